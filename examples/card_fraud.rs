@@ -1,5 +1,5 @@
 //! Raises an alert when a card makes a tiny payment and then a large one within a minute, as a thief does who first
-//! tries whether the card works. A timer forgets the tiny payment.
+//! tries whether the card works. A timer forgets the tiny payment. There is no window, so no payment is ever late.
 //!
 //! ```sh
 //! cargo run --example card_fraud

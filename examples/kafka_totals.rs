@@ -5,12 +5,13 @@
 //! ```
 //!
 //! Both topics must exist. An order is JSON such as `{"customer": "ada", "cents": 1250}`, and its time is that of its
-//! message.
+//! message. Orders that do not parse, or that come after their minute has closed, are reported on standard error.
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use serde::{Deserialize, Serialize};
+use stream_dsl::connectors::KafkaMessage;
 use stream_dsl::prelude::*;
 
 #[derive(Parser)]
@@ -42,6 +43,7 @@ struct Order {
 }
 
 const BAD: OutputTag<Rejected> = OutputTag::new("bad orders");
+const LATE: OutputTag<KafkaMessage<Order>> = OutputTag::new("late orders");
 
 fn main() -> ExitCode {
     let Arguments { brokers, set, exactly_once, once, flags } = Arguments::parse();
@@ -59,12 +61,13 @@ fn main() -> ExitCode {
     let job = stream_job! {
         let orders = source(orders);
         orders |> side_output(BAD) |> for_each(|bad| eprintln!("skipped {bad}"));
-        orders
+        let minutes = orders
             |> watermarks(.timestamp, bounded(5s).idle_after(1min))
             |> key_by(.value.customer)
-            |> window(tumbling(1min))
-            |> fold(0, |total, order| total + order.value.cents)
-            |> sink(totals)
+            |> window(tumbling(1min)).late_to(LATE)
+            |> fold(0, |total, order| total + order.value.cents);
+        minutes |> side_output(LATE) |> for_each(|order| eprintln!("skipped a late order of {}", order.value.customer));
+        minutes |> sink(totals)
     };
     job.name("Order totals").main_with(flags)
 }

@@ -1,4 +1,5 @@
-//! Joins each order to the payment that follows within 15 minutes, and gives each hour's takings.
+//! Joins each order to the payment that follows within 15 minutes, and gives each hour's takings. Orders come in time
+//! order, and payments up to 20 minutes out of it. A record that is later than that fails the job.
 //!
 //! ```sh
 //! cargo run --example order_payments

@@ -36,6 +36,9 @@ pub struct Flags {
     /// Give results as they come (streaming), once at the end (batch), or by whether the input ends (automatic)
     #[arg(long, value_parser = mode_parser())]
     mode: Option<Mode>,
+    /// Drop records that are too late for a window or join, and count them, where they would fail the job
+    #[arg(long)]
+    drop_late: bool,
     /// Print the job's plan and exit: text, json, dot, mermaid or svg
     #[arg(long, value_name = "FORMAT")]
     pub(crate) plan: Option<PlanFormat>,
@@ -79,6 +82,7 @@ impl Flags {
         let cluster = cluster.map(|cluster| self.connect_timeout.into_iter().fold(cluster, Cluster::connect_timeout));
         let job = self.parallelism.map(usize::from).into_iter().fold(job, Job::parallelism);
         let job = self.mode.into_iter().fold(job, Job::mode);
+        let job = if self.drop_late { job.drop_late() } else { job };
         let job = self.checkpoint_dir.into_iter().fold(job, Job::checkpoint_dir);
         let job = self.checkpoint_interval.into_iter().fold(job, Job::checkpoint_interval);
         let job = self.restore.into_iter().fold(job, Job::restore);

@@ -87,6 +87,28 @@ impl Job {
         self.with(|settings| settings.mode = mode)
     }
 
+    /// Lets windows and joins drop late records, which they count and warn of once. By default a late record fails the
+    /// job, unless its window has `late_to`.
+    ///
+    /// ```
+    /// use stream_dsl::prelude::*;
+    ///
+    /// let job = stream_job! {
+    ///     source(elements([1_000, 11_000, 2_000]))
+    ///         |> watermarks(|time| *time, bounded(0s))
+    ///         |> window_all(tumbling(10s))
+    ///         |> count()
+    ///         |> discard()
+    /// };
+    /// let job = job.parallelism(1);
+    /// assert!(job.execute().is_err());
+    /// assert_eq!(job.drop_late().execute()?.late_records, 1);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn drop_late(self) -> Self {
+        self.with(|settings| settings.drop_late = true)
+    }
+
     /// Sets how long a sink may keep output in a buffer. The default is 100 ms.
     pub fn buffer_timeout(self, timeout: impl Into<Millis>) -> Self {
         self.with(|settings| settings.buffer_timeout = timeout.into())

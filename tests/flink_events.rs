@@ -75,7 +75,7 @@ fn sorted(rows: Vec<Tagged>) -> (Vec<Row>, Vec<Row>) {
 }
 
 fn feed(scenario: &Scenario, style: Style, order: Order, restarts: bool) -> Vec<Tagged> {
-    let mut harness = Harness::new();
+    let mut harness = if scenario.is_a_race() { Harness::new().drop_late() } else { Harness::new() };
     let (left, left_stream) = harness.input();
     let (right, right_stream) = scenario.right.as_ref().map(|_| harness.input()).unzip();
     let rows = harness.output(scenario.build(style, left_stream, right_stream));
@@ -92,7 +92,7 @@ fn feed(scenario: &Scenario, style: Style, order: Order, restarts: bool) -> Vec<
     for (_, input, item) in turns {
         match item {
             Some(&Item::Record(time, key, value)) => harness.send_at(input, time, (key, value)).unwrap(),
-            Some(&Item::Watermark([time])) => harness.watermark(input, time).unwrap(),
+            Some(&Item::Watermark([time])) => harness.watermark(input, scenario.our_watermark(time)).unwrap(),
             None => harness.end_input(input).unwrap(),
         }
         if restarts {
@@ -105,10 +105,17 @@ fn feed(scenario: &Scenario, style: Style, order: Order, restarts: bool) -> Vec<
 
 fn run(scenario: &Scenario, style: Style, order: Order) -> Vec<Tagged> {
     let (turns, rows) = (Arc::default(), Collected::new());
-    let play = |items: &[Item], waits| source(Script { items: items.to_vec(), turns: Arc::clone(&turns), waits });
+    let ours = |item: &Item| match *item {
+        Item::Watermark([time]) => Item::Watermark([scenario.our_watermark(time)]),
+        record => record,
+    };
+    let play = |items: &[Item], waits| {
+        source(Script { items: items.iter().map(ours).collect(), turns: Arc::clone(&turns), waits })
+    };
     let left = play(&scenario.input, order == Order::RightFirst);
     let right = scenario.right.as_ref().map(|items| play(items, order == Order::LeftFirst));
     let sink = scenario.build(style, left, right).collect_into(&rows);
-    Job::new().name(&scenario.name).parallelism(1).add(sink).execute().unwrap();
+    let job = Job::new().name(&scenario.name).parallelism(1).add(sink);
+    if scenario.is_a_race() { job.drop_late() } else { job }.execute().unwrap();
     rows.take()
 }

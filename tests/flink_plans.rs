@@ -50,7 +50,8 @@ fn check(case: &Case) -> Compared {
     compare_graph(&graph.unwrap(), &case.flink);
     // Flink has no answer for loops and windows, but all that have an end must still reach it.
     if !case.has("unbounded") && !case.has("with_feedback") {
-        job.execute().unwrap();
+        // Their times are values in no order, so windows drop records as Flink's do.
+        job.drop_late().execute().unwrap();
     }
     let Some(expected) = case.flink.get("received") else { return Compared::Graph };
     let counts = received.into_iter().map(|(sink, records)| {

@@ -19,6 +19,7 @@ pub trait AnyEvent: Record + Borrow<Event> {
 
 impl<E: Record + Borrow<Event>> AnyEvent for E {}
 
+/// An event that is later than this fails the job, unless `--drop-late` is given.
 fn allowed_delay() -> WatermarkStrategy {
     bounded(Millis::seconds(4))
 }

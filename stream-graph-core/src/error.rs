@@ -156,4 +156,10 @@ impl GraphErrorKind {
     pub fn side_output_types(tag: &'static str, first: &'static str, second: &'static str) -> Self {
         Self::SideOutputTypes { tag, first, second }
     }
+
+    /// For the runtime, which alone sees where a closure emits to.
+    #[doc(hidden)]
+    pub fn emitted_to_unread(tag: &'static str) -> Self {
+        Self::UnreadSideOutput { tag }
+    }
 }

@@ -23,6 +23,8 @@ pub struct JobSettings {
     pub chaining: bool,
     /// Whether every stage must have a `uid`.
     pub require_uids: bool,
+    /// Whether a late record is dropped, where it would otherwise fail the job.
+    pub drop_late: bool,
     /// The user's own facts about the job.
     pub parameters: BTreeMap<String, String>,
     /// How long an input may hold event time back before the job warns of it.
@@ -41,6 +43,7 @@ impl Default for JobSettings {
             buffer_timeout: Millis::new(100),
             chaining: true,
             require_uids: false,
+            drop_late: false,
             parameters: BTreeMap::new(),
             stall_warning: Millis::seconds(10),
             checkpoints: CheckpointSettings {

@@ -7,6 +7,7 @@ use stream_operators::keyed::Router;
 use stream_operators::operator::OperatorFactory;
 use stream_operators::sink::AnySink;
 use stream_operators::source::AnySource;
+use stream_operators::time::WatermarkStrategy;
 
 use crate::{NodeId, Stage};
 
@@ -46,6 +47,10 @@ pub enum Role {
 pub struct Timing {
     /// It makes watermarks.
     pub makes_watermarks: bool,
+    /// How, if it is a `watermarks` stage.
+    pub strategy: Option<WatermarkStrategy>,
+    /// Whether a record can be late for it.
+    pub lateness: Lateness,
     /// When it takes a silent split for idle.
     pub idle_after: Option<Millis>,
     /// It may emit a record long after the one that caused it.
@@ -54,6 +59,20 @@ pub struct Timing {
     pub has_rules: bool,
     /// How many records each subtask needs at once to be busy.
     pub in_flight: usize,
+}
+
+/// See [`Timing::lateness`].
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Lateness {
+    /// It takes records of any time.
+    #[default]
+    Impossible,
+    /// It is a join, which has no options for late records.
+    Join,
+    /// It is a window without `late_to`.
+    Window,
+    /// It is a window with `late_to`.
+    SetAside,
 }
 
 /// The user's code that picks a subtask for each record of an edge.

@@ -52,7 +52,7 @@ impl<U: Record> ProcessContext<'_, U> {
         self.emitter.emit(record);
     }
 
-    /// Sends a record to a side output. It is dropped if the job does not read that side output.
+    /// Sends a record to a side output. The job fails if it does not read that side output.
     pub fn emit_to<S: Record>(&mut self, tag: OutputTag<S>, record: S) {
         self.emitter.emit_to(tag.name, record);
     }

@@ -14,6 +14,7 @@ use crate::record::BoxError;
 use crate::saved::Saved;
 use crate::sink::Subtask;
 use crate::time::Millis;
+use crate::window::LateRecords;
 
 /// The result of a call that fails the job when it fails.
 pub type Outcome = Result<(), BoxError>;
@@ -91,8 +92,8 @@ pub trait Output {
     fn tick(&self) -> u64;
     /// Goes back to a tick that [`Operator::held_tick`] has kept open.
     fn set_tick(&mut self, tick: u64);
-    /// Counts records that came too late for this stage.
-    fn count_late(&mut self, records: u64);
+    /// Reports records that came too late for this stage. It fails unless the job has said what becomes of them.
+    fn late(&mut self, late: LateRecords) -> Outcome;
     /// The user's own counters of this stage.
     fn counters(&self) -> &Counters;
     /// Tells the user, once per stage and `topic`.

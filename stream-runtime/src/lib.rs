@@ -8,6 +8,7 @@ mod cluster;
 mod error;
 mod handle;
 mod harness;
+mod late;
 mod layout;
 mod metrics;
 mod report;

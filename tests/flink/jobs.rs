@@ -69,6 +69,9 @@ impl Case {
     /// The job, and what each of its sinks will receive.
     pub fn build(&self) -> (Job, BTreeMap<String, Collected<Pair>>) {
         let (mut job, mut builder) = (self.empty_job(), Builder::default());
+        builder
+            .read_tags
+            .extend(self.steps.iter().filter_map(|step| Some((step.inputs.first()?.clone(), step.tag.clone()?))));
         for step in &self.steps {
             let built = with_options(builder.build(step), step);
             if let Built::Sink(sink) = &built {
@@ -97,6 +100,8 @@ impl Case {
 #[derive(Default)]
 struct Builder {
     built: HashMap<String, Built>,
+    /// The label of a step, and a tag of it that another step reads.
+    read_tags: Vec<(String, String)>,
     received: BTreeMap<String, Collected<Pair>>,
 }
 
@@ -134,12 +139,21 @@ impl Builder {
             "map" => first.map(|(key, value)| ((key + 1) % KEYS, value)),
             "filter" => first.filter(|pair| pair.0 != 0),
             "flat_map" => first.flat_map(|pair| vec![pair; if pair.0 % 2 == 0 { 2 } else { 1 }]),
-            "process" => first.process(|pair, ctx| {
-                if pair.0 % 2 == 1 {
-                    ctx.emit_to(ODD, pair);
-                }
-                if pair.0 < 3 { ctx.emit(pair) } else { ctx.emit_to(HIGH, pair) }
-            }),
+            "process" => {
+                // Flink drops what goes to a tag that nobody reads, and here that would fail the job.
+                let [odd, high] =
+                    [ODD, HIGH].map(|tag| self.read_tags.contains(&(step.label.clone(), tag.name().into())));
+                first.process(move |pair, ctx| {
+                    if odd && pair.0 % 2 == 1 {
+                        ctx.emit_to(ODD, pair);
+                    }
+                    if pair.0 < 3 {
+                        ctx.emit(pair);
+                    } else if high {
+                        ctx.emit_to(HIGH, pair);
+                    }
+                })
+            }
             "side_output" => {
                 let tag = [ODD, HIGH].into_iter().find(|tag| Some(tag.name()) == step.tag.as_deref());
                 first.side_output(tag.expect("a tag that `process` emits to"))

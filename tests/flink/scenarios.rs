@@ -85,6 +85,12 @@ impl Scenario {
         if self.op == "window" { &[Style::Process, Style::Aggregate] } else { &[Style::Process] }
     }
 
+    /// The watermark that does here what `flinks` does in Flink. A session waits one millisecond longer, for a record
+    /// at its very end.
+    pub fn our_watermark(&self, flinks: i64) -> i64 {
+        flinks + i64::from(matches!(self.window, Some(Windows::Session { .. })))
+    }
+
     /// Whether the result can depend on which input comes first. `README.md` says why.
     pub fn is_a_race(&self) -> bool {
         let grazes_a_watermark = |script: &Vec<Item>| {

@@ -58,7 +58,7 @@ impl Watched {
         };
         let job = job.name(HOSTILE).parameter(HOSTILE, HOSTILE).parameter("db.password", "hunter2").parallelism(2);
         let job = job.checkpoint_dir(checkpoints.path()).checkpoint_interval(Millis::new(300));
-        let running = job.ui("127.0.0.1:0").spawn().unwrap();
+        let running = job.drop_late().ui("127.0.0.1:0").spawn().unwrap();
         [1, -1, 21, 22, 23, 2].into_iter().for_each(|n| input.send(n).unwrap());
         wait_until(|| total(&running.metrics(), HOSTILE).late_records == 1);
         let seen = running.report().checkpoints;

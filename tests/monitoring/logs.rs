@@ -24,6 +24,21 @@ fn without_a_subscriber_warnings_go_to_standard_error() {
 }
 
 #[test]
+fn a_late_record_fails_a_program_unless_a_flag_drops_it() {
+    let (has_worked, text) = standard_error(&["late by default"]);
+    assert!(!has_worked && text.starts_with("error: ") && text.contains("--drop-late"), "{text}");
+    let (has_worked, text) = standard_error(&["late by default", "--drop-late"]);
+    assert!(has_worked && text.starts_with("warning: "), "{text}");
+}
+
+#[test]
+fn an_endless_job_says_that_a_late_record_would_fail_it() {
+    let (has_worked, text) = standard_error(&["late without end"]);
+    assert!(has_worked && ["tumbling(1s)", "late_to", "--drop-late"].iter().all(|it| text.contains(it)), "{text}");
+    assert_eq!(standard_error(&["late without end", "--drop-late"]), (true, String::new()));
+}
+
+#[test]
 fn without_a_subscriber_notices_go_to_standard_error() {
     let folder = tempfile::tempdir().unwrap();
     let arguments = ["late", "--checkpoint-dir", folder.path().to_str().unwrap()];
@@ -37,7 +52,11 @@ fn heard_at(level: Level) -> String {
     let path = |name| Path::join(folder.path(), name);
     let subscriber =
         tracing_subscriber::fmt().with_max_level(level).with_writer(std::fs::File::create(path("log")).unwrap());
-    let job = Job::new().add(count_with_one_late(source(sequence(0..2)))).parallelism(1).checkpoint_dir(path("saved"));
+    let job = Job::new()
+        .drop_late()
+        .add(count_with_one_late(source(sequence(0..2))))
+        .parallelism(1)
+        .checkpoint_dir(path("saved"));
     tracing::subscriber::with_default(subscriber.finish(), || (job.execute().unwrap(), job.execute().unwrap()));
     std::fs::read_to_string(path("log")).unwrap()
 }

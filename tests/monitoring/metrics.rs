@@ -68,7 +68,7 @@ fn in_batch_mode_an_aggregation_counts_what_is_left_after_combining() {
 
 #[test]
 fn a_window_has_its_watermark_lag_keys_and_late_records() {
-    let mut harness = Harness::new();
+    let mut harness = Harness::new().drop_late();
     let (input, letters) = harness.input::<char>();
     harness.output(stream! { letters |> key_by(|letter| *letter) |> window(tumbling(10s)) |> count().name("Count") });
     let count = |harness: &Harness| total(&harness.report().metrics, "Count");

@@ -27,7 +27,7 @@ pub fn program(arguments: &[&str]) -> Command {
     command
 }
 
-/// Its second record is late, which the job warns of.
+/// Its second record is late, which a job that drops it warns of.
 pub fn count_with_one_late(numbers: DataStream<u32>) -> StreamSink {
     stream! {
         numbers |> watermarks(|n| 1_700_000_000_000 - 60_000 * i64::from(*n), bounded(0s))
@@ -55,9 +55,15 @@ fn run() {
     let give_up = |n: u32| -> Result<(), BoxError> { if n < 10_000 { Ok(()) } else { Err("enough".into()) } };
     let job = Job::new().parallelism(1);
     let job = match &*name {
-        "late" | "execute late" => job.add(count_with_one_late(source(sequence(0..2)))),
+        "late" | "execute late" => job.drop_late().add(count_with_one_late(source(sequence(0..2)))),
+        "late by default" => job.add(count_with_one_late(source(sequence(0..2)))),
+        "late without end" => {
+            let (sender, numbers) = channel_source();
+            sender.send(0).unwrap();
+            job.add(count_with_one_late(source(numbers)))
+        }
         "dawdle" => job.add(numbers().discard()),
-        "dawdle, then warn" => job.add(count_with_one_late(numbers().filter_map(|n| n.checked_sub(9_998)))),
+        "dawdle, then warn" => job.drop_late().add(count_with_one_late(numbers().filter_map(|n| n.checked_sub(9_998)))),
         "dawdle and print" => job.add(numbers().filter(|n| *n == 0).print()),
         "fail, then dawdle" => {
             let has_failed = AtomicBool::new(false);

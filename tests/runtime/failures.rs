@@ -103,6 +103,17 @@ fn a_side_output_of_another_type_than_is_read_fails_the_job() {
 }
 
 #[test]
+fn emitting_to_a_side_output_that_nobody_reads_fails_the_job() {
+    let job = stream_job! {
+        source(elements([1u8])) |> process(|n, ctx| {
+            ctx.emit(n);
+            ctx.emit_to(OutputTag::new("odd"), n);
+        }).name("Split") |> discard()
+    };
+    assert_has(&error_of(job), &["Split", "nobody reads", "\"odd\"", "side_output"]);
+}
+
+#[test]
 fn more_threads_than_a_machine_can_bear_are_refused() {
     let job = stream_job! { source(sequence(0..9u8)) |> discard() };
     assert_has(&error_of(job.parallelism(30_000)), &["30000 worker threads", "lower the parallelism"]);

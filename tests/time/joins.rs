@@ -19,7 +19,10 @@ struct Join<U> {
 
 impl<U: Record> Join<U> {
     fn new(join: impl FnOnce(Keyed, Keyed) -> DataStream<U>) -> Self {
-        let mut harness = Harness::new();
+        Self::within(Harness::new(), join)
+    }
+
+    fn within(mut harness: Harness, join: impl FnOnce(Keyed, Keyed) -> DataStream<U>) -> Self {
         let ((left, first), (right, second)) = (harness.input(), harness.input());
         Self { output: harness.output(join(by_key(first), by_key(second))), inputs: [left, right], harness }
     }
@@ -82,7 +85,8 @@ fn an_interval_includes_or_excludes_each_end() {
 
 #[test]
 fn an_interval_join_keeps_a_record_for_as_long_as_it_can_match() {
-    let mut join = Join::new(|left, right| times(left.interval_join(right, ms(0)..=ms(10))));
+    let mut join =
+        Join::within(Harness::new().drop_late(), |left, right| times(left.interval_join(right, ms(0)..=ms(10))));
     join.feed(&[('a', 100)], &[]);
     join.watermark(110);
     join.harness.restart().unwrap();

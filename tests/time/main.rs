@@ -6,8 +6,10 @@ mod batch_mode;
 mod broadcast;
 #[cfg(feature = "time-zones")]
 mod calendar;
+mod chained;
 mod harness;
 mod joins;
+mod late;
 mod live;
 mod memory;
 mod parallelism;

@@ -27,6 +27,10 @@ impl<T: Record, U: Record> Rig<T, U> {
         Self::within(Harness::new(), |_, stream| piece(stream))
     }
 
+    pub fn dropping_late(piece: impl FnOnce(DataStream<T>) -> DataStream<U>) -> Self {
+        Self::within(Harness::new().drop_late(), |_, stream| piece(stream))
+    }
+
     /// A piece that may declare more inputs and outputs.
     pub fn within(mut harness: Harness, piece: impl FnOnce(&mut Harness, DataStream<T>) -> DataStream<U>) -> Self {
         let (input, stream) = harness.input();

@@ -140,9 +140,9 @@ proptest! {
     /// An aggregate shares slices between windows, and a fold cannot.
     #[test]
     fn sliding_windows_equal_a_naive_model(shape in shapes(), steps in steps(), folds in proptest::bool::weighted(0.25)) {
-        let mut rig = Rig::keyed(|pairs| {
+        let mut rig = Rig::dropping_late(|pairs| {
             let spec = sliding(ms(shape.size), ms(shape.slide)).offset(ms(shape.offset));
-            let windows = pairs.window(spec).allowed_lateness(ms(shape.lateness));
+            let windows = by_key(pairs).window(spec).allowed_lateness(ms(shape.lateness));
             if folds { windows.fold(0, |sum, pair| sum + pair.1) } else { windows.aggregate(Sum::default()) }
         });
         let mut model = Model { shape, sums: BTreeMap::new(), watermark: -50, late: 0 };

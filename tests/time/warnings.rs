@@ -12,12 +12,12 @@ fn impatient(parallelism: usize) -> Job {
 }
 
 #[test]
-fn late_records_are_counted_and_warned_about_once() {
+fn dropped_late_records_are_counted_and_warned_about_once() {
     let times = (0..3_000).map(|index| if index % 3 == 2 { 5 } else { 20_000 + index });
     let counts = stream! {
         source(elements(times)) |> pipe(in_order) |> key_by(|time| time % 7) |> window(tumbling(10s)) |> count()
     };
-    let (counts, report) = Live::start(at_parallelism(4), counts).finish();
+    let (counts, report) = Live::start(at_parallelism(4).drop_late(), counts).finish();
     assert_eq!((counts.iter().map(|row| row.value).sum::<u64>(), report.late_records), (2_000, 1_000));
     assert_one_warning(&report.warnings, &["tumbling(10s)", "warnings.rs", "late records", "timestamp 5 "]);
 }

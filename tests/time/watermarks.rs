@@ -22,7 +22,7 @@ fn a_window_waits_for_exactly_the_allowed_disorder() {
 fn the_data_alone_decides_what_is_late() {
     let times = [1_000, 12_000, 2_000, 11_000, 25_000, 19_000];
     for batch_size in 1..=times.len() {
-        let mut rig = Rig::new(|times| count_times(in_order(times)));
+        let mut rig = Rig::dropping_late(|times| count_times(in_order(times)));
         let counts: Vec<_> = times.chunks(batch_size).flat_map(|batch| rig.send(batch.to_vec())).collect();
         assert_eq!((counts, rig.late_records()), (vec![(0, 1), (10_000, 2)], 2));
     }
@@ -87,7 +87,7 @@ fn a_partition_whose_records_are_on_their_way_is_not_idle() {
 
 #[test]
 fn what_was_late_before_a_restart_is_late_after_it() {
-    let mut rig = Rig::new(|times| count_times(in_order(times)));
+    let mut rig = Rig::dropping_late(|times| count_times(in_order(times)));
     assert_eq!(rig.send([1_000, 15_000]), [(0, 1)]);
     rig.restart();
     assert_eq!(rig.send([2_000, 20_000]), [(10_000, 1)]);

@@ -47,8 +47,8 @@ fn a_record_between_two_sessions_merges_them() {
     }
     rig.restart();
     rig.at(9, ('a', 8));
-    assert_eq!(rig.watermark(26), []);
-    assert_eq!(rig.watermark(27), [row('a', 0, 28, 11)]);
+    assert_eq!(rig.watermark(27), []);
+    assert_eq!(rig.watermark(28), [row('a', 0, 28, 11)]);
     assert_eq!(rig.end(), [row('a', 40, 50, 4)]);
 }
 

@@ -73,7 +73,7 @@ fn run(task: &Task) -> Result<JobReport> {
 /// A key, a time and a value.
 type Reading = (u64, i64, u64);
 
-/// 1,000 keys, each with 20 readings in a second of event time.
+/// 1,000 keys, each with 20 readings in a second of event time. Each split is in time order, so none is late.
 fn readings(count: u64) -> KeyedStream<u64, Reading> {
     stream! {
         source(sequence(0..count))

@@ -13,6 +13,7 @@ use super::keyed::stateful;
 use super::windows::{NO_TTL, Windows};
 use super::{DataStream, Inputs, KeyedBy, KeyedStream};
 use crate::transformation::Logic;
+use crate::work::Lateness;
 
 type Both<K, M> = (Inputs<M>, Keying<K, M>);
 
@@ -138,9 +139,10 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         inputs.node("interval_join", ["Interval Join"; 2], |name, merge| {
             let (sort, join) =
                 (keyed::in_time_order(selector.clone()), keyed::interval_join(selector, distance.clone()));
-            let logic = stateful(name, None, vec![merge.clone(), join.clone()])
+            let mut logic = stateful(name, None, vec![merge.clone(), join.clone()])
                 .require(ttl.is_none(), NO_TTL)
                 .require(!distance.is_empty(), "the range is empty, so nothing would match; write the lower end first");
+            logic.work.timing.lateness = Lateness::Join;
             Logic { batch_steps: Some(vec![merge, sort, join]), needs_event_time: true, ..logic }
         })
     }

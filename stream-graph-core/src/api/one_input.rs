@@ -343,6 +343,7 @@ impl<T> DataStream<T> {
             .require(idle_after.is_none_or(|limit| limit.get() > 0), "give `idle_after` 1ms or more");
         logic.batch_steps = Some(vec![timestamps]);
         (logic.work.timing.makes_watermarks, logic.work.timing.idle_after) = (true, idle_after);
+        logic.work.timing.strategy = Some(strategy);
         Self::physical("watermarks", Physical::Watermarks, vec![self.handle], logic)
     }
 }

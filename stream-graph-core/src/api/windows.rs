@@ -13,6 +13,7 @@ use stream_operators::{Key, Millis, OutputTag, Record};
 use super::keyed::stateful;
 use super::{ByCount, ByTime, DataStream, KeyedStream, Piece, WindowKind};
 use crate::transformation::{Handle, Logic};
+use crate::work::Lateness;
 
 /// A stream cut into windows. The next stage says what each window gives.
 #[must_use = "a window does nothing until a stage such as `sum` or `count` computes it"]
@@ -60,7 +61,7 @@ impl<K: Key, T: Record> Windows<K, T> {
         Self { keying, windowing, description, count: 0, non_parallel: false, problem }
     }
 
-    /// The logic that computes `function`, after the step in `before`.
+    /// The logic that computes `function`, after the step in `before`, which merges the inputs of a join.
     pub(super) fn logic<F: WindowFunction<K, T>>(
         self,
         name: &str,
@@ -71,10 +72,14 @@ impl<K: Key, T: Record> Windows<K, T> {
         let needs_order = !windowing.ignores_order() || F::MERGING != Merging::Freely;
         let sort = needs_order.then(|| keyed::in_time_order(keying.selector.clone()));
         let (needs_event_time, late_to, ttl) = (windowing.layout.needs_event_time(), windowing.late_to, keying.ttl);
+        let lateness = if before.is_some() { Lateness::Join } else { Lateness::Window };
         let window = window::window(keying, windowing, name, function);
         let batch_steps = Some(before.iter().cloned().chain(sort).chain([window.clone()]).collect());
         let steps = before.into_iter().chain([window]).collect();
-        let logic = stateful(format!("Window({}, {name})", self.description), ttl, steps);
+        let mut logic = stateful(format!("Window({}, {name})", self.description), ttl, steps);
+        if needs_event_time {
+            logic.work.timing.lateness = if late_to.is_some() { Lateness::SetAside } else { lateness };
+        }
         Logic {
             batch_steps,
             own_tag: late_to.map(|tag| (tag, RecordType::of::<T>())),
@@ -221,7 +226,8 @@ impl<K: Key, T: Record> WindowedStream<K, T, ByTime> {
             .once("allowed_lateness", twice)
     }
 
-    /// Sends records that are too late for every window to a side output, which the job must read.
+    /// Sends records that are too late for every window to a side output, which the job must read. Without this or
+    /// `Job::drop_late`, a late record fails the job.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

@@ -15,7 +15,7 @@ use crate::record::{Either, Key, Record};
 use crate::saved::Saved;
 use crate::time::advance;
 use crate::time::agenda::{Agenda, Alarm};
-use crate::window::late::LateRecords;
+use crate::window::LateRecords;
 
 /// Pairs a left and a right record of one key when the right's time minus the left's is within `distance`.
 pub fn interval_join<K: Key, L: Record, R: Record>(
@@ -95,13 +95,13 @@ fn insert<T>(side: &mut VecDeque<(i64, T)>, time: i64, record: T) {
 
 impl<K: Key, L: Record, R: Record> Operator for IntervalJoin<K, L, R> {
     fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
-        let (mut buffers, mut late) = (Buffers::new(0), LateRecords::default());
+        let (mut buffers, mut late) = (Buffers::new(0), None);
         for (record, time) in batch.typed::<Either<L, R>>()?.into_timed() {
             if time == NO_TIME {
                 return Err(missing_timestamp());
             }
             if time < self.watermark {
-                late.note(time);
+                LateRecords::note(&mut late, time, self.watermark, true);
                 continue;
             }
             let (key, sides) = self.state.entry(self.key.key_of(&record)).into_mut();
@@ -121,7 +121,7 @@ impl<K: Key, L: Record, R: Record> Operator for IntervalJoin<K, L, R> {
             }
             sides.schedule(key, self.reach, &mut self.agenda);
         }
-        late.report(self.watermark, true, out);
+        late.map_or(Ok(()), |late| out.late(late))?;
         buffers.finish(out)
     }
 

@@ -1,31 +1,22 @@
-use crate::operator::Output;
+//! What a window or join tells its host of records that it could not use in full.
 
 /// The late records of one batch.
-#[derive(Default)]
-pub(crate) struct LateRecords {
-    count: u64,
-    first_time: Option<i64>,
+#[derive(Clone, Copy, Debug)]
+pub struct LateRecords {
+    /// How many it had no use for at all. Any others missed only some of their windows, or may have missed a session.
+    pub unused: u64,
+    /// The earliest of all their timestamps.
+    pub earliest: i64,
+    /// The stage's watermark when they came.
+    pub watermark: i64,
 }
 
 impl LateRecords {
-    pub(crate) fn note(&mut self, time: i64) {
-        self.count += 1;
-        self.first_time.get_or_insert(time);
-    }
-
-    pub(crate) fn report(self, watermark: i64, dropped: bool, out: &mut dyn Output) {
-        let Some(time) = self.first_time else { return };
-        out.count_late(self.count);
-        if dropped && watermark == i64::MAX {
-            let text = "it drops records that came after its input had ended and every window had fired, such as \
-                        those added to a file that a resumed job had finished; read them with a new job";
-            out.warn("late", text.to_owned());
-        } else if dropped {
-            let text = format!(
-                "it drops late records, the first with timestamp {time} when the watermark was {watermark}; allow more \
-                 disorder in `bounded(..)`, or, but for a join, add `.allowed_lateness(..)` or `.late_to(..)`"
-            );
-            out.warn("late", text);
-        }
+    /// Adds a record to those of its batch.
+    #[cold]
+    pub(crate) fn note(batch: &mut Option<Self>, time: i64, watermark: i64, is_unused: bool) {
+        let late = batch.get_or_insert(Self { unused: 0, earliest: time, watermark });
+        late.unused += u64::from(is_unused);
+        late.earliest = late.earliest.min(time);
     }
 }

@@ -5,7 +5,7 @@ mod calendar;
 mod evictor;
 pub mod functions;
 mod grid;
-pub(crate) mod late;
+mod late;
 mod overlap;
 mod panes;
 mod slices;
@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 pub use evictor::{Evictor, KeepLast, KeepRecent, keep_last, keep_recent};
 pub use functions::{Aggregate, WindowContext};
+pub use late::LateRecords;
 use serde::{Deserialize, Serialize};
 pub use spec::{Layout, WindowSpec, session, sliding, tumbling};
 pub use trigger::{AnyTrigger, Trigger, TriggerAction, TriggerContext};

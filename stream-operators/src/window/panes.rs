@@ -38,6 +38,7 @@ pub(super) fn panes<K: Key, T: Record, F: WindowFunction<K, T>>(
             timeline: Timeline::new(&windowing),
             agenda: Agenda::default(),
             clock_agenda: Agenda::default(),
+            unfinished: Agenda::default(),
             clock: 0,
         };
         Ok(Box::new(Panes { key: keying.selector.clone(), state: KeyedState::new(keying.ttl), rules }))
@@ -60,6 +61,9 @@ struct Pane<C> {
     /// Its alarm also stands for the window's end and expiry.
     timers: TimerSet,
     clock_timers: TimerSet,
+    /// Its entry among the unfinished.
+    #[serde(skip)]
+    unfinished: Alarm,
     /// Filled only on the way into and out of a checkpoint.
     saved_trigger: Bytes,
     #[serde(skip, default = "no_state")]
@@ -78,6 +82,8 @@ struct Rules<K, T, F> {
     timeline: Timeline,
     agenda: Agenda<(K, i64)>,
     clock_agenda: Agenda<(K, i64)>,
+    /// The timestamps of panes that have ended, and that a timer of their trigger may still fire.
+    unfinished: Agenda<()>,
     clock: i64,
     counters: Rc<Counters>,
 }
@@ -89,9 +95,10 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
             let pane = Pane {
                 window,
                 contents: None,
-                ended: window.last() <= self.timeline.reached,
+                ended: self.timeline.completion(window) <= self.timeline.reached,
                 timers: TimerSet::default(),
                 clock_timers: TimerSet::default(),
+                unfinished: Alarm::default(),
                 saved_trigger: Bytes::default(),
                 trigger: self.trigger.start(),
             };
@@ -120,8 +127,16 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         window: Window,
     ) -> Result<Option<usize>, BoxError> {
         let first = panes.partition_point(|pane| pane.window.end < window.start);
-        if panes.get(first).is_none_or(|pane| pane.window.start > window.end) {
-            return Ok((!self.timeline.has_expired(window)).then(|| self.open(panes, window)));
+        let touched = panes.get(first).map(|pane| pane.window).filter(|session| session.start <= window.end);
+        if touched.is_none() && self.timeline.has_expired(window) {
+            return Ok(None);
+        }
+        // Nothing is left of a session that has been dropped, so there is no telling whether this record touches one.
+        if self.timeline.is_overdue(window.start) && touched.is_none_or(|session| window.start < session.start) {
+            self.timeline.note_partly_late(window.start);
+        }
+        if touched.is_none() {
+            return Ok(Some(self.open(panes, window)));
         }
         while panes.get(first + 1).is_some_and(|next| next.window.start <= window.end)
             && let Some(mut later) = panes.remove(first + 1)
@@ -142,29 +157,39 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
             self.cancel(pane);
         }
         pane.window = Window { start: pane.window.start.min(window.start), end: pane.window.end.max(window.end) };
-        pane.ended = pane.window.last() <= self.timeline.reached;
+        pane.ended = self.timeline.completion(pane.window) <= self.timeline.reached;
         Ok(Some(first))
     }
 
     fn cancel(&mut self, pane: &mut Pane<F::Contents>) {
         self.agenda.cancel(&mut pane.timers.alarm);
         self.clock_agenda.cancel(&mut pane.clock_timers.alarm);
+        self.unfinished.cancel(&mut pane.unfinished);
     }
 
     fn schedule(&mut self, key: &K, pane: &mut Pane<F::Contents>) {
         let window = pane.window;
-        let end = if pane.ended { self.timeline.expiry(window) } else { window.last() };
+        let end = if pane.ended { self.timeline.expiry(window) } else { self.timeline.completion(window) };
         let due = pane.timers.first().into_iter().chain((window != Window::GLOBAL).then_some(end)).min();
         self.agenda.set(&mut pane.timers.alarm, due, || (key.clone(), window.start));
         let due = pane.clock_timers.first();
         self.clock_agenda.set(&mut pane.clock_timers.alarm, due, || (key.clone(), window.start));
+        let may_fire_again = pane.ended && (due.is_some() || pane.timers.first().is_some());
+        self.unfinished.set(&mut pane.unfinished, may_fire_again.then(|| window.last()), || ());
+    }
+
+    /// The least timestamp, up to the watermark, of a result that may yet come of records that were on time.
+    fn owed(&self) -> Option<i64> {
+        let session = self.timeline.awaits_touching_record(self.agenda.next()).then_some(self.timeline.reached);
+        session.into_iter().chain(self.unfinished.next()).min()
     }
 
     /// Asks the trigger about something that happens at `time`, when windows have ended up to `reached`.
     fn ask(&self, pane: &mut Pane<F::Contents>, occasion: Occasion<'_, T>, time: i64, reached: i64) -> TriggerAction {
         let Pane { window, timers, clock_timers, trigger, .. } = pane;
         let (window, clock, counters) = (*window, self.clock, &*self.counters);
-        let mut context = TriggerContext { window, time, reached, clock, timers, clock_timers, counters };
+        let has_ended = self.timeline.completion(window) <= reached;
+        let mut context = TriggerContext { window, time, has_ended, clock, timers, clock_timers, counters };
         self.trigger.ask(occasion, &mut **trigger, &mut context)
     }
 
@@ -208,16 +233,17 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         firing: &mut Firing<'_, F::Output>,
     ) -> Result<bool, BoxError> {
         pane.timers.alarm = Alarm::default();
+        let completion = self.timeline.completion(pane.window);
         if pane.timers.remove(time) {
-            let reached = if pane.ended { time.max(pane.window.last()) } else { time };
+            let reached = if pane.ended { time.max(completion) } else { time };
             let action = self.ask(pane, Occasion::Timer(time), time, reached);
             self.act(action, key, pane, firing)?;
         }
         let expired = self.timeline.expiry(pane.window) <= time;
-        if !pane.ended && pane.window.last() <= time {
+        if !pane.ended && completion <= time {
             pane.ended = true;
             // A last firing may take the contents, which saves a clone.
-            let action = match self.ask(pane, Occasion::End, time, time) {
+            let action = match self.ask(pane, Occasion::End, pane.window.last(), time) {
                 TriggerAction::Fire if expired => TriggerAction::FireAndPurge,
                 action => action,
             };
@@ -295,6 +321,10 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
                 Shape::Grid(ref grid) => {
                     let open = grid.windows_at(time).filter(|window| !rules.timeline.has_expired(*window));
                     indices.extend(open.map(|window| rules.open(panes, window)));
+                    let has_missed_one = || rules.timeline.has_expired(grid.first_unended(time));
+                    if rules.timeline.is_overdue(time) && !indices.is_empty() && has_missed_one() {
+                        rules.timeline.note_partly_late(time);
+                    }
                 }
             }
             if let Some(last) = indices.pop() {
@@ -311,14 +341,16 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
                 entry.remove();
             }
         }
-        rules.timeline.report_late(firing.out);
+        rules.timeline.report_late(firing.out)?;
         firing.finish()
     }
 
     fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {
+        let by_clock = self.rules.timeline.follow_clock(out);
+        self.fire_up_to(by_clock, out)?;
         let limit = self.rules.timeline.follow(&signal);
         self.fire_up_to(limit, out)?;
-        out.signal(signal);
+        self.rules.timeline.pass_on(signal, self.rules.owed(), out);
         Ok(())
     }
 
@@ -331,7 +363,9 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
         let limit = self.rules.timeline.follow_clock(out);
         self.fire_up_to(limit, out)?;
         self.state.expire(out);
-        self.fire_clock_timers(out)
+        self.fire_clock_timers(out)?;
+        self.rules.timeline.release_watermark(self.rules.owed(), out);
+        Ok(())
     }
 
     fn keys(&self) -> Option<usize> {

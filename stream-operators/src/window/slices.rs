@@ -124,6 +124,12 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
         firing.finish()
     }
 
+    fn fire_by_clock(&mut self, out: &mut dyn Output) -> Outcome {
+        self.catch_up(out)?;
+        let (done, limit) = (self.timeline.reached, self.timeline.follow_clock(out));
+        self.fire_between(done, limit, out)
+    }
+
     /// Fires what restored slices still owe, and makes them one with the others.
     fn catch_up(&mut self, out: &mut dyn Output) -> Outcome {
         while let Some((done, slices)) = self.behind.pop_first() {
@@ -143,6 +149,9 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
     /// Takes in a record, one of whose windows has ended, and fires those that are still kept once more.
     #[cold]
     fn add_after_end(&mut self, (record, time): (T, i64), start: i64, firing: &mut Firing<'_, F::Output>) -> Outcome {
+        if self.timeline.has_expired(self.grid.first_unended(time)) {
+            self.timeline.note_partly_late(time);
+        }
         let (function, timeline, key) = (&*self.function, &self.timeline, self.key.key_of(&record).into_owned());
         let slice = open(&mut self.slices, start);
         let place = place_of(Cow::Borrowed(&key), slice, &mut self.entries);
@@ -194,15 +203,15 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
             function.add(&mut slice.keys[place], record, time)?;
             current = Some((span, slice));
         }
-        self.timeline.report_late(firing.out);
+        self.timeline.report_late(firing.out)?;
         firing.finish()
     }
 
     fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {
-        self.catch_up(out)?;
+        self.fire_by_clock(out)?;
         let (done, limit) = (self.timeline.reached, self.timeline.follow(&signal));
         self.fire_between(done, limit, out)?;
-        out.signal(signal);
+        self.timeline.pass_on(signal, None, out);
         Ok(())
     }
 
@@ -218,9 +227,9 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
     }
 
     fn wake(&mut self, out: &mut dyn Output) -> Outcome {
-        self.catch_up(out)?;
-        let (done, limit) = (self.timeline.reached, self.timeline.follow_clock(out));
-        self.fire_between(done, limit, out)
+        self.fire_by_clock(out)?;
+        self.timeline.release_watermark(None, out);
+        Ok(())
     }
 
     fn keys(&self) -> Option<usize> {

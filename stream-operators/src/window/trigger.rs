@@ -47,7 +47,7 @@ pub enum TriggerAction {
 pub struct TriggerContext<'a> {
     pub(super) window: Window,
     pub(super) time: i64,
-    pub(super) reached: i64,
+    pub(super) has_ended: bool,
     pub(super) clock: i64,
     pub(super) timers: &'a mut TimerSet,
     pub(super) clock_timers: &'a mut TimerSet,
@@ -73,7 +73,7 @@ impl TriggerContext<'_> {
 
     /// Whether time has passed the window's end, so that a record in hand is late but allowed.
     pub fn has_ended(&self) -> bool {
-        self.window.last() <= self.reached
+        self.has_ended
     }
 
     /// The clock, in milliseconds since the epoch.

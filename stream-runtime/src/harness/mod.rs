@@ -69,6 +69,13 @@ impl Harness {
         self
     }
 
+    /// Drops late records, as `Job::drop_late` does. Otherwise the call that feeds one fails.
+    #[must_use]
+    pub fn drop_late(mut self) -> Self {
+        self.settings.drop_late = true;
+        self
+    }
+
     /// A new input: the end that the test feeds, and the stream that the piece reads.
     #[track_caller]
     pub fn input<T: Record>(&mut self) -> (TestInput<T>, DataStream<T>) {

@@ -13,14 +13,14 @@ use std::time::{Duration, Instant};
 pub(crate) use protocol::{Crossing, Epoch, Event, Message, Purpose, SavepointRequest};
 use stream_graph_core::JobGraph;
 use stream_graph_core::work::Role;
-use stream_operators::{Millis, OutputClosed};
+use stream_operators::{Millis, OutputClosed, log};
 
 use self::attempt::Attempt;
 use crate::checkpoint::{Owners, Store};
 use crate::layout::Layout;
 use crate::metrics::Sampler;
 use crate::report::Reporter;
-use crate::{Cluster, JobError, JobOutcome, Phase};
+use crate::{Cluster, JobError, JobOutcome, Phase, late};
 
 /// How often a flag that a signal handler sets is looked at.
 pub(crate) const STOP_POLL: Duration = Duration::from_millis(50);
@@ -66,6 +66,7 @@ impl Supervisor {
 
     pub(crate) fn run(&self) -> Result<JobOutcome, JobError> {
         let (policy, reporter) = (self.layout.graph.settings().checkpoints.restart, &self.controls.reporter);
+        late::notice_at_start(&self.layout.graph).iter().for_each(|text| log::tell(text));
         let mut failures = 0;
         loop {
             let mut attempt = Attempt::new(self);
@@ -84,6 +85,7 @@ impl Supervisor {
             // Trying again cannot mend a checkpoint or the job's set-up.
             let restarts = failures <= policy.attempts
                 && !matches!(error, JobError::Restore { .. } | JobError::Setup { .. })
+                && !late::is_late_record(&error)
                 && !self.controls.stop.load(Relaxed);
             if !restarts {
                 attempt.halt(Some(&error), |waited| waited < GRACE);

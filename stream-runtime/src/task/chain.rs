@@ -12,6 +12,7 @@ use stream_operators::codec::{Bytes, Encoder};
 use stream_operators::counters::Counters;
 use stream_operators::operator::{Operator, OperatorFactory, Outcome, Output, Setup, Signal};
 use stream_operators::sink::SINK_STATE;
+use stream_operators::window::LateRecords;
 use stream_operators::{BoxError, Subtask};
 
 use super::Shared;
@@ -41,6 +42,7 @@ struct Step {
 
 struct Wiring {
     index: usize,
+    node: NodeId,
     links: Vec<Link>,
     rejects: Option<&'static str>,
     counters: Rc<Counters>,
@@ -128,6 +130,7 @@ impl Builder<'_> {
             operator,
             wiring: Wiring {
                 index,
+                node: node.id(),
                 links: Vec::new(),
                 rejects: node.work().rejects,
                 counters: setup.counters,
@@ -427,6 +430,9 @@ impl Output for Cursor<'_> {
     }
 
     fn side_records(&mut self, tag: &'static str, batch: AnyBatch) {
+        if !self.wiring.links.iter().any(|link| link.tag.is_some_and(|(name, _)| name == tag)) {
+            return self.host.fail(stream_graph_core::GraphErrorKind::emitted_to_unread(tag).into());
+        }
         if self.wiring.rejects == Some(tag) {
             self.wiring.gauge.rejected_records.add(batch.len() as u64);
         }
@@ -467,8 +473,12 @@ impl Output for Cursor<'_> {
         }
     }
 
-    fn count_late(&mut self, records: u64) {
-        self.wiring.gauge.late_records.add(records);
+    fn late(&mut self, late: LateRecords) -> Outcome {
+        self.wiring.gauge.late_records.add(late.unused);
+        if let Some(text) = crate::late::judge(&self.host.shared.layout.graph, self.wiring.node, late, None)? {
+            self.warn("late", text);
+        }
+        Ok(())
     }
 
     fn counters(&self) -> &Counters {
