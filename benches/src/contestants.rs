@@ -13,7 +13,8 @@ use workloads::{Outcome, Task, Work};
 
 use crate::flink::Flink;
 use crate::options::Options;
-use crate::programs;
+use crate::programs::{self, Program, root, target};
+use crate::release;
 use crate::resident::Resident;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +22,10 @@ pub enum Contestant {
     Ours,
     /// With a process for each worker.
     OursInProcesses,
+    /// The `footprint` program.
+    OursWithSystemAllocator,
+    /// The last release's `ours`.
+    Released,
     /// One of the ways of the `peers` program.
     Peer(&'static str),
     /// Always resident, so that its JVM is warm.
@@ -29,18 +34,21 @@ pub enum Contestant {
 
 pub struct Contestants {
     programs: PathBuf,
+    released: Option<PathBuf>,
     pub flink: Option<Flink>,
     residents: RefCell<HashMap<Contestant, Resident>>,
 }
 
 impl Contestants {
-    pub fn build(options: &Options) -> Result<Self> {
-        let programs = programs::build(options)?;
-        let flink = if options.no_flink { None } else { Flink::build(options.quick)? };
-        if flink.is_none() && !options.no_flink {
+    pub fn build(needed: &[Program], options: &Options) -> Result<Self> {
+        let programs = programs::build(root(), &target(), needed, options)?;
+        let released = needed.contains(&Program::Released).then(|| release::build(options)).transpose()?;
+        let wants_flink = needed.contains(&Program::Flink) && !options.no_flink;
+        let flink = if wants_flink { Flink::build(options.quick)? } else { None };
+        if wants_flink && flink.is_none() {
             println!("Flink is left out, as there is no `javac`.");
         }
-        Ok(Self { programs, flink, residents: RefCell::default() })
+        Ok(Self { programs, released, flink, residents: RefCell::default() })
     }
 
     /// Runs the task in a new process.
@@ -72,6 +80,8 @@ impl Contestants {
     pub fn command(&self, contestant: Contestant, work: &Work) -> Result<Command> {
         Ok(match contestant {
             Contestant::Ours | Contestant::OursInProcesses => programs::command(&self.programs, "ours"),
+            Contestant::OursWithSystemAllocator => programs::command(&self.programs, "footprint"),
+            Contestant::Released => programs::command(self.released.as_ref().context("it is not built")?, "ours"),
             Contestant::Peer(way) => {
                 let mut peers = programs::command(&self.programs, "peers");
                 peers.arg(way);

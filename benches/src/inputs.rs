@@ -1,6 +1,6 @@
 //! The input files, generated from a fixed seed.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -14,6 +14,7 @@ use crate::Bench;
 const SEED: u64 = 1;
 const VOCABULARY: usize = 50_000;
 const LINE_WIDTH: usize = 72;
+const ORDERS: u64 = 2_000_000;
 
 /// The top of the vocabulary, roughly in order of frequency.
 const COMMON_WORDS: &str = "the of and to a in that was he it is for with as his I on be at by had not this but from \
@@ -26,17 +27,18 @@ pub fn text(bench: &Bench) -> Result<PathBuf> {
     if let Some(path) = &bench.options.text {
         return path.canonicalize().with_context(|| format!("cannot read {}", path.display()));
     }
-    generate(bench, "text.txt", |out| write_text(out, bench.scaled(100_000_000)))
+    let bytes = bench.scaled(100_000_000);
+    generate(bench, &format!("text-{bytes}.txt"), |out| write_text(out, bytes))
 }
 
 /// The text, so many times over.
 pub fn long_text(bench: &Bench, times: usize) -> Result<PathBuf> {
     let text = text(bench)?;
-    generate(bench, "long-text.txt", |out| (0..times).try_for_each(|_| append(&text, out)))
+    generate_in(bench.scratch.path(), "long-text.txt", |out| (0..times).try_for_each(|_| append(&text, out)))
 }
 
 pub fn csv(bench: &Bench) -> Result<PathBuf> {
-    generate(bench, "orders.csv", |out| {
+    generate(bench, &format!("orders-{}.csv", bench.scaled(ORDERS)), |out| {
         let mut writer = csv::Writer::from_writer(out);
         orders(bench).try_for_each(|order| writer.serialize(order))?;
         Ok(writer.flush()?)
@@ -44,7 +46,7 @@ pub fn csv(bench: &Bench) -> Result<PathBuf> {
 }
 
 pub fn json_lines(bench: &Bench) -> Result<PathBuf> {
-    generate(bench, "orders.jsonl", |out| {
+    generate(bench, &format!("orders-{}.jsonl", bench.scaled(ORDERS)), |out| {
         orders(bench).try_for_each(|order| Ok(writeln!(out, "{}", serde_json::to_string(&order)?)?))
     })
 }
@@ -52,16 +54,24 @@ pub fn json_lines(bench: &Bench) -> Result<PathBuf> {
 pub fn nexmark_events(bench: &Bench) -> Result<PathBuf> {
     // A quick run's few events must still span many windows.
     let rate = if bench.options.quick { STANDARD_RATE / 100 } else { STANDARD_RATE };
-    generate(bench, "nexmark.jsonl", |out| write_events(out, bench.options.events.get(), rate))
+    let events = bench.options.events.get();
+    generate(bench, &format!("nexmark-{events}-at-{rate}.jsonl"), |out| write_events(out, events, rate))
 }
 
+/// The name must tell inputs of different sizes apart, as they may be kept from run to run.
 fn generate(bench: &Bench, name: &str, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<PathBuf> {
-    let path = bench.scratch.path().join(name);
+    generate_in(bench.options.inputs.as_deref().unwrap_or(bench.scratch.path()), name, write)
+}
+
+fn generate_in(folder: &Path, name: &str, write: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<PathBuf> {
+    let (path, unfinished) = (folder.join(name), folder.join(format!("{name}.unfinished")));
     if !path.exists() {
-        let mut out = BufWriter::new(File::create(&path)?);
+        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let mut out = BufWriter::new(File::create(&unfinished)?);
         write(&mut out)?;
         // Or the kernel would write it out while a contestant is being timed.
         out.into_inner()?.sync_all()?;
+        fs::rename(unfinished, &path)?;
     }
     Ok(path)
 }
@@ -100,7 +110,7 @@ fn write_text(out: &mut impl Write, bytes: u64) -> Result<()> {
 
 fn orders(bench: &Bench) -> impl Iterator<Item = Order> {
     let (mut words, mut random) = (Words::new(), Rng::with_seed(SEED));
-    (0..bench.scaled(2_000_000)).map(move |id| Order {
+    (0..bench.scaled(ORDERS)).map(move |id| Order {
         id,
         time: 1_700_000_000_000 + 10 * id as i64,
         customer: format!("customer-{}", random.u32(..100_000)),

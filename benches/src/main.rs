@@ -8,6 +8,7 @@ mod inputs;
 mod options;
 mod programs;
 mod race;
+mod release;
 mod resident;
 mod sections;
 
@@ -22,7 +23,7 @@ use tempfile::TempDir;
 struct Bench {
     options: Options,
     contestants: Contestants,
-    /// For inputs and checkpoints.
+    /// For checkpoints, and for inputs that are not kept.
     scratch: TempDir,
     /// Of the section that is running.
     rounds: usize,
@@ -38,7 +39,8 @@ impl Bench {
 fn main() -> Result<()> {
     let options = Options::parse();
     let sections = if options.sections.is_empty() { Section::value_variants() } else { &options.sections }.to_vec();
-    let contestants = Contestants::build(&options)?;
+    let needed = Vec::from_iter(sections.iter().flat_map(|section| section.programs()).copied());
+    let contestants = Contestants::build(&needed, &options)?;
     let (Options { allocator, strings, .. }, cores) = (&options, std::thread::available_parallelism()?);
     println!("Allocator: {allocator:?}. Strings: {strings:?}. Cores: {cores}.");
     println!("Each figure is a median, with the least and the greatest in brackets.");

@@ -10,7 +10,7 @@ use crate::sections::Section;
 
 const QUERIES: [&str; 9] = ["0", "1", "2", "3", "4", "5", "7", "8", "11"];
 
-/// Times stream-dsl beside plain loops, hand-written timely, Renoir and Flink.
+/// Times stream-dsl beside plain loops, hand-written timely, Renoir, Flink and its own last release.
 ///
 /// It fails if contestants disagree on a result. A missed target is only reported.
 #[derive(Parser)]
@@ -20,7 +20,7 @@ pub struct Options {
     /// Check that everything runs and agrees, on small inputs and without optimization; the times mean nothing
     #[arg(long)]
     pub quick: bool,
-    /// How often each contestant runs [default: 5 for words and numbers, 3 elsewhere]
+    /// How often each contestant runs [default: 5 for words, numbers and released, 3 elsewhere]
     #[arg(long, value_name = "N", default_value_if("quick", "true", "1"))]
     pub rounds: Option<NonZeroUsize>,
     /// The allocator of every contestant in Rust
@@ -32,6 +32,9 @@ pub struct Options {
     /// A UTF-8 file to count words in [default: 100 MB of generated English]
     #[arg(long, value_name = "FILE")]
     pub text: Option<PathBuf>,
+    /// Keep the generated text, orders and events in this folder, and use those that are there
+    #[arg(long, value_name = "DIR")]
+    pub inputs: Option<PathBuf>,
     /// Leave Flink out, as happens where there is no Java
     #[arg(long)]
     pub no_flink: bool,
@@ -70,4 +73,18 @@ pub enum Way {
     Memory,
     /// Read from JSON Lines by the job
     File,
+}
+
+impl Way {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Memory => "From memory",
+            Self::File => "From JSON Lines",
+        }
+    }
+
+    /// How many of the events a contestant loads beforehand.
+    pub fn held(self, events: usize) -> Option<usize> {
+        matches!(self, Self::Memory).then_some(events)
+    }
 }

@@ -8,18 +8,36 @@ use anyhow::{Context, Result, ensure};
 
 use crate::options::{Allocator, Options, Strings};
 
-/// Builds `ours` and `peers`, and gives their folder.
-pub fn build(options: &Options) -> Result<PathBuf> {
-    let mut build = cargo_build(root(), !options.quick);
-    build.args(["--workspace", "--bin", "ours", "--bin", "peers"]);
-    if let Allocator::Mimalloc = options.allocator {
-        build.args(["--features", "ours/mimalloc,peers/mimalloc"]);
+/// What has to be built before a section can run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Program {
+    Ours,
+    Footprint,
+    Peers,
+    Flink,
+    Released,
+}
+
+/// Builds those of the programs that are in the workspace, and gives their folder.
+pub fn build(workspace: &Path, target: &Path, programs: &[Program], options: &Options) -> Result<PathBuf> {
+    let mut build = cargo_build(workspace, target, !options.quick);
+    for program in programs {
+        let (package, name) = match program {
+            Program::Ours => ("ours", "ours"),
+            Program::Footprint => ("ours", "footprint"),
+            Program::Peers => ("peers", "peers"),
+            Program::Flink | Program::Released => continue,
+        };
+        build.args(["--package", package, "--bin", name]);
+        if let Allocator::Mimalloc = options.allocator {
+            build.arg(format!("--features={package}/mimalloc"));
+        }
     }
     if let Strings::Compact = options.strings {
-        build.args(["--features", "workloads/compact_str"]);
+        build.arg("--features=workloads/compact_str");
     }
-    ensure!(build.status().context("cannot run cargo")?.success(), "the contestants do not build");
-    Ok(programs(!options.quick))
+    ensure!(build.status().context("cannot run cargo")?.success(), "{} does not build", workspace.display());
+    Ok(built(target, !options.quick))
 }
 
 pub fn command(folder: &Path, program: &str) -> Command {
@@ -37,13 +55,13 @@ pub fn target() -> PathBuf {
 }
 
 /// Where [`cargo_build`] puts programs.
-pub fn programs(release: bool) -> PathBuf {
-    target().join(if release { "release" } else { "debug" })
+pub fn built(target: &Path, release: bool) -> PathBuf {
+    target.join(if release { "release" } else { "debug" })
 }
 
-pub fn cargo_build(package: &Path, release: bool) -> Command {
+pub fn cargo_build(package: &Path, target: &Path, release: bool) -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.current_dir(package).args(["build", "--quiet", "--target-dir"]).arg(target());
+    command.current_dir(package).args(["build", "--quiet", "--target-dir"]).arg(target);
     command.args(release.then_some("--release"));
     command
 }

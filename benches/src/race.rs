@@ -39,6 +39,10 @@ impl Entry {
         self.outcomes.iter().all(|outcome| outcome.tally.records > 0)
     }
 
+    pub fn tallies(&self) -> impl Iterator<Item = Tally> {
+        self.outcomes.iter().map(|outcome| outcome.tally)
+    }
+
     pub fn samples<F: Into<Option<f64>>>(&self, figure: impl Fn(&Outcome) -> F) -> Samples {
         self.outcomes.iter().filter_map(|outcome| figure(outcome).into()).collect()
     }

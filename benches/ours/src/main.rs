@@ -5,7 +5,7 @@ mod large_state;
 mod latency;
 mod nexmark;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use counting::counting;
 use stream_dsl::prelude::*;
 use stream_dsl::{Cluster, JobReport};
@@ -66,6 +66,7 @@ fn run(task: &Task) -> Result<JobReport> {
         },
         Work::Save(keys) => return large_state::save(task, keys),
         Work::Restore(keys) => return large_state::restore(task, keys),
+        Work::Footprint(footprint) => bail!("{footprint:?} is a job of `footprint`"),
     };
     Ok(configure(job, task).execute()?)
 }

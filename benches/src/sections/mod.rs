@@ -3,15 +3,18 @@
 mod checkpoints;
 mod delays;
 mod growth;
+mod memory;
 mod nexmark;
 mod readers;
 mod rebuild;
+mod released;
 mod throughput;
 mod windows;
 
 use anyhow::Result;
 
 use crate::Bench;
+use crate::programs::Program;
 
 /// How many numbers the numbers job reads.
 const NUMBERS: u64 = 50_000_000;
@@ -27,12 +30,16 @@ pub enum Section {
     Words,
     /// A rolling sum over 100,000 keys, beside the same
     Numbers,
+    /// Words, numbers and Nexmark, beside the last release
+    Released,
     /// From the start of a process to its first result, beside Flink
     Start,
     /// One record through a keyed job, beside Flink
     Latency,
     /// Nexmark at ten times the events
     Events,
+    /// Peak memory at ten times the input, and the time for ten times the files
+    Memory,
     /// 10 thousand, 1 million and 10 million keys
     Keys,
     /// 8 workers beside 2
@@ -53,7 +60,18 @@ pub enum Section {
 
 impl Section {
     pub fn rounds(self) -> usize {
-        if matches!(self, Self::Words | Self::Numbers) { 5 } else { 3 }
+        if matches!(self, Self::Words | Self::Numbers | Self::Released) { 5 } else { 3 }
+    }
+
+    pub fn programs(self) -> &'static [Program] {
+        match self {
+            Self::Nexmark | Self::Words | Self::Numbers => &[Program::Ours, Program::Peers, Program::Flink],
+            Self::Released => &[Program::Ours, Program::Released],
+            Self::Start | Self::Latency => &[Program::Ours, Program::Flink],
+            Self::Memory => &[Program::Footprint],
+            Self::Keys | Self::Readers => &[Program::Ours, Program::Peers],
+            _ => &[Program::Ours],
+        }
     }
 
     pub fn run(self, bench: &Bench) -> Result<()> {
@@ -61,9 +79,11 @@ impl Section {
             Self::Nexmark => nexmark::run(bench),
             Self::Words => throughput::words(bench),
             Self::Numbers => throughput::numbers(bench),
+            Self::Released => released::run(bench),
             Self::Start => delays::start(bench),
             Self::Latency => delays::latency(bench),
             Self::Events => growth::events(bench),
+            Self::Memory => memory::run(bench),
             Self::Keys => growth::keys(bench),
             Self::Workers => growth::workers(bench),
             Self::Checkpoints => checkpoints::cost(bench),

@@ -20,10 +20,7 @@ pub fn run(bench: &Bench) -> Result<()> {
 
 fn run_queries(bench: &Bench, way: Way) -> Result<Panel> {
     let (file, events) = (inputs::nexmark_events(bench)?, bench.options.events.get());
-    let (title, held) = match way {
-        Way::Memory => ("From memory", Some(events)),
-        Way::File => ("From JSON Lines", None),
-    };
+    let (title, held) = (way.title(), way.held(events));
     let (mut rows, mut over_renoir, mut over_flink) = (Vec::new(), Vec::new(), Vec::new());
     for &query in &bench.options.queries {
         let work = Work::Nexmark(Nexmark { query, file: file.clone(), held });

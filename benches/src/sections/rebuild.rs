@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 
 use crate::Bench;
 use crate::figures::{Samples, Target, report};
-use crate::programs::{cargo_build, programs, root, target};
+use crate::programs::{built, cargo_build, root, target};
 
 /// The job is so many groups of ten stages: eight maps and filters, then a key and a rolling sum.
 const GROUPS: usize = 5;
@@ -99,7 +99,7 @@ impl Library {
         let stages: String = (0..GROUPS).map(|group| self.group(group, edit)).collect();
         fs::write(folder.join("src/main.rs"), self.program.replace("STAGES", &stages))?;
         let started = Instant::now();
-        ensure!(cargo_build(&folder, release).status()?.success(), "{} does not build", folder.display());
+        ensure!(cargo_build(&folder, &target(), release).status()?.success(), "{} does not build", folder.display());
         Ok(started.elapsed().as_secs_f64())
     }
 
@@ -115,7 +115,7 @@ impl Library {
     }
 
     fn output(&self, release: bool) -> Result<u64> {
-        let output = Command::new(programs(release).join(format!("{}{EXE_SUFFIX}", self.package))).output()?;
+        let output = Command::new(built(&target(), release).join(format!("{}{EXE_SUFFIX}", self.package))).output()?;
         ensure!(output.status.success(), "{} failed: {}", self.package, String::from_utf8_lossy(&output.stderr));
         Ok(String::from_utf8(output.stdout)?.trim().parse()?)
     }

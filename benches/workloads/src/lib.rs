@@ -1,6 +1,7 @@
 //! What the benchmark asks of a contestant, what it gets back, and the user's code that all contestants share.
 
 mod compete;
+pub mod footprint;
 pub mod latency;
 pub mod nexmark;
 mod tally;
@@ -50,6 +51,7 @@ pub enum Work {
     Save(u64),
     /// Resumes from what `Save` left.
     Restore(u64),
+    Footprint(footprint::Footprint),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

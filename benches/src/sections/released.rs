@@ -1,0 +1,49 @@
+//! This tree beside the last release.
+
+use anyhow::{Result, ensure};
+use workloads::Work;
+use workloads::nexmark::Nexmark;
+
+use super::NUMBERS;
+use crate::contestants::Contestant::{Ours, Released};
+use crate::figures::{Samples, Target, report};
+use crate::options::Way;
+use crate::race::{Entry, race};
+use crate::{Bench, inputs};
+
+const NO_SLOWER: Target = Target::AtMost(1.0);
+
+pub fn run(bench: &Bench) -> Result<()> {
+    for (job, work) in [("words", Work::Words(inputs::text(bench)?)), ("numbers", Work::Numbers(bench.scaled(NUMBERS)))]
+    {
+        compare(bench, &format!("{job}, 1 worker"), &work, 1)?;
+        compare(bench, &format!("{job}, 2 workers"), &work, 2)?;
+    }
+    bench.options.ways.iter().try_for_each(|&way| nexmark(bench, way))
+}
+
+fn nexmark(bench: &Bench, way: Way) -> Result<()> {
+    let (file, events) = (inputs::nexmark_events(bench)?, bench.options.events.get());
+    let (title, held) = (way.title(), way.held(events));
+    let mut ratios = Vec::new();
+    for &query in &bench.options.queries {
+        let work = Work::Nexmark(Nexmark { query, file: file.clone(), held });
+        ratios.push(compare(bench, &format!("Nexmark query {query}, {events} events. {title}, 2 workers"), &work, 2)?);
+    }
+    println!("\nNexmark, geometric mean of queries {:?}. {title}", bench.options.queries);
+    report("our time / the release's", &Samples::geometric_mean(&ratios), NO_SLOWER);
+    bench.contestants.end_residents();
+    Ok(())
+}
+
+/// Gives this tree's time as a multiple of the release's.
+fn compare(bench: &Bench, title: &str, work: &Work, workers: usize) -> Result<Samples> {
+    let holds_events = matches!(work, Work::Nexmark(Nexmark { held: Some(_), .. }));
+    let entries = [("this tree", Ours), ("the release", Released)]
+        .map(|(name, contestant)| Entry::new(name, contestant, work, workers).resident(holds_events));
+    let [ours, released] = race(bench, title, entries)?;
+    ensure!(ours.has_results(), "{title}: there is nothing to agree on; use a larger input");
+    let ratio = ours.over(&released);
+    report("our time / the release's", &ratio, NO_SLOWER);
+    Ok(ratio)
+}
