@@ -98,6 +98,13 @@ impl<S> Verdict<S> {
     }
 }
 
+impl<S: Piece> Verdict<S> {
+    /// A value of the user's own type has no stage to note the path on, and goes through [`Unjudged`].
+    pub fn __stream_dsl_with_path(mut self, path: &'static str) -> S {
+        stream_graph_core::api::with_field_path(self.take(), path)
+    }
+}
+
 pub trait Sound<S> {
     fn __stream_dsl_pass(self) -> S;
 }
@@ -110,6 +117,10 @@ pub trait Unsound {
 
 pub trait Unjudged<S> {
     fn __stream_dsl_pass(&mut self) -> S;
+
+    fn __stream_dsl_with_path(&mut self, _: &'static str) -> S {
+        self.__stream_dsl_pass()
+    }
 }
 
 impl<T: Record> Sound<DataStream<T>> for Verdict<DataStream<T>> {

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
+use stream_operators::log;
 
 use crate::{BoxError, Flags, Job};
 
@@ -67,6 +68,10 @@ impl Job {
         let result = job.execute_until(stop.clone());
         // Gives signals their usual effect again.
         stop.store(true, Relaxed);
-        Ok(result.map(drop)?)
+        let left = result?.leftover_records;
+        if left > 0 {
+            log::tell(&format!("{left} records are in no result, as their windows ended short of their count"));
+        }
+        Ok(())
     }
 }

@@ -113,6 +113,8 @@ pub(crate) struct Options {
     /// The minimum and the preferred.
     pub(crate) resources: Option<(Resources, Resources)>,
     pub(crate) managed_memory: Option<u32>,
+    /// The key or field, if the macro was given it as a path.
+    pub(crate) field_path: Option<&'static str>,
     /// Every option that was given, in order.
     pub(crate) given: Vec<&'static str>,
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use stream_operators::log;
+use stream_operators::window::LEFTOVER_RECORDS;
 
 use crate::layout::Layout;
 use crate::metrics::Gauges;
@@ -43,6 +44,8 @@ pub struct JobReport {
     pub late_records: u64,
     /// Records that `rejects_to` or `try_map_to` set aside in this run.
     pub rejected_records: u64,
+    /// Records that are in no result because a `count_window`, or a window with `every_records`, ended short of its count.
+    pub leftover_records: u64,
     /// What the job warned of: the first 50 warnings and the last 50. Each also went to `tracing`, or to standard
     /// error if there is no subscriber.
     pub warnings: Vec<String>,
@@ -167,6 +170,7 @@ impl Reporter {
         let totals = || report.metrics.stages.iter().map(|stage| &stage.total);
         report.late_records = totals().map(|total| total.late_records).sum();
         report.rejected_records = totals().map(|total| total.rejected_records).sum();
+        report.leftover_records = report.metrics.counter(LEFTOVER_RECORDS);
         JobReport { elapsed: self.started.elapsed(), ..report }
     }
 

@@ -142,6 +142,54 @@ fn state_of_another_kind_is_refused() {
     assert_has(&saved_counts().refusal(greatest), &["`sum`", "`max`", "changed_jobs.rs", "--drop-state"]);
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+struct Sale {
+    user: u32,
+    shop: u32,
+    cents: u32,
+    items: u32,
+}
+
+fn sales(numbers: DataStream<u32>) -> DataStream<Sale> {
+    numbers.map(|n| Sale { user: n % 10, shop: n % 2, cents: 1, items: 2 })
+}
+
+#[test]
+fn state_under_another_key_or_field_is_refused_until_it_is_dropped() {
+    let saved =
+        Saved::by(|numbers| stream_job! { sales(numbers) |> key_by(.user) |> sum(.cents).uid("t") |> discard() });
+    let by_shop =
+        || stream! { sales(numbers()) |> key_by(.shop) |> sum(.cents).uid("t") |> map(|it| (it.shop, it.cents)) };
+    assert_has(&saved.refusal(by_shop()), &["key `.user`", "now `.shop`", "changed_jobs.rs", "--drop-state \"t\""]);
+    assert_eq!(saved.totals(by_shop(), |job| job.drop_state("t")), [20; 2]);
+    let items = stream! { sales(numbers()) |> key_by(.user) |> sum(.items).uid("t") };
+    assert_has(&saved.refusal(items), &["field `.cents`", "now `.items`", "--drop-state"]);
+    let by_closure =
+        stream! { sales(numbers()) |> key_by(|it| it.user) |> sum(.cents).uid("t") |> map(|it| (it.user, it.cents)) };
+    assert_eq!(saved.totals(by_closure, |job| job), [10; 10]);
+}
+
+#[test]
+fn the_paths_of_windows_and_of_both_sides_of_a_join_are_compared() {
+    let timed = |numbers| stream! { sales(numbers) |> watermarks(.items, bounded(0s)) };
+    let saved = Saved::by(|numbers| {
+        let sales = timed(numbers);
+        stream_job! { sales |> key_by((.user, .shop)) |> window(tumbling(1s)) |> max(.cents) |> discard() }
+    });
+    let swapped = stream! { timed(numbers()) |> key_by((.shop, .user)) |> window(tumbling(1s)) |> max(.cents) };
+    assert_has(&saved.refusal(swapped), &["`(.user, .shop)`", "`(.shop, .user)`"]);
+    let items = stream! { timed(numbers()) |> key_by((.user, .shop)) |> window(tumbling(1s)) |> max(.items) };
+    assert_has(&saved.refusal(items), &["`.cents`", "`.items`"]);
+
+    let saved = Saved::by(|numbers| {
+        let sales = timed(numbers);
+        stream_job! { sales |> key_by(.user) |> join(sales |> key_by(.user), tumbling(1s)) |> discard() }
+    });
+    let sales = timed(numbers());
+    let joined = stream! { sales |> key_by(.user) |> join(sales |> key_by(.shop), tumbling(1s)) };
+    assert_has(&saved.refusal(joined), &["`.user`", "`.shop`"]);
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Before {
     count: u32,

@@ -172,6 +172,16 @@ pub fn stored() -> impl Iterator<Item = PathBuf> {
     std::iter::once(folder_of("1")).chain(later)
 }
 
+/// The windows of format 1 kept the other fields of their latest record, not of their first. Here that is the time.
+fn without_window_time(line: &str) -> String {
+    let keeps_a_record =
+        ["tumbling (", "session (", "evictor (", "count window ("].iter().any(|it| line.starts_with(it));
+    match Vec::from_iter(line.split(", "))[..] {
+        [stage_and_key, _, value] if keeps_a_record => format!("{stage_and_key}, {value}"),
+        _ => line.to_owned(),
+    }
+}
+
 #[test]
 fn every_stored_format_and_todays_restore_whole() {
     let scratch = tempfile::tempdir().unwrap();
@@ -181,7 +191,12 @@ fn every_stored_format_and_todays_restore_whole() {
         let undisturbed = output(mode, None, 1);
         assert!(undisturbed.len() > 300);
         for (folder, parallelism) in stored().chain([today.clone()]).flat_map(|it| [(it.clone(), 1), (it, 3)]) {
-            let restored = output(mode, Some(&folder.join(name)), parallelism);
+            let comparable = |lines: &[String]| {
+                let is_old = folder == folder_of("1");
+                sorted(lines.iter().map(|line| if is_old { without_window_time(line) } else { line.clone() }).collect())
+            };
+            let restored = comparable(&output(mode, Some(&folder.join(name)), parallelism));
+            let undisturbed = comparable(&undisturbed);
             let difference = restored.iter().zip(&undisturbed).find(|(restored, undisturbed)| restored != undisturbed);
             assert_eq!((difference, restored.len()), (None, undisturbed.len()), "{}/{name}", folder.display());
         }

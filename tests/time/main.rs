@@ -14,6 +14,7 @@ mod live;
 mod memory;
 mod parallelism;
 mod partitions;
+mod reducers;
 mod rig;
 mod scripted;
 mod sliding;

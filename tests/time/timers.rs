@@ -123,3 +123,47 @@ fn a_clock_timer_that_another_cancels_does_not_fire_at_the_end() {
     [100, 200, 300].into_iter().for_each(|due| drop(rig.at(0, ('a', due))));
     assert_eq!(rig.end(), [100, 300]);
 }
+
+/// Each record sets a timer for 1, and `next` says which a timer sets in its turn. Gives the timers that set none.
+fn series<const N: usize>(next: fn(i64) -> Option<[i64; N]>) -> Rig<Pair, i64> {
+    Rig::keyed(|pairs| {
+        pairs.process_with_timers(
+            |_, _: &mut Option<()>, ctx| ctx.set_timer(1),
+            move |time, _, ctx| match next(time) {
+                Some(times) => times.into_iter().for_each(|time| ctx.set_timer(time)),
+                None => ctx.emit(time),
+            },
+        )
+    })
+}
+
+fn error_at_the_end(mut rig: Rig<Pair, i64>) -> String {
+    rig.at(0, ('a', 0));
+    rig.harness.end().unwrap_err().to_string()
+}
+
+#[test]
+fn a_timer_that_always_sets_the_next_fails_the_job_once_the_input_has_ended() {
+    let error = error_at_the_end(series(|time| Some([time + 1])));
+    assert_mentions(&error, &["timers.rs", "never end", "the timer for 1000", "ctx.watermark() == i64::MAX"]);
+}
+
+#[test]
+fn timers_that_multiply_fail_the_job_before_they_fill_the_memory() {
+    let error = error_at_the_end(series(|time| Some([2 * time, 2 * time + 1])));
+    assert_mentions(&error, &["timers.rs", "never end", "1000011 are waiting"]);
+}
+
+#[test]
+fn a_timer_that_sets_itself_again_fails_the_job() {
+    let mut rig = series(|time| Some([time]));
+    rig.at(0, ('a', 0));
+    assert_mentions(&rig.harness.watermark(&rig.input, 5).unwrap_err().to_string(), &["timer for 1 ", "already due"]);
+}
+
+#[test]
+fn a_series_of_timers_may_be_as_long_as_the_input_and_go_on_far_beyond_it() {
+    let mut rig = series(|time| (time < 10_600_000).then_some([time + 1]));
+    rig.at(10_100_000, ('a', 0));
+    assert_eq!(rig.end(), [10_600_000]);
+}

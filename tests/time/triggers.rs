@@ -21,7 +21,7 @@ fn a_count_trigger_replaces_the_firing_at_the_end() {
     assert_eq!(feed(&mut rig, &FIVE[..3]), [3]);
     rig.restart();
     assert_eq!(feed(&mut rig, &FIVE[3..]), [15]);
-    assert_eq!(rig.end(), [0; 0]);
+    assert_eq!((rig.end(), rig.harness.report().leftover_records), (vec![], 1));
 }
 
 #[test]

@@ -62,6 +62,19 @@ fn a_count_window_fires_when_it_is_full_and_not_at_the_end() {
 }
 
 #[test]
+fn the_report_counts_what_is_left_in_count_windows() {
+    for parallelism in [1, 3] {
+        let job =
+            stream_job! { source(sequence(0..500)) |> key_by(|n| n % 2) |> count_window(100) |> count() |> discard() };
+        assert_eq!(job.parallelism(parallelism).execute().unwrap().leftover_records, 2 * 50);
+    }
+    let mut rig = Rig::keyed(|pairs| stream!(pairs |> count_window(3).slide(2) |> sum(1)));
+    rig.send([('a', 1); 5]);
+    rig.end();
+    assert_eq!(rig.harness.report().leftover_records, 1);
+}
+
+#[test]
 fn a_sliding_count_window_covers_the_latest_records() {
     let mut rig = Rig::keyed(|pairs| stream!(pairs |> count_window(3).slide(2) |> sum(1)));
     assert_eq!(rig.send([1, 2, 4, 8, 16, 32].map(|value| ('a', value))), [('a', 3), ('a', 14), ('a', 56)]);
@@ -124,7 +137,7 @@ fn each_aggregation_gives_what_it_says() {
         harness.send_at(&input, 0, record).unwrap();
     }
     harness.end().unwrap();
-    assert_eq!(results.map(|output| output.take()), [[(5, 2)], [(5, 7)], [(1, 2)], [(2, 7)], [(1, 588)], [(5, 10)]]);
+    assert_eq!(results.map(|output| output.take()), [[(1, 2)], [(1, 7)], [(1, 2)], [(2, 7)], [(1, 588)], [(5, 10)]]);
 }
 
 #[test]

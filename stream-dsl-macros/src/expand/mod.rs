@@ -90,6 +90,7 @@ impl Expander {
             stream = stream_variable(call.name.span());
             let value = self.call(&stream, call, &pipeline.calls[position + 1..]);
             code.extend(quote!(let #stream = #value;));
+            code.extend(note_field_path(&stream, call));
             if vocabulary::makes_new_type(&call.name.to_string()) {
                 code.extend(stop_follow_up_errors(&stream));
             }
@@ -222,6 +223,18 @@ impl Expander {
 fn stop_follow_up_errors(stream: &Ident) -> TokenStream {
     let library = library_alias(stream.span());
     quote_spanned!(stream.span()=> let #stream = #library::Verdict::on(#stream).__stream_dsl_pass();)
+}
+
+/// Checkpoints keep the path, so that state is not restored under another key or field.
+fn note_field_path(stream: &Ident, call: &Call) -> Option<TokenStream> {
+    let text = |path: &FieldPath| path.tokens.to_string().replace(char::is_whitespace, "");
+    let path = match call.arguments.first().filter(|_| call.recovery == Recovery::NotNeeded)? {
+        Argument::Field(path) => text(path),
+        Argument::Fields(_, paths) => format!("({})", Vec::from_iter(paths.iter().map(text)).join(", ")),
+        _ => return None,
+    };
+    let library = library_alias(stream.span());
+    Some(quote_spanned!(stream.span()=> let #stream = #library::Verdict::on(#stream).__stream_dsl_with_path(#path);))
 }
 
 fn stream_variable(place: Span) -> Ident {

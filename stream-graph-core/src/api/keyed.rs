@@ -1,13 +1,12 @@
 //! The stages of a keyed stream.
 
-use std::cmp::Ordering::{Greater, Less};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use stream_operators::emitter::Emitter;
 use stream_operators::keyed::{self, KeyedContext, KeyedProcess, Keying};
 use stream_operators::operator::OperatorFactory;
-use stream_operators::reducers::{self, Reducer, Summable};
+use stream_operators::reducers::{self, Carry, Reducer, Summable, Which, is_greater, is_less};
 use stream_operators::{BoxError, Key, Millis, OutputTag, Record, Sink};
 
 use super::{DataStream, Piece, StreamSink};
@@ -132,7 +131,8 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     fn rolling<R: Reducer<T>>(self, spelling: &'static str, name: &str, reducer: R) -> DataStream<T> {
         let (reducer, key) = (Arc::new(reducer), self.keying.selector.clone());
         let last = keyed::final_reduce(key.clone(), reducer.clone()).with_state(format!("batch {spelling}"));
-        let combiner = R::REGROUPS.then(|| keyed::combiner(key, reducer.clone()));
+        // A combiner hands on plain records, which have no room for a carry.
+        let combiner = (R::REGROUPS && !R::Carry::IS_NEEDED).then(|| keyed::combiner(key, reducer.clone()));
         let mut logic =
             stateful(name, self.keying.ttl, vec![keyed::rolling_reduce(self.keying, reducer).with_state(spelling)]);
         (logic.batch_steps, logic.work.combiner) = (Some(vec![last]), combiner);
@@ -154,10 +154,10 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     /// ```
     #[track_caller]
     pub fn sum<N: Summable>(self, field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static) -> DataStream<T> {
-        self.rolling("sum", "Keyed Aggregation", reducers::sum(field))
+        self.rolling("sum", "Keyed Aggregation", reducers::sum(Which::Later, field))
     }
 
-    /// Like [`sum`](Self::sum), with the field's least value so far.
+    /// Like [`sum`](Self::sum), with the field's least value so far. `None` and NaN are passed over.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -174,7 +174,7 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         self,
         field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static,
     ) -> DataStream<T> {
-        self.rolling("min", "Keyed Aggregation", reducers::extreme(Less, field))
+        self.rolling("min", "Keyed Aggregation", reducers::extreme(Which::Later, is_less(), field))
     }
 
     /// Like [`sum`](Self::sum), with the field's greatest value so far.
@@ -194,7 +194,7 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         self,
         field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static,
     ) -> DataStream<T> {
-        self.rolling("max", "Keyed Aggregation", reducers::extreme(Greater, field))
+        self.rolling("max", "Keyed Aggregation", reducers::extreme(Which::Later, is_greater, field))
     }
 
     /// Gives, for each record, the first of its key so far that has the least value in the field.
@@ -210,8 +210,8 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     /// # Ok::<(), BoxError>(())
     /// ```
     #[track_caller]
-    pub fn min_by<N: PartialOrd>(self, field: impl Fn(&T) -> &N + Send + Sync + 'static) -> DataStream<T> {
-        self.rolling("min_by", "Keyed Aggregation", reducers::extreme_by(Less, field))
+    pub fn min_by<N: Record + PartialOrd>(self, field: impl Fn(&T) -> &N + Send + Sync + 'static) -> DataStream<T> {
+        self.rolling("min_by", "Keyed Aggregation", reducers::extreme_by(is_less(), field))
     }
 
     /// Gives, for each record, the first of its key so far that has the greatest value in the field.
@@ -228,7 +228,7 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     /// ```
     #[track_caller]
     pub fn max_by<N: PartialOrd>(self, field: impl Fn(&T) -> &N + Send + Sync + 'static) -> DataStream<T> {
-        self.rolling("max_by", "Keyed Aggregation", reducers::extreme_by(Greater, field))
+        self.rolling("max_by", "Keyed Aggregation", reducers::extreme_by(|next, best| is_greater(next, best), field))
     }
 
     /// Gives, for each record, its key's records so far reduced by `f`, which gets the result so far and the record.

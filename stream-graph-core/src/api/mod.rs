@@ -173,6 +173,12 @@ impl Piece for StreamSink {
     }
 }
 
+/// Notes that the stage which made `piece` was given its key or field as this path.
+pub fn with_field_path<P: Piece>(mut piece: P, path: &'static str) -> P {
+    piece.carrier().transformation.options().field_path = Some(path);
+    piece
+}
+
 /// Makes `sink` part of every job that uses `piece`.
 pub fn attach<P: Piece>(mut piece: P, sink: StreamSink) -> P {
     piece.carrier().attached.push(sink.handle);

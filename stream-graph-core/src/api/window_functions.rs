@@ -1,9 +1,8 @@
 //! The stages that say what each window gives.
 
-use std::cmp::Ordering::{Greater, Less};
 use std::marker::PhantomData;
 
-use stream_operators::reducers::{self, Summable};
+use stream_operators::reducers::{self, Summable, Which, is_greater, is_less};
 use stream_operators::window::functions::{Aggregating, Count, Folding, Listing, Reducing, WindowFunction};
 use stream_operators::window::{Aggregate, Window, WindowContext, Windowed};
 use stream_operators::{Key, Record};
@@ -59,7 +58,7 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
         self.stream.then(spelling, Logic { emits_any_tag: spelling == "process", ..logic })
     }
 
-    /// Gives each window's latest record, with the field summed over the window.
+    /// Gives each window's first record, with the field summed over the window.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -77,10 +76,10 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
     /// ```
     #[track_caller]
     pub fn sum<N: Summable>(self, field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static) -> DataStream<T> {
-        self.compute("sum", Reducing(reducers::sum(field)))
+        self.compute("sum", Reducing(reducers::sum(Which::Earlier, field)))
     }
 
-    /// Gives each window's latest record, with the field's least value in the window.
+    /// Gives each window's first record, with the field's least value in the window.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -101,10 +100,10 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
         self,
         field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static,
     ) -> DataStream<T> {
-        self.compute("min", Reducing(reducers::extreme(Less, field)))
+        self.compute("min", Reducing(reducers::extreme(Which::Earlier, is_less(), field)))
     }
 
-    /// Gives each window's latest record, with the field's greatest value in the window.
+    /// Gives each window's first record, with the field's greatest value in the window.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -125,7 +124,7 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
         self,
         field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static,
     ) -> DataStream<T> {
-        self.compute("max", Reducing(reducers::extreme(Greater, field)))
+        self.compute("max", Reducing(reducers::extreme(Which::Earlier, is_greater, field)))
     }
 
     /// Gives each window's first record with the least value in the field.
@@ -145,8 +144,8 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
     /// # Ok::<(), BoxError>(())
     /// ```
     #[track_caller]
-    pub fn min_by<N: PartialOrd>(self, field: impl Fn(&T) -> &N + Send + Sync + 'static) -> DataStream<T> {
-        self.compute("min_by", Reducing(reducers::extreme_by(Less, field)))
+    pub fn min_by<N: Record + PartialOrd>(self, field: impl Fn(&T) -> &N + Send + Sync + 'static) -> DataStream<T> {
+        self.compute("min_by", Reducing(reducers::extreme_by(is_less(), field)))
     }
 
     /// Gives each window's first record with the greatest value in the field.
@@ -167,7 +166,7 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
     /// ```
     #[track_caller]
     pub fn max_by<N: PartialOrd>(self, field: impl Fn(&T) -> &N + Send + Sync + 'static) -> DataStream<T> {
-        self.compute("max_by", Reducing(reducers::extreme_by(Greater, field)))
+        self.compute("max_by", Reducing(reducers::extreme_by(|next, best| is_greater(next, best), field)))
     }
 
     /// Gives each window's records reduced to one.

@@ -114,7 +114,8 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         WindowedStream { stream: self.stream, windows: Windows::by_time(self.keying, &spec), kind: PhantomData }
     }
 
-    /// Cuts each key's records into windows of `count`. A window that is not full when the input ends does not fire.
+    /// Cuts each key's records into windows of `count`. A window that is not full when the input ends does not fire;
+    /// `JobReport::leftover_records` counts its records.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

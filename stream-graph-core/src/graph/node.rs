@@ -37,6 +37,7 @@ pub struct StreamNode {
     pub(crate) slot_sharing_group: Option<String>,
     pub(crate) buffer_timeout: Option<Millis>,
     pub(crate) state_key: Option<&'static str>,
+    pub(crate) key_paths: Vec<Option<&'static str>>,
     pub(crate) input_types: Vec<RecordType>,
     pub(crate) output_type: Option<RecordType>,
     /// The options that have no default to resolve.
@@ -142,6 +143,18 @@ impl StreamNode {
     /// Its share of its slot's managed memory.
     pub fn managed_memory_weight(&self) -> Option<u32> {
         self.options.managed_memory
+    }
+
+    /// For each input, the path that its `key_by` was given.
+    #[doc(hidden)]
+    pub fn key_paths(&self) -> &[Option<&'static str>] {
+        &self.key_paths
+    }
+
+    /// The path that the stage itself was given.
+    #[doc(hidden)]
+    pub fn field_path(&self) -> Option<&'static str> {
+        self.options.field_path
     }
 
     #[doc(hidden)]

@@ -3,6 +3,7 @@ use std::collections::BTreeSet;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Error, IntoDeserializer, Visitor};
 use serde::forward_to_deserialize_any;
 
+use super::annotated::ANNOTATED;
 use super::{CodecError, tag};
 
 type Read<T> = Result<T, CodecError>;
@@ -172,7 +173,11 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Read<V::Value> {
+    #[inline]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Read<V::Value> {
+        if name == ANNOTATED && self.skip(tag::ANNOTATED) {
+            return self.deserialize_any(visitor);
+        }
         visitor.visit_newtype_struct(self)
     }
 

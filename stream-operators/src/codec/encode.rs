@@ -1,5 +1,6 @@
 use serde::ser::{self, Serialize};
 
+use super::annotated::ANNOTATED;
 use super::{CodecError, tag};
 
 type Written = Result<(), CodecError>;
@@ -162,7 +163,11 @@ impl ser::Serializer for &mut Encoder {
         self.serialize_str(variant)
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Written {
+    #[inline]
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &'static str, value: &T) -> Written {
+        if name == ANNOTATED {
+            self.tag(tag::ANNOTATED)?;
+        }
         self.write(value)
     }
 

@@ -3,9 +3,11 @@
 //! It describes itself, because `flatten`, `tag` and `skip_serializing_if` need that. It is our own because CBOR and
 //! MessagePack read `Some(None)` back as `None`. Checkpoints hold it, so the tags below never change.
 
+mod annotated;
 mod decode;
 mod encode;
 
+pub use annotated::Annotated;
 pub use decode::Decoder;
 pub use encode::Encoder;
 
@@ -52,6 +54,8 @@ mod tag {
     /// Followed by keys and values up to `END`. A struct maps its field names; a variant with data maps its name.
     pub const MAP: u8 = 0x8f;
     pub const END: u8 = 0x90;
+    /// Followed by a list of a value and its annotation.
+    pub const ANNOTATED: u8 = 0x91;
 }
 
 /// Encodes one value.

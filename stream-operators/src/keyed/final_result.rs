@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::KeySelector;
 use super::state::KeyedState;
 use crate::batch::AnyBatch;
-use crate::codec::Encoder;
+use crate::codec::{Annotated, Encoder};
 use crate::emitter::Buffers;
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{BoxError, Key, Record};
@@ -90,7 +90,11 @@ fn reduce_up_to<K: Key, T: Record>(
     reducer: Arc<impl Reducer<T>>,
     max_keys: usize,
 ) -> OperatorFactory {
-    final_result(key, max_keys, |_, record| record, Arc::new(move |earlier, record| reducer.add(earlier, record)))
+    let add = move |so_far, record| {
+        let Some(Annotated { value, mut annotation }) = so_far else { return Ok(Annotated::bare(record)) };
+        Ok(Annotated { value: reducer.reduce(value, record, &mut annotation)?.0, annotation })
+    };
+    final_result(key, max_keys, |_, reduced: Annotated<T, _>| reduced.value, Arc::new(add))
 }
 
 /// Gives each key's records reduced to one.

@@ -13,6 +13,7 @@ use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{Key, Record};
 use crate::saved::Saved;
 use crate::time::advance;
+use crate::time::runaway::RunawayGuard;
 
 /// The logic of a keyed `process_with` stage, for when closures are not enough. Each subtask has its own value.
 ///
@@ -99,15 +100,14 @@ pub fn keyed_process<K: Key, T: Record, P: KeyedProcess<K, T>>(
     OperatorFactory::new(move |_| Ok(Box::new(Processing::new(&keying, make())))).with_state("process")
 }
 
-/// So many timers after the end of the input, beyond a few for each key, are probably an endless series.
-const RUNAWAY_TIMERS: u64 = 10_000_000;
-
 pub(crate) struct Processing<K: Key, T, P: KeyedProcess<K, T>> {
     logic: P,
     key: KeySelector<K, T>,
     state: KeyedState<K, Option<P::State>>,
     timers: BothTimers<K>,
     watermark: i64,
+    /// The latest timestamp of a record in this run.
+    latest_time: i64,
 }
 
 impl<K: Key, T: Record, P: KeyedProcess<K, T>> Processing<K, T, P> {
@@ -118,6 +118,7 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Processing<K, T, P> {
             state: KeyedState::new(keying.ttl),
             timers: BothTimers { event: Timers::new(), clock: Timers::new(), clock_has_stopped: false },
             watermark: i64::MIN,
+            latest_time: i64::MIN,
         }
     }
 
@@ -143,17 +144,16 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Processing<K, T, P> {
 
     fn fire_event_timers(&mut self, out: &mut dyn Output) -> Outcome {
         let mut buffers = Buffers::new(0);
-        let runaway = RUNAWAY_TIMERS + 10 * self.state.len() as u64;
-        let mut fired = 0;
+        let has_ended = self.watermark == i64::MAX;
+        let horizon = if has_ended { self.latest_time } else { self.watermark };
+        let mut guard = RunawayGuard::new(horizon, self.timers.event.len());
         while !out.halted()
             && let Some((time, key)) = self.timers.event.pop_due(self.watermark)
         {
+            guard.note_firing(time)?;
             self.fire(time, key, Cause::EventTimer, &mut buffers, out)?;
-            fired += 1;
-            if fired == runaway && self.watermark == i64::MAX {
-                let text = "its input has ended and its timers keep setting new ones, so the job may never end; \
-                            set none once `ctx.watermark() == i64::MAX`";
-                out.warn("runaway timers", text.to_owned());
+            if has_ended {
+                guard.note_waiting(time, self.timers.event.len())?;
             }
         }
         self.state.shrink();
@@ -175,6 +175,8 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Processing<K, T, P> {
 impl<K: Key, T: Record, P: KeyedProcess<K, T>> Operator for Processing<K, T, P> {
     fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
         let batch = batch.typed::<T>()?;
+        let times = batch.times.iter().copied().filter(|time| *time < i64::MAX);
+        self.latest_time = times.fold(self.latest_time, i64::max);
         self.state.touch(&batch.records, &self.key, out);
         let mut buffers = Buffers::new(0);
         let mut lookups = self.state.look_ahead(&batch.records, &self.key);
@@ -212,9 +214,11 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Operator for Processing<K, T, P> 
 
     fn wake(&mut self, out: &mut dyn Output) -> Outcome {
         let (mut buffers, now) = (Buffers::new(0), out.now());
+        let mut guard = RunawayGuard::new(now, self.timers.clock.len());
         while !out.halted()
             && let Some((time, key)) = self.timers.clock.pop_due(now)
         {
+            guard.note_firing(time)?;
             // What a timer sees must not depend on how promptly it is fired.
             self.state.expire_up_to(time);
             self.fire(time, key, Cause::ClockTimer, &mut buffers, out)?;

@@ -39,6 +39,10 @@ impl<K: Key> Timers<K> {
         }
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.alarms.len()
+    }
+
     /// When the earliest timer is due.
     pub(super) fn next(&self) -> Option<i64> {
         self.agenda.next()

@@ -57,6 +57,11 @@ impl<O> Agenda<O> {
         self.remove(std::mem::take(alarm));
     }
 
+    /// At least as many as it has entries.
+    pub(crate) fn capacity(&self) -> usize {
+        self.slots.len()
+    }
+
     pub(crate) fn next(&self) -> Option<i64> {
         self.times.first_key_value().map(|(time, _)| *time)
     }

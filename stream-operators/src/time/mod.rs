@@ -3,6 +3,7 @@
 pub(crate) mod agenda;
 mod lanes;
 mod millis;
+pub(crate) mod runaway;
 pub(crate) mod watermarks;
 
 pub use lanes::Lanes;

@@ -4,11 +4,12 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::{Evictor, Window};
+use crate::codec::Annotated;
 use crate::context::{ProcessContext, forward_process_context};
 use crate::emitter::Buffers;
 use crate::operator::{Outcome, Output};
 use crate::record::{BoxError, Record};
-use crate::reducers::Reducer;
+use crate::reducers::{Carry, Reducer, Which};
 
 /// An incremental aggregation with a type of its own for the work in progress, such as a sum and a count for a mean.
 ///
@@ -59,6 +60,15 @@ pub enum Merging {
     Freely,
 }
 
+/// When a record came.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    /// In the time that its windows go by.
+    pub(super) time: i64,
+    /// Greater for each record, where contents are merged and would otherwise lose their order. Elsewhere it is 0.
+    pub(super) number: u64,
+}
+
 /// Computes a window.
 pub trait WindowFunction<K, T>: Send + Sync + 'static {
     /// What a window that has records keeps.
@@ -69,13 +79,17 @@ pub trait WindowFunction<K, T>: Send + Sync + 'static {
     const MERGING: Merging;
 
     /// Takes in a record.
-    fn add(&self, contents: &mut Option<Self::Contents>, record: T, time: i64) -> Outcome;
+    fn add(&self, contents: &mut Option<Self::Contents>, record: T, arrival: Arrival) -> Outcome;
     /// Makes one of two.
     fn merge(&self, earlier: Self::Contents, later: Self::Contents) -> Result<Self::Contents, BoxError>;
     /// Emits the result.
     fn emit(&self, contents: Self::Contents, ctx: &mut WindowContext<'_, K, Self::Output>) -> Outcome;
     /// Drops records before the window fires.
     fn evict(&self, _contents: &mut Self::Contents, _window: Window) {}
+    /// The [`Arrival`] that the contents remember, if any.
+    fn arrival_number(_contents: &Self::Contents) -> u64 {
+        0
+    }
 }
 
 /// Where the results of one call of a window operator go.
@@ -110,24 +124,56 @@ impl<'a, U: Record> Firing<'a, U> {
 /// Gives a window's records reduced to one.
 pub struct Reducing<R>(pub R);
 
+/// A record that stands for several, its carry, and the number of the arrival that it stems from.
+type Reduced<T, R> = Annotated<T, (<R as Reducer<T>>::Carry, u64)>;
+
 impl<K, T: Record, R: Reducer<T>> WindowFunction<K, T> for Reducing<R> {
-    type Contents = T;
+    type Contents = Reduced<T, R>;
     type Output = T;
     const MERGING: Merging = if R::REGROUPS { Merging::Freely } else { Merging::IfNeeded };
 
     #[inline]
-    fn add(&self, contents: &mut Option<T>, record: T, _: i64) -> Outcome {
-        *contents = Some(self.0.add(contents.take(), record)?);
+    fn add(&self, contents: &mut Option<Self::Contents>, record: T, arrival: Arrival) -> Outcome {
+        let number = if R::REGROUPS { arrival.number } else { 0 };
+        let next = Annotated { value: record, annotation: (R::Carry::default(), number) };
+        *contents = Some(match contents.take() {
+            Some(so_far) => self.in_order(so_far, next)?,
+            None => next,
+        });
         Ok(())
     }
 
-    fn merge(&self, earlier: T, later: T) -> Result<T, BoxError> {
-        self.0.reduce(earlier, later)
+    fn merge(&self, earlier: Self::Contents, later: Self::Contents) -> Result<Self::Contents, BoxError> {
+        // What is later in event time may have arrived first.
+        if later.annotation.1 < earlier.annotation.1 {
+            return self.in_order(later, earlier);
+        }
+        self.in_order(earlier, later)
     }
 
-    fn emit(&self, contents: T, ctx: &mut WindowContext<'_, K, T>) -> Outcome {
-        ctx.emit(contents);
+    fn emit(&self, contents: Self::Contents, ctx: &mut WindowContext<'_, K, T>) -> Outcome {
+        ctx.emit(contents.value);
         Ok(())
+    }
+
+    fn arrival_number(contents: &Self::Contents) -> u64 {
+        contents.annotation.1
+    }
+}
+
+impl<R> Reducing<R> {
+    #[inline]
+    fn in_order<T>(&self, first: Reduced<T, R>, second: Reduced<T, R>) -> Result<Reduced<T, R>, BoxError>
+    where
+        R: Reducer<T>,
+    {
+        let ((mut carry, first_number), (second_carry, second_number)) = (first.annotation, second.annotation);
+        carry.absorb(second_carry);
+        let (value, source) = self.0.reduce(first.value, second.value, &mut carry)?;
+        Ok(Annotated {
+            value,
+            annotation: (carry, if source == Which::Earlier { first_number } else { second_number }),
+        })
     }
 }
 
@@ -143,7 +189,7 @@ impl<K: Record, T, A: Aggregate<T>, U: Record> WindowFunction<K, T> for Aggregat
     const MERGING: Merging = Merging::Freely;
 
     #[inline]
-    fn add(&self, contents: &mut Option<A::Accumulator>, record: T, _: i64) -> Outcome {
+    fn add(&self, contents: &mut Option<A::Accumulator>, record: T, _: Arrival) -> Outcome {
         self.0.add(contents.get_or_insert_default(), record);
         Ok(())
     }
@@ -194,7 +240,7 @@ where
     const MERGING: Merging = Merging::Never;
 
     #[inline]
-    fn add(&self, contents: &mut Option<A>, record: T, _: i64) -> Outcome {
+    fn add(&self, contents: &mut Option<A>, record: T, _: Arrival) -> Outcome {
         *contents = Some(self.0(contents.take(), record));
         Ok(())
     }
@@ -227,7 +273,7 @@ where
     const MERGING: Merging = Merging::IfNeeded;
 
     #[inline]
-    fn add(&self, contents: &mut Option<Vec<T>>, record: T, _: i64) -> Outcome {
+    fn add(&self, contents: &mut Option<Vec<T>>, record: T, _: Arrival) -> Outcome {
         contents.get_or_insert_default().push(record);
         Ok(())
     }
@@ -253,8 +299,8 @@ impl<K, T: Record, F: WindowFunction<K, T>> WindowFunction<K, T> for Buffered<T,
     type Output = F::Output;
     const MERGING: Merging = Merging::IfNeeded;
 
-    fn add(&self, contents: &mut Option<Self::Contents>, record: T, time: i64) -> Outcome {
-        contents.get_or_insert_default().push((time, record));
+    fn add(&self, contents: &mut Option<Self::Contents>, record: T, arrival: Arrival) -> Outcome {
+        contents.get_or_insert_default().push((arrival.time, record));
         Ok(())
     }
 
@@ -265,7 +311,7 @@ impl<K, T: Record, F: WindowFunction<K, T>> WindowFunction<K, T> for Buffered<T,
     fn emit(&self, records: Self::Contents, ctx: &mut WindowContext<'_, K, F::Output>) -> Outcome {
         let mut contents = None;
         for (time, record) in records {
-            self.function.add(&mut contents, record, time)?;
+            self.function.add(&mut contents, record, Arrival { time, number: 0 })?;
         }
         contents.map_or(Ok(()), |contents| self.function.emit(contents, ctx))
     }

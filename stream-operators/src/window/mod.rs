@@ -30,6 +30,9 @@ use crate::operator::OperatorFactory;
 use crate::record::{Key, Record};
 use crate::time::Millis;
 
+/// The counter of records that a window held for a count which was never reached.
+pub const LEFTOVER_RECORDS: &str = "records left over in windows";
+
 /// A stretch of time, from `start` up to but without `end`, in milliseconds since the epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Window {

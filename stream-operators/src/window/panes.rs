@@ -11,8 +11,8 @@ use super::functions::{Firing, WindowFunction};
 use super::spec::Shape;
 use super::timeline::Timeline;
 use super::trigger::{AnyTrigger, Occasion, TriggerAction, TriggerContext};
-use super::triggers::Usual;
-use super::{Window, Windowing};
+use super::triggers::{Usual, unfired_records};
+use super::{LEFTOVER_RECORDS, Window, Windowing};
 use crate::batch::AnyBatch;
 use crate::codec::{Bytes, Encoder};
 use crate::counters::Counters;
@@ -22,6 +22,7 @@ use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{BoxError, Key, Record};
 use crate::saved::Saved;
 use crate::time::agenda::{Agenda, Alarm, TimerSet};
+use crate::time::runaway::RunawayGuard;
 
 pub(super) fn panes<K: Key, T: Record, F: WindowFunction<K, T>>(
     keying: Keying<K, T>,
@@ -41,7 +42,7 @@ pub(super) fn panes<K: Key, T: Record, F: WindowFunction<K, T>>(
             unfinished: Agenda::default(),
             clock: 0,
         };
-        Ok(Box::new(Panes { key: keying.selector.clone(), state: KeyedState::new(keying.ttl), rules }))
+        Ok(Box::new(Panes { key: keying.selector.clone(), state: KeyedState::new(keying.ttl), rules, leftovers: 0 }))
     })
 }
 
@@ -50,6 +51,8 @@ struct Panes<K: Key, T, F: WindowFunction<K, T>> {
     /// Each key's panes, by their start.
     state: KeyedState<K, VecDeque<Pane<F::Contents>>>,
     rules: Rules<K, T, F>,
+    /// The records in count windows that have been counted as left over.
+    leftovers: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -184,6 +187,12 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         session.into_iter().chain(self.unfinished.next()).min()
     }
 
+    fn count_leftovers(&self, records: u64) {
+        if records > 0 {
+            self.counters.add(LEFTOVER_RECORDS, records);
+        }
+    }
+
     /// Asks the trigger about something that happens at `time`, when windows have ended up to `reached`.
     fn ask(&self, pane: &mut Pane<F::Contents>, occasion: Occasion<'_, T>, time: i64, reached: i64) -> TriggerAction {
         let Pane { window, timers, clock_timers, trigger, .. } = pane;
@@ -218,7 +227,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         firing: &mut Firing<'_, F::Output>,
     ) -> Outcome {
         let action = self.ask(pane, Occasion::Record(&record), time, self.timeline.reached);
-        self.function.add(&mut pane.contents, record, time)?;
+        self.function.add(&mut pane.contents, record, self.timeline.arrival(time))?;
         self.act(action, key, pane, firing)?;
         self.schedule(key, pane);
         Ok(())
@@ -259,7 +268,9 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
         let rules = &mut self.rules;
         rules.clock = out.now();
         let mut firing = Firing::new(out, rules.timeline.watermark);
+        let mut guard = RunawayGuard::new(limit, rules.agenda.capacity());
         while let Some((time, (key, start))) = rules.agenda.pop_due(limit) {
+            guard.note_firing(time)?;
             let Some(mut entry) = self.state.find(&key) else { continue };
             let (_, panes) = entry.get_mut();
             let Ok(index) = panes.binary_search_by_key(&start, |pane| pane.window.start) else { continue };
@@ -267,6 +278,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
                 rules.schedule(&key, &mut panes[index]);
             } else if let Some(mut pane) = panes.remove(index) {
                 rules.cancel(&mut pane);
+                rules.count_leftovers(unfired_records(&*pane.trigger));
             }
             if panes.is_empty() {
                 entry.remove();
@@ -280,7 +292,9 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
         let rules = &mut self.rules;
         rules.clock = out.now();
         let mut firing = Firing::new(out, rules.timeline.watermark);
+        let mut guard = RunawayGuard::new(rules.clock, rules.clock_agenda.capacity());
         while let Some((time, (key, start))) = rules.clock_agenda.pop_due(rules.clock) {
+            guard.note_firing(time)?;
             let Some(panes) = self.state.get_mut(&key) else { continue };
             let Ok(index) = panes.binary_search_by_key(&start, |pane| pane.window.start) else { continue };
             let pane = &mut panes[index];
@@ -309,7 +323,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
             let mut entry = self.state.entry_at(lookups.next(&record));
             let (key, panes) = entry.get_mut();
             if let Some(session) = rules.prolong(panes, time) {
-                rules.function.add(&mut session.contents, record, time)?;
+                rules.function.add(&mut session.contents, record, rules.timeline.arrival(time))?;
                 continue;
             }
             match rules.timeline.layout.shape {
@@ -350,6 +364,13 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
         self.fire_up_to(by_clock, out)?;
         let limit = self.rules.timeline.follow(&signal);
         self.fire_up_to(limit, out)?;
+        if signal == Signal::End {
+            // Count windows stay, as a loop may yet fill them. The end then comes again.
+            let left = self.state.iter_mut().flat_map(|(_, panes)| panes).map(|pane| unfired_records(&*pane.trigger));
+            let uncounted = left.sum::<u64>().saturating_sub(self.leftovers);
+            self.leftovers += uncounted;
+            self.rules.count_leftovers(uncounted);
+        }
         self.rules.timeline.pass_on(signal, self.rules.owed(), out);
         Ok(())
     }
@@ -384,7 +405,8 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
 
     fn restore(&mut self, saved: &mut Saved<'_>) -> Outcome {
         self.state.restore_with_watermark(saved, &mut self.rules.timeline.reached)?;
-        self.rules.timeline.resume();
+        let contents = self.state.iter_mut().flat_map(|(_, panes)| panes).filter_map(|pane| pane.contents.as_ref());
+        self.rules.timeline.resume(contents.map(F::arrival_number));
         for (key, panes) in self.state.iter_mut() {
             for pane in panes {
                 pane.trigger = self.rules.trigger.load(&std::mem::take(&mut pane.saved_trigger))?;

@@ -152,10 +152,11 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
         if self.timeline.has_expired(self.grid.first_unended(time)) {
             self.timeline.note_partly_late(time);
         }
+        let arrival = self.timeline.arrival(time);
         let (function, timeline, key) = (&*self.function, &self.timeline, self.key.key_of(&record).into_owned());
         let slice = open(&mut self.slices, start);
         let place = place_of(Cow::Borrowed(&key), slice, &mut self.entries);
-        function.add(&mut slice.keys[place], record, time)?;
+        function.add(&mut slice.keys[place], record, arrival)?;
         self.overlap.note_record(&key, start);
         let ended = self.grid.windows_at(time).take_while(|window| window.last() <= timeline.reached);
         for window in ended.filter(|window| !timeline.has_expired(*window)) {
@@ -200,7 +201,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
                 }
             };
             let place = place_of(key, slice, &mut self.entries);
-            function.add(&mut slice.keys[place], record, time)?;
+            function.add(&mut slice.keys[place], record, self.timeline.arrival(time))?;
             current = Some((span, slice));
         }
         self.timeline.report_late(firing.out)?;
@@ -269,7 +270,8 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
             (self.timeline.reached, self.slices) = furthest;
         }
         self.behind.retain(|_, slices| !slices.is_empty());
-        self.timeline.resume();
+        let slices = self.behind.values().chain([&self.slices]).flat_map(Slices::values);
+        self.timeline.resume(slices.flat_map(|slice| slice.keys.values().flatten()).map(F::arrival_number));
         Ok(())
     }
 }

@@ -195,6 +195,11 @@ impl Shape {
     pub(super) fn is_session(&self) -> bool {
         matches!(self, Self::Session { .. })
     }
+
+    /// Whether a window may be put together from parts.
+    pub(super) fn merges(&self) -> bool {
+        self.is_session() || matches!(self, Self::Grid(grid) if grid.overlaps())
+    }
 }
 
 impl Layout {

@@ -1,4 +1,5 @@
 use super::Window;
+use super::functions::Arrival;
 use super::late::LateRecords;
 use super::spec::{Layout, MAX_LENGTH, Shape};
 use crate::batch::NO_TIME;
@@ -21,6 +22,9 @@ pub(super) struct Timeline {
     /// The greatest watermark that has been passed on.
     passed_on: i64,
     late: Option<LateRecords>,
+    /// The number of the latest arrival, and by how much it grows.
+    arrivals: u64,
+    arrival_step: u64,
 }
 
 impl Timeline {
@@ -35,6 +39,8 @@ impl Timeline {
             watermark: i64::MIN,
             passed_on: i64::MIN,
             late: None,
+            arrivals: 0,
+            arrival_step: u64::from(windowing.layout.shape.merges()),
         }
     }
 
@@ -90,8 +96,9 @@ impl Timeline {
         self.watermark.min(self.reached).min(owed.map_or(i64::MAX, |owed| owed.saturating_sub(1)))
     }
 
-    /// Takes up `reached` from a checkpoint.
-    pub(super) fn resume(&mut self) {
+    /// Takes up `reached` from a checkpoint, whose contents remember these arrivals.
+    pub(super) fn resume(&mut self, arrivals: impl Iterator<Item = u64>) {
+        self.arrivals = arrivals.max().unwrap_or(0);
         if !self.layout.by_clock {
             self.watermark = self.reached;
         }
@@ -101,6 +108,12 @@ impl Timeline {
     #[inline]
     pub(super) fn time_of(&self, timestamp: i64) -> i64 {
         if self.layout.by_clock { self.reached + 1 } else { timestamp }
+    }
+
+    #[inline]
+    pub(super) fn arrival(&mut self, time: i64) -> Arrival {
+        self.arrivals += self.arrival_step;
+        Arrival { time, number: self.arrivals }
     }
 
     /// Refuses a time that has no windows.

@@ -1,5 +1,7 @@
 //! The triggers that come ready-made.
 
+use std::any::Any;
+
 use serde::{Deserialize, Serialize};
 
 use super::trigger::TriggerAction::{Continue, Fire, FireAndPurge};
@@ -158,6 +160,11 @@ pub fn every_records(count: usize) -> EveryRecords {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Seen(u64);
+
+/// How many of a window's records are in no result, if its trigger counts them.
+pub(super) fn unfired_records(trigger_state: &dyn Any) -> u64 {
+    trigger_state.downcast_ref().map_or(0, |Seen(seen)| *seen)
+}
 
 impl<T> Trigger<T> for EveryRecords {
     type State = Seen;

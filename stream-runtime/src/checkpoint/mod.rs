@@ -1,5 +1,6 @@
 //! Checkpoints: what they hold, whose it is, and how it lies on disk.
 
+mod field_paths;
 mod files;
 mod owners;
 mod store;
@@ -7,6 +8,7 @@ mod store;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub(crate) use field_paths::FieldPaths;
 pub(crate) use files::{StateFile, read, write_state};
 pub(crate) use owners::{Owner, Owners};
 use serde::{Deserialize, Serialize};
@@ -35,6 +37,8 @@ pub(crate) struct About {
     pub(crate) progress: Progress,
     /// The checkpoint that `--restore` named when this line of runs began.
     pub(crate) restored_from: Option<PathBuf>,
+    #[serde(default)]
+    pub(crate) field_paths: FieldPaths,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -35,6 +35,7 @@ pub(crate) fn prepare(
     let graph = &layout.graph;
     let (checkpoint, is_named) = choose(graph.settings().checkpoints.restore.as_deref(), store)?;
     let mut about = About { job: graph.settings().name.clone(), ..About::default() };
+    about.field_paths = checkpoint::FieldPaths::new(graph, owners);
     if let Some(checkpoint) = &checkpoint {
         about.restored_from =
             if is_named { Some(absolute(&checkpoint.path)) } else { checkpoint.about.restored_from.clone() };

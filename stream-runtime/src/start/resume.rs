@@ -40,7 +40,7 @@ impl<'a> Resume<'a> {
         parse_all: bool,
     ) -> Result<Self, JobError> {
         let mut resume = Self { layout, owners, reporter, start: Start::default() };
-        let Some(Checkpoint { path, states, .. }) = checkpoint else { return Ok(resume) };
+        let Some(Checkpoint { path, states, about }) = checkpoint else { return Ok(resume) };
         resume.start.resumed_from = Some(path);
         let saved_owners: Vec<_> = states.keys().map(|(owner, _)| owner.clone()).collect();
         for ((owner, kind), parts) in states {
@@ -64,6 +64,8 @@ impl<'a> Resume<'a> {
                     node.stage(),
                     kinds.join("`, `")
                 );
+                resume.drop_or_refuse(&[label, node.name()], problem)?;
+            } else if let Some(problem) = about.field_paths.mismatch(&owner, node) {
                 resume.drop_or_refuse(&[label, node.name()], problem)?;
             } else if resume.start.states.insert((node.id(), kind), parts).is_some() {
                 let problem = format!("two saved states fit {}; give it a uid or a name of its own", node.stage());

@@ -35,6 +35,7 @@ pub(super) fn co_feedback<'t>(
         slot_sharing_group: None,
         buffer_timeout: Some(Millis::new(0)),
         state_key: None,
+        key_paths: Vec::new(),
         input_types: Vec::new(),
         output_type: None,
         options: Options {

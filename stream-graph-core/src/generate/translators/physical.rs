@@ -51,6 +51,10 @@ pub(super) fn broadcast_state(mut draft: Draft<'_, '_>) -> Translated {
     multiple_inputs(draft)
 }
 
+fn key_path(input: &Transformation) -> Option<&'static str> {
+    if let Kind::Partition(_) = input.kind { input.options().field_path } else { None }
+}
+
 /// How the edges of a node's inputs are numbered.
 enum Numbering {
     One,
@@ -85,6 +89,7 @@ impl<'g, 't> Draft<'g, 't> {
             slot_sharing_group: Some(group.unwrap_or_else(|| generator.inherited_group(inputs()))),
             buffer_timeout: options.buffer_timeout.or((!generator.is_batch()).then_some(settings.buffer_timeout)),
             state_key,
+            key_paths: inputs().map(key_path).collect(),
             input_types: inputs().filter_map(|input| input.output_type).collect(),
             output_type: t.output_type,
             options,
