@@ -44,8 +44,8 @@ fn each_way_out_works() {
 #[test]
 fn a_join_is_offered_no_options_of_windows() {
     type Times = KeyedStream<(), i64>;
-    let joins: [fn(Times, Times) -> DataStream<(i64, i64)>; 2] =
-        [|a, b| a.join(b, tumbling(ms(10_000))), |a, b| a.interval_join(b, ms(0)..=ms(1))];
+    type Join = fn(Times, Times) -> DataStream<(i64, i64)>;
+    let joins: [Join; 2] = [|a, b| a.join(b, tumbling(ms(10_000))), |a, b| a.interval_join(b, ms(0)..=ms(1))];
     for join in joins {
         let mut rig = Rig::new(|times| {
             let keyed = stream!(times |> watermarks(|time: &i64| *time, bounded(5s)) |> key_by(|_| ()));

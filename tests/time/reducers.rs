@@ -6,8 +6,10 @@ use stream_dsl::{Record, WindowedStream};
 
 use crate::rig::{Rig, ms};
 
+type Windowing<T> = fn(DataStream<T>) -> WindowedStream<(), T>;
+
 /// Each has a window that holds all times from 10 to 29, and runs on another kind of operator.
-fn windows<T: Record>() -> [fn(DataStream<T>) -> WindowedStream<(), T>; 6] {
+fn windows<T: Record>() -> [Windowing<T>; 6] {
     [
         |records| records.window_all(tumbling(ms(100))),
         |records| records.window_all(sliding(ms(20), ms(5))),

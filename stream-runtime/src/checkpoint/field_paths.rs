@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use stream_graph_core::{NodeKind, StreamGraph, StreamNode};
 
-use super::{Owner, Owners};
+use super::owners::{Owner, Owners};
 
 /// Those of every stage that has state and was written with any.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -10,15 +10,11 @@ use std::path::PathBuf;
 
 pub(crate) use field_paths::FieldPaths;
 pub(crate) use files::{StateFile, read, write_state};
-pub(crate) use owners::{Owner, Owners};
+pub(crate) use owners::{LOOP_STATE, Owner, Owners, SOURCE_STATE};
 use serde::{Deserialize, Serialize};
 pub(crate) use store::{Pending, Store};
 use stream_graph_core::NodeId;
 use stream_operators::codec::Bytes;
-
-/// The kinds of state that the runtime keeps itself. Checkpoints hold these names.
-pub(crate) const SOURCE_STATE: &str = "source";
-pub(crate) const LOOP_STATE: &str = "loop";
 
 /// What one operator of one subtask saved.
 pub(crate) struct Part {

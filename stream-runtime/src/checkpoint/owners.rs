@@ -5,9 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 use stream_graph_core::{NodeId, NodeKind, StreamGraph, StreamNode};
 
-use super::{LOOP_STATE, SOURCE_STATE};
 use crate::JobError;
 use crate::layout::upstream;
+
+/// The kinds of state that the runtime keeps itself. Checkpoints hold these names.
+pub(crate) const SOURCE_STATE: &str = "source";
+pub(crate) const LOOP_STATE: &str = "loop";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Owner {
