@@ -53,8 +53,8 @@ pub use stream_operators::record::Either;
 pub use stream_operators::reducers::Summable;
 pub use stream_operators::time::{EventTime, InvalidDuration, WatermarkStrategy, bounded};
 pub use stream_operators::{
-    BoxError, Key, Millis, OutputClosed, OutputTag, Promise, ReadStatus, Record, Rejected, Sink, SinkWriter, Source,
-    SourceOutput, Split, SplitReader, Subtask,
+    BoxError, Key, Millis, OutputClosed, OutputTag, Promise, ReadStatus, Record, Rejected, ResumedFrom, Sink,
+    SinkWriter, Source, SourceOutput, Split, SplitReader, StateMismatch, Subtask,
 };
 pub use stream_runtime::{
     CheckpointReport, Cluster, JobError, JobHandle, JobOutcome, JobReport, Metrics, Readings, StageMetrics,

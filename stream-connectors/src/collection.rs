@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
-use stream_operators::{BoxError, ReadStatus, Record, Source, SourceOutput, Split, SplitReader};
+use stream_operators::{BoxError, ReadStatus, Record, Source, SourceOutput, Split, SplitReader, StateMismatch};
 
 use crate::lock;
 
@@ -69,7 +69,8 @@ impl<T: Record> Source for Elements<T> {
         for split in &mut saved {
             let read = split.position;
             if read > length {
-                return Err(format!("the checkpoint had read {read} elements, but there are now only {length}").into());
+                let reason = format!("the checkpoint had read {read} elements, but there are now only {length}");
+                return Err(StateMismatch::new(reason).into());
             }
             split.ended &= read == length;
         }

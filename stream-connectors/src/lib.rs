@@ -30,6 +30,12 @@ pub use sequence::{Integer, Sequence, sequence};
 pub use text::{Text, text_files, write_text};
 pub use timestamp::{InvalidTimestamp, Timestamp};
 
+/// A number that tells one job's output from another's. It is never 0, and fits a JSON number of any reader.
+fn new_owner() -> u64 {
+    use std::hash::{BuildHasher, RandomState};
+    (RandomState::new().hash_one(()) >> 11).max(1)
+}
+
 /// Locks a mutex whose value is sound even if another thread panicked while it held it.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

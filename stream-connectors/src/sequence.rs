@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::{Bound, RangeBounds};
 use std::task::Waker;
 
-use stream_operators::{BoxError, ReadStatus, Record, Source, SourceOutput, Split, SplitReader};
+use stream_operators::{BoxError, ReadStatus, Record, Source, SourceOutput, Split, SplitReader, StateMismatch};
 
 /// A source of every integer in a range. Each subtask counts through a contiguous part of it.
 ///
@@ -108,7 +108,8 @@ impl<N: Integer> Source for Sequence<N> {
         let names = |splits: &[Split<_>]| splits.iter().map(|split| split.name.clone()).collect::<BTreeSet<_>>();
         let (then, now) = (names(&saved), names(&self.splits(parallelism)?));
         if then != now {
-            return Err(format!("the range has changed: the checkpoint counted {then:?}, and the job {now:?}").into());
+            let reason = format!("the range has changed: the checkpoint counted {then:?}, and the job {now:?}");
+            return Err(StateMismatch::new(reason).into());
         }
         Ok(saved)
     }

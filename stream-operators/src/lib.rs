@@ -13,6 +13,7 @@ pub mod counters;
 pub mod emitter;
 pub mod keyed;
 pub mod log;
+mod mismatch;
 pub mod operator;
 pub mod record;
 pub mod reducers;
@@ -24,7 +25,8 @@ pub mod time;
 pub mod window;
 
 pub use context::OutputTag;
+pub use mismatch::StateMismatch;
 pub use record::{BoxError, Key, Record};
-pub use sink::{OutputClosed, Promise, Sink, SinkWriter, Subtask};
+pub use sink::{OutputClosed, Promise, ResumedFrom, Sink, SinkWriter, Subtask};
 pub use source::{ReadStatus, Rejected, Source, SourceOutput, Split, SplitReader};
 pub use time::Millis;

@@ -4,6 +4,7 @@
 //! crate is a part of `stream-dsl`, which re-exports what users need; the rest may change in any release.
 
 mod checkpoint;
+mod closed_output;
 mod cluster;
 mod error;
 mod handle;

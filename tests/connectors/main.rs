@@ -1,12 +1,15 @@
 //! The file, standard stream and in-memory connectors.
 
+mod closed_output;
 mod csv_reading;
 mod file_sinks;
+mod finished_jobs;
 mod in_memory;
 mod json_dialect;
 mod json_reading;
 mod large_files;
 mod live_files;
+mod own_output;
 mod programs;
 mod properties;
 mod resuming;

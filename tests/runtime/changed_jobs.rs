@@ -297,3 +297,43 @@ fn keys_that_have_become_equal_are_refused() {
         Saved::by(|numbers| Job::new().add(count_by(numbers, |n| Wide { parity: n % 2, digit: n % 10 }).discard()));
     assert_has(&saved.refusal(count_by(numbers(), |n| Narrow { parity: n % 2 })), &["two saved keys are now equal"]);
 }
+
+#[test]
+fn drop_state_keeps_a_sources_position_through_a_passing_error() {
+    use stream_dsl::{Source, Split, StateMismatch};
+
+    struct Failing(Tap<u32>, fn() -> BoxError);
+
+    impl Source for Failing {
+        type Record = u32;
+        type Position = usize;
+        type Reader = Tap<u32>;
+
+        fn is_bounded(&self) -> bool {
+            true
+        }
+
+        fn splits(&self, parallelism: usize) -> Result<Vec<Split<usize>>, BoxError> {
+            self.0.splits(parallelism)
+        }
+
+        fn resume(&self, _: Vec<Split<usize>>, _: usize) -> Result<Vec<Split<usize>>, BoxError> {
+            Err(self.1())
+        }
+
+        fn open(&self, split: Split<usize>, waker: std::task::Waker) -> Result<Tap<u32>, BoxError> {
+            self.0.open(split, waker)
+        }
+    }
+
+    let saved = Saved::by(|numbers| Job::new().add(numbers.uid("numbers").discard()));
+    let failing = |error| source(Failing(Tap::new(0..100, ALL), error)).uid("numbers");
+    let dropping = |job: Job| job.restore(saved.path()).drop_state("numbers");
+
+    let error = error_of(dropping(Job::new().add(failing(|| "the server is down".into()).discard())));
+    assert!(error.contains("the server is down") && !error.contains("--drop-state"), "{error}");
+
+    let changed = || failing(|| StateMismatch::new("the table is another").into());
+    assert_has(&saved.refusal(changed()), &["the table is another", "--drop-state \"numbers\""]);
+    assert_eq!(results(changed(), dropping).len(), 100);
+}

@@ -70,8 +70,14 @@ fn the_same_job_resumes_and_then_knows_that_it_has_finished() {
 #[test]
 fn a_job_that_died_before_its_first_checkpoint_knows_its_own_output() {
     let counting = Counting::new();
-    error_of(counting.job_of(stream! { source(Tap::new(0..100, ALL)) |> inspect(|n| assert!(*n < 90)) }));
-    fs::write(counting.path("out.txt"), "(0,1)\n(1,").unwrap();
+    let (tap, out) = (Tap::new(0..100, 90), counting.path("out.txt"));
+    let job = counting.job_of(stream! { source(tap.clone()) |> inspect(|n| assert!(*n < 90)) });
+    let running = job.checkpoint_interval(Millis::hours(1)).spawn().unwrap();
+    wait_until(|| counting.lines().len() == 90);
+    tap.release(ALL);
+    within_deadline(|| running.wait()).unwrap_err();
+    // As if it had died in the middle of its second line.
+    fs::write(&out, &fs::read(&out).unwrap()[..9]).unwrap();
     execute(counting.job()).unwrap();
     counting.assert_complete();
 }
@@ -291,18 +297,6 @@ fn a_restart_gets_past_a_sink_that_cannot_recover_for_a_while() {
     fs::rename(counting.path("away"), counting.path("out.txt")).unwrap();
     within_deadline(|| running.wait()).unwrap();
     counting.assert_complete();
-}
-
-#[test]
-fn a_finished_job_warns_of_input_that_it_leaves_unread() {
-    let folder = tempdir().unwrap();
-    let input = folder.path().join("in.txt");
-    let warnings_after = |text| {
-        fs::write(&input, text).unwrap();
-        let job = stream_job! { source(text_files(&input)) |> discard() };
-        execute(job.checkpoint_dir(folder.path().join("saved"))).unwrap().warnings.len()
-    };
-    assert_eq!(["a\n", "a\n", "a\nb\n"].map(warnings_after), [0, 0, 1]);
 }
 
 #[test]

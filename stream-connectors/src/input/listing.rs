@@ -1,6 +1,7 @@
 //! Finds the files that paths, folders and globs stand for.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
@@ -85,12 +86,45 @@ pub(super) fn whole_folders(path: &Path) -> Vec<PathBuf> {
     }
 }
 
+/// Whether [`list`] would find a file at `file`, which need not exist.
+pub(super) fn would_list(paths: &[PathBuf], file: &Path) -> bool {
+    let file = resolved(file);
+    let is_in_sight = |below: &Path| !below.iter().any(is_hidden);
+    paths.iter().any(|path| {
+        let is_literal = |start: &&Path| start.exists() || !start.to_str().is_some_and(is_pattern);
+        let start = path.ancestors().find(is_literal).unwrap_or(path);
+        let Ok(below) = file.strip_prefix(resolved(start)) else { return false };
+        let pattern = path.strip_prefix(start).ok().and_then(Path::to_str).filter(|pattern| !pattern.is_empty());
+        let Some(Ok(pattern)) = pattern.map(glob::Pattern::new) else { return is_in_sight(below) };
+        let options = glob::MatchOptions { require_literal_separator: true, ..match_options() };
+        // A pattern may match a folder, which is then read.
+        let mut found = below.ancestors().filter(|found| found.file_name().is_some());
+        found.any(|found| pattern.matches_path_with(found, options) && below.strip_prefix(found).is_ok_and(is_in_sight))
+    })
+}
+
+/// The real path of as much as exists, and then the rest.
+fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned());
+    let real = path.ancestors().find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));
+    real.unwrap_or(path)
+}
+
+/// Unpublished parts, other tools' markers, and the lock files of Office.
+fn is_hidden(name: &OsStr) -> bool {
+    [".", "_", "~$"].iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+}
+
+fn match_options() -> glob::MatchOptions {
+    glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() }
+}
+
 fn is_pattern(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }
 
 fn matches(pattern: &str) -> Result<glob::Paths, glob::PatternError> {
-    glob::glob_with(pattern, glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() })
+    glob::glob_with(pattern, match_options())
 }
 
 /// The same for all the usual spellings of a path.
@@ -116,12 +150,9 @@ fn add_folder(folder: &Path, files: &mut Vec<(PathBuf, Metadata)>) -> Result<(),
     };
     entries.sort_by_cached_key(|entry| entry.file_name());
     for entry in entries {
-        // Unpublished parts, other tools' markers, and the lock files of Office.
-        let name = entry.file_name();
-        let hidden = [".", "_", "~$"].iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()));
         // A link to a folder could lead in a circle.
         let path = entry.path();
-        if !(hidden || path.is_symlink() && path.is_dir()) {
+        if !(is_hidden(&entry.file_name()) || path.is_symlink() && path.is_dir()) {
             add_found(path, files)?;
         }
     }

@@ -42,6 +42,11 @@ fn live_text(name: &str, text: Bytes) -> Records<Text> {
     }
 }
 
+/// The input is not as the checkpoint knew it.
+fn mismatch(name: impl std::fmt::Display, reason: impl std::fmt::Display) -> stream_operators::BoxError {
+    stream_operators::StateMismatch::new(cannot_read(name, reason)).into()
+}
+
 fn cannot_read(name: impl std::fmt::Display, error: impl std::fmt::Display) -> stream_operators::BoxError {
     format!("cannot read `{name}`: {error}").into()
 }

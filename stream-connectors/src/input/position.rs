@@ -8,12 +8,13 @@ use std::time::UNIX_EPOCH;
 
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
+use stream_operators::BoxError;
 
 use super::decode::{decode, plain_text_start};
 use super::lines::Progress;
 use super::ranges::{Range, Stripe};
 use super::waiting::Growing;
-use super::{Bytes, CHUNK};
+use super::{Bytes, CHUNK, cannot_read, mismatch};
 
 /// The [`Range`] of a file's text that is being read, and how far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,29 +59,39 @@ impl<M: Default> FilePosition<M> {
     }
 
     /// Fails if the file has changed other than by growing. Returns whether this range may have more to read.
-    pub(super) fn verify(&self, encoding: Option<&'static Encoding>) -> io::Result<bool> {
-        let Some(then) = self.stamp else { return Ok(false) };
+    pub(super) fn verify(&self, encoding: Option<&'static Encoding>) -> Result<bool, BoxError> {
+        let path = self.path().display();
+        match self.compare(encoding).map_err(|error| cannot_read(&path, error))? {
+            Since::Same => Ok(false),
+            Since::Grown => Ok(true),
+            Since::Changed(how) => {
+                let advice = "put the old file back, or start over with a new checkpoint folder";
+                Err(mismatch(path, format!("it has changed since the checkpoint: {how}; {advice}")))
+            }
+        }
+    }
+
+    fn compare(&self, encoding: Option<&'static Encoding>) -> io::Result<Since> {
+        let Some(then) = self.stamp else { return Ok(Since::Same) };
         let mut file = File::open(self.path())?;
         let now = file.metadata()?;
-        if (now.len(), modified(&now)) == (then.length, then.modified) {
-            return Ok(false);
-        }
-        let changed = |how: String| {
-            let advice = "put the old file back, or start over with a new checkpoint folder";
-            Err(io::Error::other(format!("it has changed since the checkpoint: {how}; {advice}")))
-        };
+        let changed = |how: String| Ok(Since::Changed(how));
         if now.len() < then.length {
             return changed(format!("it had {} bytes and has {}", then.length, now.len()));
         }
         if sample(&mut file, then.length)? != then.sample {
             return changed("its content is different".to_owned());
         }
+        // Only now, since archives and build tools give different files the same time.
+        if (now.len(), modified(&now)) == (then.length, then.modified) {
+            return Ok(Since::Same);
+        }
         let earlier = self.checksum_of_earlier_ranges(&mut file)?;
         let mut text = text_from(file, encoding, self.start, None)?.skipped()?;
         if checksum(text.by_ref().take(self.progress.bytes), earlier)? != self.progress.checksum {
             return changed("the part that was already read is different".to_owned());
         }
-        Ok(self.end.is_none() && text.read(&mut [0])? > 0)
+        Ok(if self.end.is_none() && text.read(&mut [0])? > 0 { Since::Grown } else { Since::Same })
     }
 
     fn checksum_of_earlier_ranges(&self, file: &mut File) -> io::Result<u32> {
@@ -95,6 +106,13 @@ impl<M: Default> FilePosition<M> {
         file.rewind()?;
         Ok(sum)
     }
+}
+
+/// What has become of a range since the checkpoint.
+enum Since {
+    Same,
+    Grown,
+    Changed(String),
 }
 
 /// What a file was like when the job first saw it.

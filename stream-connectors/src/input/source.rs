@@ -11,13 +11,13 @@ use encoding_rs::Encoding;
 use stream_operators::{BoxError, Millis, OutputTag, Rejected, Source, Split};
 
 use super::decode::plain_text_start;
-use super::listing::{Paths, identity, list, whole_folders};
+use super::listing::{Paths, identity, list, whole_folders, would_list};
 use super::position::{FilePosition, Stamp};
 use super::ranges::{Range, Stripe};
 use super::reader::FileReader;
 use super::records::Parse;
 use super::waiting::OpenFiles;
-use super::{DEFAULT_MAX_RECORD_SIZE, cannot_read};
+use super::{DEFAULT_MAX_RECORD_SIZE, cannot_read, mismatch};
 use crate::timestamp::DateOrder;
 
 /// A watched file that changed within this time, or within the interval if that is less, may be half written.
@@ -303,6 +303,10 @@ impl<F: Parse> Source for FileSource<F> {
         files.chain(watched).collect()
     }
 
+    fn would_read(&self, path: &Path) -> bool {
+        would_list(&self.paths, path)
+    }
+
     fn splits(&self, parallelism: usize) -> Result<Vec<FileSplit<F>>, BoxError> {
         self.new_splits(&HashSet::new(), parallelism)
     }
@@ -315,15 +319,14 @@ impl<F: Parse> Source for FileSource<F> {
             let path = split.position.path();
             let file = identity(path);
             if let Some(spelling) = listed.get(&file) {
-                let grew = split.position.verify(self.options.encoding);
-                split.ended &= !grew.map_err(|error| cannot_read(path.display(), error))?;
+                split.ended &= !split.position.verify(self.options.encoding)?;
                 // A watch tells new files by their names, however the paths are spelt this time.
                 if self.watch.is_some() && split.position.stripe.is_none_or(|stripe| stripe.index == 0) {
                     split.name = name_of(spelling);
                 }
             } else if !split.ended {
                 let reason = "the checkpoint had not finished it, and it is gone or no longer among the source's paths";
-                return Err(cannot_read(path.display(), reason));
+                return Err(mismatch(path.display(), reason));
             }
             known.insert(file);
         }

@@ -1,5 +1,7 @@
 //! Writing records to files and streams, whatever their format.
 
+mod begun;
+mod ledger;
 mod one_file;
 mod parts;
 mod print;
@@ -13,10 +15,12 @@ pub use one_file::{OneFile, file};
 pub use parts::{PartFiles, part_files};
 pub use print::Print;
 pub use sink::{Destination, FileSink, Format, Render};
-use stream_operators::{BoxError, OutputClosed, Promise};
+use stream_operators::{BoxError, OutputClosed, Promise, StateMismatch};
 
 /// Lines are gathered until they fill this many bytes.
 const BUFFER: usize = 64 * 1024;
+
+const STANDARD_OUTPUT: &str = "/dev/stdout";
 
 /// Where one subtask's lines go.
 trait Outlet {
@@ -27,6 +31,8 @@ trait Outlet {
     fn wanted(&self) -> usize {
         BUFFER
     }
+
+    fn input_ended(&mut self) {}
 
     fn prepare(&mut self) -> Result<Option<Promise>, BoxError> {
         Ok(None)
@@ -39,6 +45,11 @@ trait Outlet {
 
 fn cannot_write(path: &Path, error: impl std::fmt::Display) -> BoxError {
     format!("cannot write `{}`: {error}", path.display()).into()
+}
+
+/// The output is not as the checkpoint knew it.
+fn mismatch(path: &Path, reason: impl std::fmt::Display) -> BoxError {
+    StateMismatch::new(cannot_write(path, reason)).into()
 }
 
 /// Names the path in an I/O error.
@@ -68,12 +79,20 @@ fn is_promised(path: &Path, promised: &OsStr) -> bool {
 
 fn promised_elsewhere(path: &Path, promised: &OsStr) -> BoxError {
     let advice = "name that output again, or start over with a new checkpoint folder";
-    cannot_write(path, format!("the checkpoint's output so far is in `{}`; {advice}", promised.display()))
+    mismatch(path, format!("the checkpoint's output so far is in `{}`; {advice}", promised.display()))
 }
 
 fn read_promises<P: serde::de::DeserializeOwned>(path: &Path, promises: &[Promise]) -> Result<Vec<P>, BoxError> {
     let read = promises.iter().map(Promise::read).collect::<Result<_, _>>();
-    read.map_err(|_| cannot_write(path, "the checkpoint was written with another kind of output"))
+    read.map_err(|_| mismatch(path, "the checkpoint was written with another kind of output"))
+}
+
+/// Lets an output that is not there pass as `None`.
+fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -4,13 +4,18 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde::{Deserialize, Serialize};
-use stream_operators::{BoxError, Promise};
+use stream_operators::{BoxError, Promise, ResumedFrom};
 
+use super::begun::{Identity, Note};
 use super::{
-    Outlet, Writing, absolute, cannot_write, folder_of, is_promised, promised_elsewhere, read_promises, sync_folder,
+    Outlet, STANDARD_OUTPUT, Writing, absolute, cannot_write, folder_of, if_there, is_promised, mismatch,
+    promised_elsewhere, read_promises, sync_folder,
 };
+use crate::new_owner;
 
 /// One output file, which one subtask writes. A plain path means the same.
 ///
@@ -27,7 +32,7 @@ use super::{
 /// # Ok::<(), BoxError>(())
 /// ```
 pub fn file(path: impl AsRef<Path>) -> OneFile {
-    OneFile { path: path.as_ref().to_owned(), overwrite: false }
+    OneFile { path: path.as_ref().to_owned(), overwrite: false, holds_old_output: Arc::default() }
 }
 
 /// The destination that [`file()`] makes.
@@ -36,18 +41,25 @@ pub fn file(path: impl AsRef<Path>) -> OneFile {
 pub struct OneFile {
     path: PathBuf,
     overwrite: bool,
+    /// From `recover` to the writer, which runs in the same process.
+    holds_old_output: Arc<AtomicBool>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Written {
     file: OsString,
     length: u64,
     /// The checksum of the last bytes, which tells this file from another that has taken its place.
     tail: u32,
+    /// Tells the job's [`Note`] from another job's. It is 0 in a promise of 0.1.0, which knew no notes.
+    #[serde(default)]
+    owner: u64,
+    #[serde(default)]
+    identity: Option<Identity>,
 }
 
 impl OneFile {
-    /// Replaces the file if it exists. A job that resumes still goes on where it was.
+    /// Replaces the file if it exists, once there is new output. A job that resumes still goes on where it was.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -69,6 +81,11 @@ impl OneFile {
         is_descriptor || self.path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
     }
 
+    pub(super) fn stream_path(&self) -> Option<PathBuf> {
+        let is_standard_output = self.path == Path::new("/dev/fd/1");
+        self.is_stream().then(|| if is_standard_output { STANDARD_OUTPUT.into() } else { self.path.clone() })
+    }
+
     pub(super) fn files(&self) -> Vec<PathBuf> {
         if self.is_stream() { Vec::new() } else { vec![self.path.clone()] }
     }
@@ -78,7 +95,8 @@ impl OneFile {
             return Ok(None);
         }
         self.check_free()?;
-        Promise::new(&Written { file: absolute(&self.path)?.into(), length: 0, tail: 0 }).map(Some)
+        Promise::new(&Written { file: absolute(&self.path)?.into(), owner: new_owner(), ..Written::default() })
+            .map(Some)
     }
 
     fn check_free(&self) -> Result<(), BoxError> {
@@ -95,32 +113,32 @@ impl OneFile {
         Err(cannot_write(&self.path, obstacle))
     }
 
-    pub(super) fn recover(&self, promises: &[Promise]) -> Result<(), BoxError> {
-        let path = &self.path;
-        let latest = read_promises::<Written>(path, promises)?.into_iter().max_by_key(|written| written.length);
-        match latest {
-            Some(written) if written.length > 0 && !is_promised(path, &written.file) => {
-                return Err(promised_elsewhere(path, &written.file));
-            }
-            _ if self.is_stream() => return Ok(()),
-            Some(written) if written.length > 0 => return self.cut_back(&written),
-            Some(written) if is_promised(path, &written.file) => {}
-            _ => self.check_free()?,
-        }
-        File::create(path).writing(path)?;
-        sync_folder(folder_of(path))
+    fn latest(&self, promises: &[Promise]) -> Result<Option<Written>, BoxError> {
+        Ok(read_promises::<Written>(&self.path, promises)?.into_iter().max_by_key(|written| written.length))
     }
 
-    fn cut_back(&self, written: &Written) -> Result<(), BoxError> {
+    pub(super) fn check_promises(&self, promises: &[Promise], from: ResumedFrom) -> Result<(), BoxError> {
+        let (path, has_finished) = (&self.path, from == ResumedFrom::Finished);
+        match self.latest(promises)? {
+            Some(written) if (written.length > 0 || has_finished) && !is_promised(path, &written.file) => {
+                Err(promised_elsewhere(path, &written.file))
+            }
+            _ if self.is_stream() => Ok(()),
+            None if has_finished => Err(mismatch(path, "the job had another output")),
+            _ if has_finished => Ok(()),
+            Some(written) if written.length > 0 => self.check_written(&written),
+            Some(written) if is_promised(path, &written.file) => self.check_begun(&written, from),
+            _ => self.check_free(),
+        }
+    }
+
+    fn check_written(&self, written: &Written) -> Result<(), BoxError> {
         let path = &self.path;
         let changed = |how: &str| {
             let advice = "put the file back, or start over with a new checkpoint folder";
-            Err(cannot_write(path, format!("the checkpoint had written {} bytes, but {how}; {advice}", written.length)))
+            Err(mismatch(path, format!("the checkpoint had written {} bytes, but {how}; {advice}", written.length)))
         };
-        if !path.exists() {
-            return changed("the file is gone");
-        }
-        let mut file = File::options().read(true).write(true).open(path).writing(path)?;
+        let Some(mut file) = if_there(File::open(path)).writing(path)? else { return changed("the file is gone") };
         let length = file.metadata().writing(path)?.len();
         if length < written.length {
             return changed(&format!("the file has only {length}"));
@@ -128,14 +146,69 @@ impl OneFile {
         if tail_checksum(&mut file, written.length).writing(path)? != written.tail {
             return changed("the file now holds others");
         }
-        file.set_len(written.length).and_then(|()| file.sync_data()).writing(path)
+        Ok(())
+    }
+
+    /// The checkpoint holds none of the file's bytes, so it is about to be emptied.
+    fn check_begun(&self, written: &Written, from: ResumedFrom) -> Result<(), BoxError> {
+        let path = &self.path;
+        let found = if_there(path.metadata()).writing(path)?;
+        let Some(found) = found.filter(|found| found.len() > 0 && written.owner != 0 && !self.overwrite) else {
+            return Ok(());
+        };
+        let is_own = match Note::read(path).writing(path)? {
+            Some(note) => note.owner == written.owner && note.describes(path).writing(path)?,
+            // A later checkpoint has removed the note.
+            None => from == ResumedFrom::Named && written.identity == Some(Identity::of(&found)),
+        };
+        if is_own {
+            return Ok(());
+        }
+        let advice = "remove it, name another file, or write `file(path).overwrite()`";
+        Err(cannot_write(path, format!("it already exists, and is not the file that this job had begun; {advice}")))
+    }
+
+    pub(super) fn recover(&self, promises: &[Promise]) -> Result<(), BoxError> {
+        self.check_promises(promises, ResumedFrom::Named)?;
+        if self.is_stream() {
+            return Ok(());
+        }
+        let (path, written) = (&self.path, self.latest(promises)?.unwrap_or_default());
+        let holds_old_output = written.length == 0 && self.overwrite && path.exists();
+        self.holds_old_output.store(holds_old_output, SeqCst);
+        if holds_old_output {
+            return Ok(());
+        }
+        let file = File::options().write(true).create(true).truncate(false).open(path).writing(path)?;
+        file.set_len(written.length).and_then(|()| file.sync_data()).writing(path)?;
+        if written.length == 0 && !self.overwrite && !promises.iter().any(Promise::is_unsaved) {
+            let owner = if written.owner == 0 { new_owner() } else { written.owner };
+            Note::leave(path, owner).writing(path)?;
+        } else {
+            Note::remove(path).writing(path)?;
+        }
+        sync_folder(folder_of(path))
     }
 
     pub(super) fn open(&self) -> Result<OpenFile, BoxError> {
         let (path, is_stream) = (&self.path, self.is_stream());
         let file = File::options().read(!is_stream).append(true).open(path).writing(path)?;
-        let length = if is_stream { 0 } else { file.metadata().writing(path)?.len() };
-        Ok(OpenFile { path: path.clone(), file, is_stream, length, synced: length, has_header: false })
+        let holds_old_output = self.holds_old_output.load(SeqCst);
+        let is_new = is_stream || holds_old_output;
+        let length = if is_new { 0 } else { file.metadata().writing(path)?.len() };
+        let note = if is_new { None } else { Note::read(path).writing(path)? };
+        Ok(OpenFile {
+            path: path.clone(),
+            file,
+            is_stream,
+            length,
+            synced: length,
+            has_header: false,
+            holds_old_output,
+            has_note: note.is_some(),
+            owner: note.map_or_else(new_owner, |note| note.owner),
+            input_ended: false,
+        })
     }
 }
 
@@ -153,9 +226,23 @@ pub(super) struct OpenFile {
     length: u64,
     synced: u64,
     has_header: bool,
+    /// Whether the file is still as the job found it. `length` does not count those bytes.
+    holds_old_output: bool,
+    has_note: bool,
+    owner: u64,
+    input_ended: bool,
 }
 
 impl OpenFile {
+    fn drop_old_output(&mut self) -> io::Result<()> {
+        if !std::mem::take(&mut self.holds_old_output) {
+            return Ok(());
+        }
+        // An earlier job's note must not vouch for what this one writes.
+        Note::remove(&self.path)?;
+        self.file.set_len(0).and_then(|()| self.file.sync_data())
+    }
+
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.length += bytes.len() as u64;
         self.file.write_all(bytes)
@@ -179,23 +266,49 @@ impl OpenFile {
 impl Outlet for OpenFile {
     fn write(&mut self, header: &[u8], lines: &[u8]) -> Result<(), BoxError> {
         if !std::mem::replace(&mut self.has_header, true) {
+            self.drop_old_output().writing(&self.path)?;
+            if self.has_note && self.length == 0 {
+                Note::add_head(&self.path, &[header, lines].concat()).writing(&self.path)?;
+            }
             self.ensure_header(header).writing(&self.path)?;
         }
         self.append(lines).writing(&self.path)
+    }
+
+    fn input_ended(&mut self) {
+        self.input_ended = true;
     }
 
     fn prepare(&mut self) -> Result<Option<Promise>, BoxError> {
         if self.is_stream {
             return Ok(None);
         }
+        if self.input_ended {
+            self.drop_old_output().writing(&self.path)?;
+        }
         if self.synced < self.length {
             self.file.sync_data().writing(&self.path)?;
             self.synced = self.length;
         }
-        if self.file.metadata().writing(&self.path)?.len() != self.length {
+        let metadata = self.file.metadata().writing(&self.path)?;
+        if metadata.len() != self.length && !self.holds_old_output {
             return Err(cannot_write(&self.path, "something else has changed it while this job was writing"));
         }
-        let tail = tail_checksum(&mut self.file, self.length).writing(&self.path)?;
-        Promise::new(&Written { file: absolute(&self.path)?.into(), length: self.length, tail }).map(Some)
+        let written = Written {
+            file: absolute(&self.path)?.into(),
+            length: self.length,
+            tail: tail_checksum(&mut self.file, self.length).writing(&self.path)?,
+            owner: self.owner,
+            identity: Some(Identity::of(&metadata)),
+        };
+        Promise::new(&written).map(Some)
+    }
+
+    fn commit(&mut self, promise: &Promise) -> Result<(), BoxError> {
+        if self.has_note && (promise.read::<Written>()?.length > 0 || self.input_ended && self.length == 0) {
+            Note::remove(&self.path).writing(&self.path)?;
+            self.has_note = false;
+        }
+        Ok(())
     }
 }

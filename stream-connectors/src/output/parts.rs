@@ -1,27 +1,32 @@
 //! Output to a folder of parts. A part is hidden until the checkpoint that promised it is complete.
 //!
 //! A part's name holds the attempt, the subtask and a number. Each start of the job is a new attempt, so no name is
-//! used twice, and a restore can tell from the names alone which parts came after its checkpoint.
+//! used twice, and a restore can tell from the names alone which parts came after its checkpoint. The folder's
+//! [`Ledger`] says whether those are the job's own.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
-use stream_operators::{BoxError, Millis, Promise, Subtask};
+use stream_operators::{BoxError, Millis, Promise, ResumedFrom, Subtask};
 
+use super::ledger::{Extent, InUse, Ledger};
 use super::{
-    BUFFER, Outlet, Writing, absolute, cannot_write, folder_of, is_promised, promised_elsewhere, read_promises,
-    sync_folder,
+    BUFFER, Outlet, Writing, absolute, cannot_write, folder_of, if_there, is_promised, mismatch, promised_elsewhere,
+    read_promises, sync_folder,
 };
+use crate::{lock, new_owner};
 
-/// The file that holds the number of the latest attempt.
-const ATTEMPT_FILE: &str = ".attempt";
 const HIDDEN_END: &str = ".pending";
+const START_OVER: &str = "start over with another folder and a new checkpoint folder";
 
-/// A folder of output files, which all subtasks write. It is made if need be, and refused if it already holds parts.
+/// A folder of output files, which all subtasks write. It is made if need be, and refused if it already holds parts
+/// or another job is writing there.
 ///
 /// A part is closed at its size or age, and at every checkpoint. It gets its name, such as
 /// `part-001-000-000000.csv`, once a checkpoint that covers it is complete or the job has ended.
@@ -36,7 +41,13 @@ const HIDDEN_END: &str = ".pending";
 /// # Ok::<(), BoxError>(())
 /// ```
 pub fn part_files(folder: impl AsRef<Path>) -> PartFiles {
-    PartFiles { folder: folder.as_ref().to_owned(), overwrite: false, size: 128 * 1024 * 1024, age: None }
+    PartFiles {
+        folder: folder.as_ref().to_owned(),
+        overwrite: false,
+        size: 128 * 1024 * 1024,
+        age: None,
+        begun: Arc::default(),
+    }
 }
 
 /// The destination that [`part_files`] makes.
@@ -47,9 +58,11 @@ pub struct PartFiles {
     overwrite: bool,
     size: u64,
     age: Option<Millis>,
+    /// The attempt that this process has begun, so that its writers do not join another job's.
+    begun: Arc<Mutex<Option<u64>>>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Closed {
     folder: OsString,
     /// 0 before the first.
@@ -59,6 +72,24 @@ struct Closed {
     count: u64,
     /// Those since its last promise.
     names: Vec<String>,
+    /// See [`Ledger::owner`].
+    #[serde(default)]
+    owner: u64,
+    #[serde(default)]
+    input_ended: bool,
+}
+
+impl Closed {
+    /// Whether the job has an output that can take the place of an earlier job's. An empty one can, if it is final.
+    fn has_output(&self) -> bool {
+        self.count > 0 || self.input_ended
+    }
+}
+
+fn extent_of(promises: &[Closed]) -> Extent {
+    // A subtask's later promise includes its earlier ones.
+    let counts: HashMap<_, _> = promises.iter().map(|closed| (closed.subtask, closed.count)).collect();
+    Extent { attempt: promises.iter().map(|closed| closed.attempt).max().unwrap_or(0), parts: counts.values().sum() }
 }
 
 /// A part in the folder.
@@ -67,16 +98,26 @@ struct Found {
     attempt: u64,
     subtask: u64,
     number: u64,
+    is_hidden: bool,
 }
 
 impl Found {
     fn at(path: PathBuf) -> Option<Self> {
         let name = path.file_name()?.to_str()?;
-        let name = name.strip_prefix('.').and_then(|name| name.strip_suffix(HIDDEN_END)).unwrap_or(name);
+        let hidden = name.strip_prefix('.').and_then(|name| name.strip_suffix(HIDDEN_END));
+        let (name, is_hidden) = (hidden.unwrap_or(name), hidden.is_some());
         let (numbers, _) = name.strip_prefix("part-")?.rsplit_once('.')?;
         let numbers: Vec<u64> = numbers.split('-').map(|number| number.parse().ok()).collect::<Option<_>>()?;
-        let [attempt, subtask, number] = numbers[..] else { return None };
-        Some(Self { path, attempt, subtask, number })
+        let [attempt @ ..=0x7fff_ffff, subtask, number] = numbers[..] else { return None };
+        Some(Self { path, attempt, subtask, number, is_hidden })
+    }
+
+    fn remove(&self) -> Result<(), BoxError> {
+        if_there(fs::remove_file(&self.path)).map(drop).writing(&self.path)
+    }
+
+    fn comes_after(&self, promises: &[Closed], ledger: &Ledger) -> bool {
+        self.attempt >= ledger.first_attempt && !promises.iter().any(|closed| self.is_covered_by(closed))
     }
 
     fn is_covered_by(&self, promise: &Closed) -> bool {
@@ -116,7 +157,8 @@ impl PartFiles {
         Self { age: Some(age.into()), ..self }
     }
 
-    /// Removes the parts of an earlier job, and no other files. A job that resumes still goes on where it was.
+    /// Removes the parts of an earlier job, and no other files, once this job has output to publish. A job that resumes
+    /// still goes on where it was.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -138,25 +180,26 @@ impl PartFiles {
     }
 
     fn found(&self) -> Result<Vec<Found>, BoxError> {
-        let entries = match self.folder.read_dir() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.and_then(Iterator::collect::<Result<Vec<_>, _>>).writing(&self.folder)?,
-        };
+        let entries = self.folder.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let entries = if_there(entries).writing(&self.folder)?.unwrap_or_default();
         Ok(entries.into_iter().filter_map(|entry| Found::at(entry.path())).collect())
     }
 
-    pub(super) fn files(&self) -> Vec<PathBuf> {
+    pub(super) fn files(&self, extension: &str) -> Vec<PathBuf> {
+        // One name stands for the parts to come, which a source's glob may match.
+        let to_come = self.folder.join(part_name(0, 0, 0, extension));
         // `begin` reports what cannot be listed.
-        self.found().unwrap_or_default().into_iter().map(|part| part.path).chain([self.folder.clone()]).collect()
+        let found = self.found().unwrap_or_default().into_iter().map(|part| part.path);
+        [self.folder.clone(), to_come].into_iter().chain(found).collect()
     }
 
     pub(super) fn begin(&self) -> Result<Promise, BoxError> {
         self.check_free()?;
-        let folder = absolute(&self.folder)?.into();
-        Promise::new(&Closed { folder, attempt: 0, subtask: 0, count: 0, names: Vec::new() })
+        Promise::new(&Closed { folder: absolute(&self.folder)?.into(), owner: new_owner(), ..Closed::default() })
     }
 
     fn check_free(&self) -> Result<(), BoxError> {
+        InUse::refuse(&self.folder)?;
         if self.found()?.is_empty() || self.overwrite {
             return Ok(());
         }
@@ -164,53 +207,96 @@ impl PartFiles {
         Err(cannot_write(&self.folder, format!("it already holds parts, finished or hidden; {advice}")))
     }
 
+    /// Refuses promises of parts in another folder.
+    fn read(&self, promises: &[Promise]) -> Result<Vec<Closed>, BoxError> {
+        let promises = read_promises::<Closed>(&self.folder, promises)?;
+        match promises.iter().find(|closed| closed.attempt > 0 && !is_promised(&self.folder, &closed.folder)) {
+            Some(other) => Err(promised_elsewhere(&self.folder, &other.folder)),
+            None => Ok(promises),
+        }
+    }
+
+    /// The folder's ledger if it is the job's own, or `None` if the job has yet to take the folder, and may.
+    fn own_ledger(&self, promises: &[Closed]) -> Result<Option<Ledger>, BoxError> {
+        let (folder, extent) = (&self.folder, extent_of(promises));
+        let ledger = Ledger::read(folder)?;
+        let is_own = |closed: &Closed| closed.owner == ledger.owner && is_promised(folder, &closed.folder);
+        let is_own = ledger.attempt > 0 && promises.first().is_some_and(is_own);
+        if !is_own && extent.attempt == 0 {
+            return self.check_free().map(|()| None);
+        }
+        let problem = if extent.attempt > ledger.attempt {
+            "it was removed or emptied after the checkpoint; put it back".to_owned()
+        } else if !is_own {
+            "another job has taken it over since the checkpoint; put this job's folder back".to_owned()
+        } else if !ledger.still_has(extent) {
+            "an older checkpoint was restored, which removed parts that this one counts on; go on from a checkpoint of \
+             that restored run"
+                .to_owned()
+        } else if let Some(part) = self.found()?.iter().find(|part| part.attempt > ledger.attempt) {
+            format!("this job did not write `{}`; move it away", part.path.display())
+        } else {
+            return Ok(Some(ledger));
+        };
+        Err(mismatch(folder, format!("{problem}, or {START_OVER}")))
+    }
+
+    pub(super) fn check_promises(&self, promises: &[Promise], from: ResumedFrom) -> Result<(), BoxError> {
+        let (folder, promises) = (&self.folder, self.read(promises)?);
+        if from == ResumedFrom::Finished {
+            return if promises.is_empty() { Err(mismatch(folder, "the job had another output")) } else { Ok(()) };
+        }
+        let Some(ledger) = self.own_ledger(&promises)? else { return Ok(()) };
+        if from == ResumedFrom::Named {
+            return InUse::refuse(folder);
+        }
+        // A part is published only after its checkpoint, so the latest covers all that this job has published.
+        let Some(part) = self.found()?.into_iter().find(|part| !part.is_hidden && part.comes_after(&promises, &ledger))
+        else {
+            return Ok(());
+        };
+        let advice = "go on with that run, or name this checkpoint with `--restore` to remove the later parts";
+        let part = part.path.display();
+        Err(mismatch(folder, format!("another run has published `{part}` since the checkpoint; {advice}")))
+    }
+
     pub(super) fn recover(&self, promises: &[Promise]) -> Result<(), BoxError> {
-        let folder = &self.folder;
-        let mut promises = read_promises::<Closed>(folder, promises)?;
-        if let Some(other) = promises.iter().find(|closed| closed.attempt > 0 && !is_promised(folder, &closed.folder)) {
-            return Err(promised_elsewhere(folder, &other.folder));
+        let (folder, promises) = (&self.folder, self.read(promises)?);
+        let mut ledger = match self.own_ledger(&promises)? {
+            Some(ledger) => ledger,
+            None => self.take_over(promises.first().map_or_else(new_owner, |closed| closed.owner))?,
+        };
+        // Before any part is removed, so that no checkpoint which counts on it is taken after a crash.
+        ledger.begin_attempt(extent_of(&promises));
+        ledger.write(folder)?;
+        *lock(&self.begun) = Some(ledger.attempt);
+        self.found()?.iter().filter(|part| part.comes_after(&promises, &ledger)).try_for_each(Found::remove)?;
+        if promises.iter().any(Closed::has_output) {
+            self.remove_replaced(&ledger)?;
         }
-        promises.retain(|closed| is_promised(folder, &closed.folder));
-        if promises.is_empty() {
-            self.check_free()?;
-        }
-        let last_attempt = self.attempt()?;
-        if promises.iter().any(|closed| closed.attempt > last_attempt) {
-            let advice = "put it back, or start over with a new checkpoint folder";
-            return Err(cannot_write(folder, format!("it was removed or emptied after the checkpoint; {advice}")));
-        }
-        fs::create_dir_all(folder).writing(folder)?;
-        sync_folder(folder_of(folder))?;
         for name in promises.iter().flat_map(|closed| &closed.names) {
             // A part that is not hidden any more was published before, and its reader may have taken it away.
             if self.hidden(name).try_exists().writing(folder)? {
                 self.publish(name)?;
             }
         }
-        for part in self.found()? {
-            if !promises.iter().any(|closed| part.is_covered_by(closed)) {
-                fs::remove_file(&part.path).writing(&part.path)?;
-            }
-        }
-        self.set_attempt(last_attempt + 1)
+        sync_folder(folder)
     }
 
-    fn attempt(&self) -> Result<u64, BoxError> {
-        let path = self.folder.join(ATTEMPT_FILE);
-        match fs::read_to_string(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
-            text => match text.writing(&path)?.trim().parse::<u32>() {
-                Ok(attempt) => Ok(attempt.into()),
-                Err(_) => Err(cannot_write(&path, "it should hold the number of the latest attempt")),
-            },
-        }
+    fn take_over(&self, owner: u64) -> Result<Ledger, BoxError> {
+        let folder = &self.folder;
+        fs::create_dir_all(folder).writing(folder)?;
+        sync_folder(folder_of(folder))?;
+        let latest_found = self.found()?.iter().map(|part| part.attempt).max();
+        let attempt = Ledger::read(folder)?.attempt.max(latest_found.unwrap_or(0));
+        Ok(Ledger::of_new_owner(owner, attempt, self.overwrite && latest_found.is_some()))
     }
 
-    fn set_attempt(&self, attempt: u64) -> Result<(), BoxError> {
-        let draft = self.hidden("attempt");
-        let mut file = File::create(&draft).writing(&draft)?;
-        writeln!(file, "{attempt}").and_then(|()| file.sync_data()).writing(&draft)?;
-        fs::rename(&draft, self.folder.join(ATTEMPT_FILE)).writing(&draft)?;
+    fn remove_replaced(&self, ledger: &Ledger) -> Result<(), BoxError> {
+        if !ledger.replaces {
+            return Ok(());
+        }
+        self.found()?.iter().filter(|part| part.attempt < ledger.first_attempt).try_for_each(Found::remove)?;
         sync_folder(&self.folder)
     }
 
@@ -227,10 +313,22 @@ impl PartFiles {
     }
 
     pub(super) fn open(&self, subtask: Subtask, extension: &'static str) -> Result<PartWriter, BoxError> {
-        let (folder, attempt) = (absolute(&self.folder)?.into(), self.attempt()?);
-        let closed = Closed { folder, attempt, subtask: subtask.index() as u64, count: 0, names: Vec::new() };
-        Ok(PartWriter { to: self.clone(), extension, closed, open: None })
+        let (in_use, ledger) = (InUse::show(&self.folder), Ledger::read(&self.folder)?);
+        let closed = Closed {
+            folder: absolute(&self.folder)?.into(),
+            attempt: lock(&self.begun).unwrap_or(ledger.attempt),
+            subtask: subtask.index() as u64,
+            owner: ledger.owner,
+            ..Closed::default()
+        };
+        let writer =
+            PartWriter { to: self.clone(), extension, closed, open: None, has_replaced: false, _in_use: in_use };
+        writer.own_ledger().map(|_| writer)
     }
+}
+
+fn part_name(attempt: u64, subtask: u64, number: u64, extension: &str) -> String {
+    format!("part-{attempt:03}-{subtask:03}-{number:06}.{extension}")
 }
 
 pub(super) struct PartWriter {
@@ -238,6 +336,8 @@ pub(super) struct PartWriter {
     extension: &'static str,
     closed: Closed,
     open: Option<OpenPart>,
+    has_replaced: bool,
+    _in_use: Option<InUse>,
 }
 
 struct OpenPart {
@@ -256,9 +356,18 @@ impl OpenPart {
 }
 
 impl PartWriter {
+    fn own_ledger(&self) -> Result<Ledger, BoxError> {
+        let ledger = Ledger::read(&self.to.folder)?;
+        if (ledger.owner, ledger.attempt) == (self.closed.owner, self.closed.attempt) {
+            return Ok(ledger);
+        }
+        let problem = "it was emptied, or taken over by another job, while this one was writing";
+        Err(cannot_write(&self.to.folder, format!("{problem}; give each job a folder of its own")))
+    }
+
     fn start_part(&self, header: &[u8]) -> Result<OpenPart, BoxError> {
         let Closed { attempt, subtask, count, .. } = self.closed;
-        let name = format!("part-{attempt:03}-{subtask:03}-{count:06}.{}", self.extension);
+        let name = part_name(attempt, subtask, count, self.extension);
         let path = self.to.hidden(&name);
         let file = File::create_new(&path).writing(&path)?;
         let mut part = OpenPart { name, path, file, length: 0, since: Instant::now() };
@@ -294,7 +403,12 @@ impl Outlet for PartWriter {
         self.close_if(|part| part.length >= size)
     }
 
+    fn input_ended(&mut self) {
+        self.closed.input_ended = true;
+    }
+
     fn prepare(&mut self) -> Result<Option<Promise>, BoxError> {
+        self.own_ledger()?;
         self.close_if(|_| true)?;
         if !self.closed.names.is_empty() {
             sync_folder(&self.to.folder)?;
@@ -305,7 +419,11 @@ impl Outlet for PartWriter {
     }
 
     fn commit(&mut self, promise: &Promise) -> Result<(), BoxError> {
-        let Closed { names, .. } = promise.read()?;
+        let (closed, ledger) = (promise.read::<Closed>()?, self.own_ledger()?);
+        if closed.has_output() && !std::mem::replace(&mut self.has_replaced, true) {
+            self.to.remove_replaced(&ledger)?;
+        }
+        let names = closed.names;
         names.iter().try_for_each(|name| self.to.publish(name))?;
         if names.is_empty() { Ok(()) } else { sync_folder(&self.to.folder) }
     }

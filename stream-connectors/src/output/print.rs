@@ -1,12 +1,13 @@
 //! Standard output.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use serde::Serialize;
 use stream_operators::{BoxError, Sink, Subtask};
 
 use super::sink::LineWriter;
-use super::{Outlet, Writing};
+use super::{Outlet, STANDARD_OUTPUT, Writing};
 use crate::Text;
 
 /// A sink that prints each record as a line of standard output. Subtasks never mix their lines.
@@ -21,6 +22,10 @@ impl<T: Serialize> Sink<T> for Print {
 
     fn name(&self) -> String {
         "Print to Std. Out".to_owned()
+    }
+
+    fn stream_path(&self) -> Option<PathBuf> {
+        Some(STANDARD_OUTPUT.into())
     }
 
     fn open(&self, _: Subtask) -> Result<Self::Writer, BoxError> {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use stream_operators::{BoxError, Promise, Sink, SinkWriter, Subtask};
+use stream_operators::{BoxError, Promise, ResumedFrom, Sink, SinkWriter, Subtask};
 
 use super::{OneFile, Outlet, PartFiles, file};
 
@@ -86,7 +86,14 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
     fn files(&self) -> Vec<PathBuf> {
         match &self.to {
             Kind::One(one) => one.files(),
-            Kind::Parts(parts) => parts.files(),
+            Kind::Parts(parts) => parts.files(F::EXTENSION),
+        }
+    }
+
+    fn stream_path(&self) -> Option<PathBuf> {
+        match &self.to {
+            Kind::One(one) => one.stream_path(),
+            Kind::Parts(_) => None,
         }
     }
 
@@ -94,6 +101,13 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
         match &self.to {
             Kind::One(one) => one.begin(),
             Kind::Parts(parts) => parts.begin().map(Some),
+        }
+    }
+
+    fn check_promises(&self, promises: &[Promise], from: ResumedFrom) -> Result<(), BoxError> {
+        match &self.to {
+            Kind::One(one) => one.check_promises(promises, from),
+            Kind::Parts(parts) => parts.check_promises(promises, from),
         }
     }
 
@@ -149,6 +163,11 @@ impl<T, F: Render<T>> SinkWriter<T> for LineWriter<F> {
 
     fn flush(&mut self) -> Result<(), BoxError> {
         self.drain()
+    }
+
+    fn input_ended(&mut self) -> Result<(), BoxError> {
+        self.outlet.input_ended();
+        Ok(())
     }
 
     fn prepare(&mut self) -> Result<Option<Promise>, BoxError> {

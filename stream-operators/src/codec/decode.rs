@@ -40,6 +40,11 @@ impl<'de> Decoder<'de> {
         Ok(payload)
     }
 
+    /// The bytes that have not been read.
+    pub fn rest(&self) -> &'de [u8] {
+        self.bytes
+    }
+
     /// Whether every value has been read.
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()

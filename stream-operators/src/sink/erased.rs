@@ -5,7 +5,7 @@ use std::mem::take;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Promise, Sink, SinkWriter};
+use super::{Promise, ResumedFrom, Sink, SinkWriter};
 use crate::batch::AnyBatch;
 use crate::codec::Encoder;
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
@@ -22,10 +22,14 @@ pub trait AnySink: Send + Sync {
     fn withholds_output(&self) -> bool;
     /// See [`Sink::begin`].
     fn begin(&self) -> Result<Option<Promise>, BoxError>;
+    /// See [`Sink::check_promises`].
+    fn check_promises(&self, promises: &[Promise], from: ResumedFrom) -> Outcome;
     /// See [`Sink::recover`].
     fn recover(&self, promises: &[Promise]) -> Outcome;
     /// See [`Sink::files`].
     fn files(&self) -> Vec<PathBuf>;
+    /// See [`Sink::stream_path`].
+    fn stream_path(&self) -> Option<PathBuf>;
 }
 
 struct Typed<S, T>(S, PhantomData<fn(T)>);
@@ -43,12 +47,20 @@ impl<T, S: Sink<T>> AnySink for Typed<S, T> {
         self.0.begin()
     }
 
+    fn check_promises(&self, promises: &[Promise], from: ResumedFrom) -> Outcome {
+        self.0.check_promises(promises, from)
+    }
+
     fn recover(&self, promises: &[Promise]) -> Outcome {
         self.0.recover(promises)
     }
 
     fn files(&self) -> Vec<PathBuf> {
         self.0.files()
+    }
+
+    fn stream_path(&self) -> Option<PathBuf> {
+        self.0.stream_path()
     }
 }
 
@@ -96,7 +108,7 @@ impl<T: Record, W: SinkWriter<T>> Operator for Writing<T, W> {
     }
 
     fn signal(&mut self, signal: Signal, _: &mut dyn Output) -> Outcome {
-        if signal == Signal::End { self.flush() } else { Ok(()) }
+        if signal == Signal::End { self.flush().and_then(|()| self.writer.input_ended()) } else { Ok(()) }
     }
 
     fn next_wake(&self) -> Option<i64> {

@@ -48,6 +48,12 @@ pub trait Sink<T>: Send + Sync + 'static {
         Ok(None)
     }
 
+    /// Checks, and changes nothing, before a job goes on from a checkpoint with these promises. Every sink is asked
+    /// before any [`recover`](Self::recover)s, so that one which refuses leaves all outputs as they were.
+    fn check_promises(&self, _promises: &[Promise], _from: ResumedFrom) -> Result<(), BoxError> {
+        Ok(())
+    }
+
     /// Brings the output to just what was promised: commits these promises, perhaps again, and undoes all that came
     /// later. It runs once per attempt, before any writer opens, with the promises of every subtask in the checkpoint,
     /// or with the one from [`begin`](Self::begin).
@@ -59,6 +65,23 @@ pub trait Sink<T>: Send + Sync + 'static {
     fn files(&self) -> Vec<PathBuf> {
         Vec::new()
     }
+
+    /// The pipe or device that it writes to, if any. See [`OutputClosed`].
+    fn stream_path(&self) -> Option<PathBuf> {
+        None
+    }
+}
+
+/// Which checkpoint a job goes on from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ResumedFrom {
+    /// The latest in its folder. The job has committed nothing since.
+    Latest,
+    /// One that `--restore` names. The user wants to go back, so what was committed since is to be undone.
+    Named,
+    /// The last one of a job that has finished. Nothing more will be written, and the output may have been moved away.
+    Finished,
 }
 
 /// Writes the records of one subtask of a [`Sink`]. An error from any call fails the job.
@@ -68,6 +91,11 @@ pub trait SinkWriter<T>: 'static {
 
     /// Empties the buffer. It is called within the buffer timeout of a write, and before [`prepare`](Self::prepare).
     fn flush(&mut self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// No more records will come, since the input has ended. A stop is not an end. [`prepare`](Self::prepare) follows.
+    fn input_ended(&mut self) -> Result<(), BoxError> {
         Ok(())
     }
 
@@ -85,17 +113,33 @@ pub trait SinkWriter<T>: 'static {
 
 /// What a sink needs in order to commit some output, in a form that a checkpoint can keep.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Promise(Bytes);
+#[serde(transparent)]
+pub struct Promise {
+    value: Bytes,
+    #[serde(skip)]
+    is_unsaved: bool,
+}
 
 impl Promise {
     /// Wraps a value.
     pub fn new(value: &impl Serialize) -> Result<Self, BoxError> {
-        Ok(Self(Bytes(to_bytes(value)?)))
+        Ok(Self { value: Bytes(to_bytes(value)?), is_unsaved: false })
     }
 
     /// The value that was wrapped.
     pub fn read<P: DeserializeOwned>(&self) -> Result<P, BoxError> {
-        Ok(from_bytes(&self.0.0)?)
+        Ok(from_bytes(&self.value.0)?)
+    }
+
+    /// Marks the first promise of a job that has no checkpoint folder. No later run will come back to it.
+    #[doc(hidden)]
+    pub fn unsaved(self) -> Self {
+        Self { is_unsaved: true, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn is_unsaved(&self) -> bool {
+        self.is_unsaved
     }
 }
 
@@ -123,8 +167,8 @@ impl Subtask {
     }
 }
 
-/// The error of a sink whose reader has gone away, as `head` does. It ends the job quietly if no other kind of sink
-/// is left short by that.
+/// The error of a sink whose reader has gone away, as `head` does. It ends the job quietly if every other sink has the
+/// same [`stream_path`](Sink::stream_path), and else fails it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the reader of its output has gone away")]
+#[error("the reader of its output has gone away, so the job has stopped early and its other outputs are incomplete")]
 pub struct OutputClosed;

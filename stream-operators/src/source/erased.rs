@@ -1,7 +1,7 @@
 //! Sources as the runtime sees them, with their types hidden.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -53,6 +53,8 @@ pub trait AnySource: Send + Sync {
     fn remaining(&self, position: &Bytes) -> Option<u64>;
     /// See [`Source::files`].
     fn files(&self) -> Vec<PathBuf>;
+    /// See [`Source::would_read`].
+    fn would_read(&self, path: &Path) -> bool;
     /// See [`Source::close`].
     fn close(&self);
 }
@@ -117,6 +119,10 @@ impl<S: Source> AnySource for S {
 
     fn files(&self) -> Vec<PathBuf> {
         Source::files(self)
+    }
+
+    fn would_read(&self, path: &Path) -> bool {
+        Source::would_read(self, path)
     }
 
     fn close(&self) {

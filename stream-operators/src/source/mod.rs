@@ -4,7 +4,7 @@ mod erased;
 
 use std::collections::HashSet;
 use std::mem::take;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -83,7 +83,8 @@ pub trait Source: Send + Sync + 'static {
         let names = |splits: &[Split<_>]| splits.iter().map(|split| split.name.clone()).collect::<HashSet<_>>();
         let (listed_names, saved_names) = (names(&listed), names(&saved));
         if let Some(gone) = saved.iter().find(|split| !split.ended && !listed_names.contains(&split.name)) {
-            return Err(format!("the checkpoint was reading {:?}, which the source no longer has", gone.name).into());
+            let reason = format!("the checkpoint was reading {:?}, which the source no longer has", gone.name);
+            return Err(crate::StateMismatch::new(reason).into());
         }
         saved.extend(listed.into_iter().filter(|split| !saved_names.contains(&split.name)));
         Ok(saved)
@@ -103,6 +104,11 @@ pub trait Source: Send + Sync + 'static {
     /// The files that it reads, so that the job can refuse a sink that would overwrite one.
     fn files(&self) -> Vec<PathBuf> {
         Vec::new()
+    }
+
+    /// Whether it would read a file at this path, if one were made. A job refuses to write there.
+    fn would_read(&self, _path: &Path) -> bool {
+        false
     }
 
     /// The job has finished, been stopped or failed, and will not restart by itself.

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use stream_graph_core::work::Role;
 use stream_graph_core::{NodeId, StreamGraph, StreamNode};
-use stream_operators::Promise;
 use stream_operators::codec::{Bytes, to_bytes};
 use stream_operators::log::tell;
 use stream_operators::sink::{AnySink, SINK_STATE};
+use stream_operators::source::AnySource;
+use stream_operators::{Promise, ResumedFrom};
 
 use super::Start;
 use super::resume::Resume;
@@ -33,6 +34,7 @@ pub(crate) fn prepare(
     reporter: &Reporter,
 ) -> Result<Prepared, JobError> {
     let graph = &layout.graph;
+    refuse_reading_checkpoints(graph)?;
     let (checkpoint, is_named) = choose(graph.settings().checkpoints.restore.as_deref(), store)?;
     let mut about = About { job: graph.settings().name.clone(), ..About::default() };
     about.field_paths = checkpoint::FieldPaths::new(graph, owners);
@@ -44,10 +46,13 @@ pub(crate) fn prepare(
     let finished = checkpoint.as_ref().filter(|it| it.about.progress == Progress::Finished).map(|it| it.path.clone());
     let mut resume = Resume::new(layout, owners, reporter, checkpoint, is_named)?;
     if let Some(path) = finished {
+        let unchanged = resume.check_finished();
+        // What the finished job has yet to publish is not held up by a change of input.
         if !Store::is_committed(&path) {
+            resume.check_sinks(ResumedFrom::Latest)?;
             resume.recover_sinks()?;
         }
-        resume.warn_of_unread_input();
+        unchanged?;
         tell(&format!(
             "the job has already finished, as {} says; to run it again, give it an empty checkpoint folder and a new output",
             path.display()
@@ -58,7 +63,8 @@ pub(crate) fn prepare(
         warn_of_withheld_output(graph, reporter);
     }
     let sources = resume.sources()?;
-    let fresh = begin_sinks(graph, |node| resume.has_promises(node))?;
+    resume.check_sinks(if is_named { ResumedFrom::Named } else { ResumedFrom::Latest })?;
+    let fresh = begin_sinks(graph, store.is_some(), |node| resume.has_promises(node))?;
     // Before the folder changes, so that a `--restore` which a sink refuses leaves it as it was.
     resume.recover_sinks()?;
     if let Some(store) = store.filter(|_| is_named || resume.is_fresh() || !fresh.is_empty()) {
@@ -86,7 +92,7 @@ pub(crate) fn from_parts(layout: &Layout, parts: Vec<Part>, reporter: &Reporter)
         resume.start.states.entry((node, kind)).or_default().push(bytes);
     }
     let sources = resume.sources()?;
-    let fresh = begin_sinks(&layout.graph, |node| resume.has_promises(node))?;
+    let fresh = begin_sinks(&layout.graph, false, |node| resume.has_promises(node))?;
     resume.recover_sinks()?;
     finish(resume, sources, &fresh, &layout.graph)
 }
@@ -143,6 +149,7 @@ pub(super) fn sinks(graph: &StreamGraph) -> impl Iterator<Item = (&StreamNode, &
 /// Lets the sinks that start from nothing check their output. Returns the first promises of those that keep any.
 fn begin_sinks(
     graph: &StreamGraph,
+    saves_promises: bool,
     resumes: impl Fn(&StreamNode) -> bool,
 ) -> Result<HashMap<NodeId, Vec<Promise>>, JobError> {
     refuse_shared_files(graph)?;
@@ -150,6 +157,7 @@ fn begin_sinks(
     for (node, sink) in sinks(graph).filter(|(node, _)| !resumes(node)) {
         let promise = in_stage(node.stage(), || sink.begin())?;
         if !Owners::kinds(node).is_empty() {
+            let promise = if saves_promises { promise } else { promise.map(Promise::unsaved) };
             promises.insert(node.id(), Vec::from_iter(promise));
         } else if promise.is_some() {
             in_stage(node.stage(), || {
@@ -158,6 +166,26 @@ fn begin_sinks(
         }
     }
     Ok(promises)
+}
+
+pub(super) fn sources(graph: &StreamGraph) -> impl Iterator<Item = (&StreamNode, &dyn AnySource)> {
+    graph.nodes().filter_map(|node| if let Role::Source(it) = &node.work().role { Some((node, &**it)) } else { None })
+}
+
+fn refuse_reading_checkpoints(graph: &StreamGraph) -> Result<(), JobError> {
+    let settings = &graph.settings().checkpoints;
+    let own = settings.dir.iter().map(|dir| (dir, dir.join("checkpoint-0")));
+    for (folder, checkpoint) in own.chain(settings.restore.iter().map(|path| (path, path.clone()))) {
+        let files = ["manifest", "state-0"].map(|name| checkpoint.join(name));
+        if let Some((node, _)) = sources(graph).find(|(_, source)| files.iter().any(|file| source.would_read(file))) {
+            return Err(JobError::setup(format!(
+                "{} would read the checkpoints in {} as input; keep them outside its folders",
+                node.stage(),
+                folder.display()
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn refuse_shared_files(graph: &StreamGraph) -> Result<(), JobError> {
@@ -182,6 +210,8 @@ fn refuse_shared_files(graph: &StreamGraph) -> Result<(), JobError> {
                 .ancestors()
                 .skip(1)
                 .find_map(|folder| used.get(folder).filter(|it| it.1 == "reads").copied());
+            let mut watchers = sources(graph).filter(|(_, source)| source.rediscover_every().is_some());
+            let watcher = watcher.or_else(|| Some((watchers.find(|(_, source)| source.would_read(&path))?.0, "reads")));
             if let Some((other, verb)) = used.insert(real(&path), (node, "also writes")).or(watcher) {
                 let (path, other) = (path.display(), other.stage());
                 in_stage(node.stage(), || {

@@ -1,20 +1,21 @@
 //! Matches the state in a checkpoint to the stages of today's job. Nothing is guessed, and nothing dropped unasked.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::Waker;
 
 use stream_graph_core::work::Role;
 use stream_graph_core::{NodeId, StreamNode};
-use stream_operators::codec::from_bytes;
+use stream_operators::codec::{Bytes, CodecError, from_bytes};
 use stream_operators::operator::Setup;
 use stream_operators::saved::Saved;
 use stream_operators::sink::SINK_STATE;
 use stream_operators::source::AnySource;
-use stream_operators::{BoxError, Millis, Promise, Subtask};
+use stream_operators::{BoxError, Millis, Promise, ResumedFrom, StateMismatch, Subtask};
 
 use super::Start;
-use super::prepare::sinks;
+use super::prepare::{sinks, sources};
 use crate::JobError;
 use crate::checkpoint::{Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, States};
 use crate::error::in_stage;
@@ -123,16 +124,18 @@ impl<'a> Resume<'a> {
 
     fn drop_if_asked(&mut self, node: &StreamNode, error: JobError) -> Result<(), JobError> {
         let [label, _] = self.labels(node);
+        let no_longer_fits = match &error {
+            JobError::Stage { error, .. } => error.is::<StateMismatch>() || error.is::<CodecError>(),
+            error => matches!(error, JobError::Restore { .. }),
+        };
         match error {
-            JobError::Stage { .. } | JobError::Restore { .. } if self.may_drop(&self.labels(node)) => {
-                self.warn_of_drop(label)
-            }
+            _ if no_longer_fits && self.may_drop(&self.labels(node)) => self.warn_of_drop(label),
             // It stays the stage's own error, which a restart may get past: a database may only be down.
             JobError::Stage { stage, error } => {
                 let from = self.start.resumed_from.clone().unwrap_or_default();
-                let from = from.display();
-                let text =
-                    format!("{error} (while resuming from {from}; `--drop-state {label:?}` would start it afresh)");
+                let way_out = format!("; `--drop-state {label:?}` would start it afresh");
+                let way_out = if no_longer_fits { &way_out } else { "" };
+                let text = format!("{error} (while resuming from {}{way_out})", from.display());
                 return Err(JobError::Stage { stage, error: text.into() });
             }
             error => return Err(error),
@@ -141,18 +144,45 @@ impl<'a> Resume<'a> {
         Ok(())
     }
 
-    /// Tells the user of input that a finished job is not going to read.
-    pub(super) fn warn_of_unread_input(&self) {
-        for node in self.layout.graph.nodes() {
-            let Role::Source(source) = &node.work().role else { continue };
-            let resumed =
-                self.start.parts(node, SOURCE_STATE).map(|it| in_stage(node.stage(), || resume_source(&**source, it)));
-            if !resumed.is_some_and(|resumed| resumed.is_ok_and(|state| state.splits.iter().all(|split| split.ended))) {
-                let stage = node.stage();
-                self.reporter
-                    .warn(format!("the input of {stage} is not what the finished job read, and is left unread"));
+    /// Refuses to call the job finished if its input or output is not that of the run which finished.
+    pub(super) fn check_finished(&self) -> Result<(), JobError> {
+        let refuse = |change: String| {
+            let advice = "to run the job again, give it an empty checkpoint folder and a new output";
+            Err(self.refusal(format!("the job had finished there, but {change}; {advice}")))
+        };
+        for (node, source) in sources(&self.layout.graph) {
+            let stage = node.stage();
+            if !source.is_bounded() {
+                return refuse(format!(
+                    "{stage} is endless, and may have more input; to read old input and go on with live input in one \
+                     job, write `source(history.then(live))`"
+                ));
+            }
+            let Some(parts) = self.start.parts(node, SOURCE_STATE) else { return refuse(format!("{stage} is new")) };
+            let is_pipe = |path: &PathBuf| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+            if let Some(pipe) = source.files().into_iter().find(is_pipe) {
+                return refuse(format!("{stage} reads the pipe {}, which may hold other input now", pipe.display()));
+            }
+            let change = match in_stage(stage, || resume_source(source, parts)) {
+                Ok(state) => state.splits.iter().find(|it| !it.ended).map(|it| format!("{} has unread input", it.name)),
+                Err(JobError::Stage { error, .. }) => Some(error.to_string()),
+                Err(error) => return Err(error),
+            };
+            if let Some(change) = change {
+                return refuse(format!("the input of {stage} is not what it read: {change}"));
             }
         }
+        for (node, sink) in sinks(&self.layout.graph).filter(|(node, _)| !Owners::kinds(node).is_empty()) {
+            let stage = node.stage();
+            let Some(parts) = self.start.parts(node, SINK_STATE) else { return refuse(format!("{stage} is new")) };
+            match in_stage(stage, || sink.check_promises(&read_promises(parts)?, ResumedFrom::Finished)) {
+                Err(JobError::Stage { error, .. }) => {
+                    return refuse(format!("the output of {stage} is not what it wrote: {error}"));
+                }
+                checked => checked?,
+            }
+        }
+        Ok(())
     }
 
     fn parse(&self, node: &StreamNode) -> Result<(), JobError> {
@@ -174,7 +204,8 @@ impl<'a> Resume<'a> {
             if let Some(parts) =
                 step.state_kind().filter(|it| *it != SINK_STATE).and_then(|it| self.start.parts(node, it))
             {
-                let parsed = in_stage(node.stage(), || step.make(&setup)?.restore(&mut Saved::new(parts, subtask, 0)));
+                let mut operator = in_stage(node.stage(), || step.make(&setup))?;
+                let parsed = in_stage(node.stage(), || operator.restore(&mut Saved::new(parts, subtask, 0)));
                 parsed.map_err(|error| self.start.unreadable(node, error))?;
             }
         }
@@ -208,15 +239,21 @@ impl<'a> Resume<'a> {
         Ok(sources)
     }
 
+    /// Lets every sink that has saved promises refuse them, before any output changes.
+    pub(super) fn check_sinks(&mut self, from: ResumedFrom) -> Result<(), JobError> {
+        for (node, sink) in sinks(&self.layout.graph) {
+            let Some(parts) = self.start.parts(node, SINK_STATE) else { continue };
+            let checked = in_stage(node.stage(), || sink.check_promises(&read_promises(parts)?, from));
+            checked.or_else(|error| self.drop_if_asked(node, error))?;
+        }
+        Ok(())
+    }
+
     /// Brings the output of every sink that has saved promises back to those.
     pub(super) fn recover_sinks(&mut self) -> Result<(), JobError> {
         for (node, sink) in sinks(&self.layout.graph) {
             let Some(parts) = self.start.parts(node, SINK_STATE) else { continue };
-            let recovered = in_stage(node.stage(), || {
-                let promises =
-                    parts.iter().map(|part| from_bytes::<Vec<Promise>>(&part.0)).collect::<Result<Vec<_>, _>>()?;
-                sink.recover(&promises.concat())
-            });
+            let recovered = in_stage(node.stage(), || sink.recover(&read_promises(parts)?));
             if let Err(error) = recovered {
                 self.drop_if_asked(node, error)?;
                 in_stage(node.stage(), || sink.recover(&Vec::from_iter(sink.begin()?)))?;
@@ -226,7 +263,11 @@ impl<'a> Resume<'a> {
     }
 }
 
-fn resume_source(source: &dyn AnySource, parts: &[stream_operators::codec::Bytes]) -> Result<SourceState, BoxError> {
+fn read_promises(parts: &[Bytes]) -> Result<Vec<Promise>, CodecError> {
+    Ok(parts.iter().map(|part| from_bytes::<Vec<Promise>>(&part.0)).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+fn resume_source(source: &dyn AnySource, parts: &[Bytes]) -> Result<SourceState, BoxError> {
     let mut saved = SourceState { listed_for: 1, splits: Vec::new() };
     for part in parts {
         let SourceState { listed_for, mut splits } = from_bytes(&part.0)?;

@@ -13,10 +13,11 @@ use std::time::{Duration, Instant};
 pub(crate) use protocol::{Crossing, Epoch, Event, Message, Purpose, SavepointRequest};
 use stream_graph_core::JobGraph;
 use stream_graph_core::work::Role;
-use stream_operators::{Millis, OutputClosed, log};
+use stream_operators::{Millis, log};
 
 use self::attempt::Attempt;
 use crate::checkpoint::{Owners, Store};
+use crate::closed_output::is_quiet_end;
 use crate::layout::Layout;
 use crate::metrics::Sampler;
 use crate::report::Reporter;
@@ -71,7 +72,7 @@ impl Supervisor {
         loop {
             let mut attempt = Attempt::new(self);
             let error = match attempt.run() {
-                Err(error) if self.is_quiet_end(&error) => {
+                Err(error) if is_quiet_end(&self.layout.graph, &error) => {
                     attempt.halt(Some(&error), |waited| waited < GRACE);
                     return Ok(JobOutcome::Stopped);
                 }
@@ -108,16 +109,6 @@ impl Supervisor {
             }
             reporter.update(|report| report.restarts += 1);
         }
-    }
-
-    /// Whether the reader of the job's output has gone, and no sink of another kind is left short by stopping.
-    fn is_quiet_end(&self, error: &JobError) -> bool {
-        let mut kinds = self.layout.graph.nodes().filter_map(|node| match &node.work().role {
-            Role::Sink(sink) => Some(sink.name()),
-            _ => None,
-        });
-        let is_closed = matches!(error, JobError::Stage { error, .. } if error.is::<OutputClosed>());
-        is_closed && kinds.next().is_some_and(|first| kinds.all(|kind| kind == first))
     }
 }
 
