@@ -232,8 +232,8 @@ fn a_sink_that_refuses_a_restore_leaves_the_other_outputs_as_they_were() {
             lines |> write_text(folder.path("second")).uid("second");
         };
         let running = restore.into_iter().fold(job.checkpoint_dir(folder.path("saved")), Job::restore).spawn()?;
-        sender.send(line.to_owned()).unwrap();
-        has_seen.recv_timeout(DEADLINE).unwrap();
+        // A job that is refused sees nothing, and `stop` gives its error.
+        _ = sender.send(line.to_owned()).map(|()| has_seen.recv_timeout(DEADLINE));
         running.stop().map(|mut report| report.metrics.checkpoint_history.pop().unwrap().path)
     };
     let older = run("a", None).unwrap();

@@ -73,7 +73,7 @@ fn a_job_that_died_before_its_first_checkpoint_knows_its_own_output() {
     let (tap, out) = (Tap::new(0..100, 90), counting.path("out.txt"));
     let job = counting.job_of(stream! { source(tap.clone()) |> inspect(|n| assert!(*n < 90)) });
     let running = job.checkpoint_interval(Millis::hours(1)).spawn().unwrap();
-    wait_until(|| counting.lines().len() == 90);
+    wait_until(|| out.exists() && counting.lines().len() == 90);
     tap.release(ALL);
     within_deadline(|| running.wait()).unwrap_err();
     // As if it had died in the middle of its second line.

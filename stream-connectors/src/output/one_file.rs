@@ -56,6 +56,8 @@ struct Written {
     owner: u64,
     #[serde(default)]
     identity: Option<Identity>,
+    #[serde(default)]
+    input_ended: bool,
 }
 
 impl OneFile {
@@ -181,10 +183,11 @@ impl OneFile {
         }
         let file = File::options().write(true).create(true).truncate(false).open(path).writing(path)?;
         file.set_len(written.length).and_then(|()| file.sync_data()).writing(path)?;
-        if written.length == 0 && !self.overwrite && !promises.iter().any(Promise::is_unsaved) {
+        let may_start_over = written.length == 0 && !written.input_ended && !promises.iter().any(Promise::is_unsaved);
+        if may_start_over && !self.overwrite {
             let owner = if written.owner == 0 { new_owner() } else { written.owner };
             Note::leave(path, owner).writing(path)?;
-        } else {
+        } else if written.length == 0 || written.input_ended {
             Note::remove(path).writing(path)?;
         }
         sync_folder(folder_of(path))
@@ -300,12 +303,14 @@ impl Outlet for OpenFile {
             tail: tail_checksum(&mut self.file, self.length).writing(&self.path)?,
             owner: self.owner,
             identity: Some(Identity::of(&metadata)),
+            input_ended: self.input_ended,
         };
         Promise::new(&written).map(Some)
     }
 
     fn commit(&mut self, promise: &Promise) -> Result<(), BoxError> {
-        if self.has_note && (promise.read::<Written>()?.length > 0 || self.input_ended && self.length == 0) {
+        let Written { length, input_ended, .. } = promise.read()?;
+        if self.has_note && (length > 0 || input_ended) {
             Note::remove(&self.path).writing(&self.path)?;
             self.has_note = false;
         }

@@ -185,12 +185,13 @@ impl PartFiles {
         Ok(entries.into_iter().filter_map(|entry| Found::at(entry.path())).collect())
     }
 
-    pub(super) fn files(&self, extension: &str) -> Vec<PathBuf> {
-        // One name stands for the parts to come, which a source's glob may match.
-        let to_come = self.folder.join(part_name(0, 0, 0, extension));
+    pub(super) fn files(&self) -> Vec<PathBuf> {
         // `begin` reports what cannot be listed.
-        let found = self.found().unwrap_or_default().into_iter().map(|part| part.path);
-        [self.folder.clone(), to_come].into_iter().chain(found).collect()
+        self.found().unwrap_or_default().into_iter().map(|part| part.path).chain([self.folder.clone()]).collect()
+    }
+
+    pub(super) fn typical_part(&self, extension: &str) -> PathBuf {
+        self.folder.join(part_name(1, 0, 0, extension))
     }
 
     pub(super) fn begin(&self) -> Result<Promise, BoxError> {

@@ -86,7 +86,14 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
     fn files(&self) -> Vec<PathBuf> {
         match &self.to {
             Kind::One(one) => one.files(),
-            Kind::Parts(parts) => parts.files(F::EXTENSION),
+            Kind::Parts(parts) => parts.files(),
+        }
+    }
+
+    fn typical_file(&self) -> Option<PathBuf> {
+        match &self.to {
+            Kind::One(one) => one.files().pop(),
+            Kind::Parts(parts) => Some(parts.typical_part(F::EXTENSION)),
         }
     }
 

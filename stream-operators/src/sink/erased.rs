@@ -28,6 +28,8 @@ pub trait AnySink: Send + Sync {
     fn recover(&self, promises: &[Promise]) -> Outcome;
     /// See [`Sink::files`].
     fn files(&self) -> Vec<PathBuf>;
+    /// See [`Sink::typical_file`].
+    fn typical_file(&self) -> Option<PathBuf>;
     /// See [`Sink::stream_path`].
     fn stream_path(&self) -> Option<PathBuf>;
 }
@@ -57,6 +59,10 @@ impl<T, S: Sink<T>> AnySink for Typed<S, T> {
 
     fn files(&self) -> Vec<PathBuf> {
         self.0.files()
+    }
+
+    fn typical_file(&self) -> Option<PathBuf> {
+        self.0.typical_file()
     }
 
     fn stream_path(&self) -> Option<PathBuf> {

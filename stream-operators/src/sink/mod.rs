@@ -66,6 +66,11 @@ pub trait Sink<T>: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// The path of a file that it may come to write, so that the job can refuse a source that watches for such files.
+    fn typical_file(&self) -> Option<PathBuf> {
+        None
+    }
+
     /// The pipe or device that it writes to, if any. See [`OutputClosed`].
     fn stream_path(&self) -> Option<PathBuf> {
         None

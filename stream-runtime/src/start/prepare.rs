@@ -210,14 +210,21 @@ fn refuse_shared_files(graph: &StreamGraph) -> Result<(), JobError> {
                 .ancestors()
                 .skip(1)
                 .find_map(|folder| used.get(folder).filter(|it| it.1 == "reads").copied());
-            let mut watchers = sources(graph).filter(|(_, source)| source.rediscover_every().is_some());
-            let watcher = watcher.or_else(|| Some((watchers.find(|(_, source)| source.would_read(&path))?.0, "reads")));
             if let Some((other, verb)) = used.insert(real(&path), (node, "also writes")).or(watcher) {
                 let (path, other) = (path.display(), other.stage());
                 in_stage(node.stage(), || {
                     Err(format!("it would write {path}, which {other} {verb}; give another path").into())
                 })?;
             }
+        }
+        let mut watchers = sources(graph).filter(|(_, source)| source.rediscover_every().is_some());
+        if let Some(path) = sink.typical_file()
+            && let Some((watcher, _)) = watchers.find(|(_, source)| source.would_read(&path))
+        {
+            let (path, watcher) = (path.display(), watcher.stage());
+            in_stage(node.stage(), || {
+                Err(format!("it would write {path}, which {watcher} reads; give another path").into())
+            })?;
         }
     }
     Ok(())
