@@ -5,6 +5,7 @@
 mod channel;
 mod collection;
 mod csv;
+mod digest;
 mod in_process;
 mod input;
 mod json;

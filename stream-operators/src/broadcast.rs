@@ -133,7 +133,7 @@ impl<T: Record, B: Record> Operator for WithTable<T, B> {
     }
 
     fn snapshot(&mut self, state: &mut Encoder) -> Outcome {
-        state.write(&(&*self.table.borrow(), self.held.as_deref().unwrap_or_default()))?;
+        state.write_state::<(B, Vec<(T, i64)>)>(&(&*self.table.borrow(), self.held.as_deref().unwrap_or_default()))?;
         self.inner.snapshot(state)
     }
 

@@ -10,6 +10,7 @@ mod json_reading;
 mod large_files;
 mod live_files;
 mod own_output;
+mod pipes;
 mod programs;
 mod properties;
 mod resuming;

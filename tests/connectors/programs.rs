@@ -133,3 +133,26 @@ fn the_orders_example_totals_its_sample_and_skips_bad_rows_on_request() {
     assert_exits_with_error(orders().arg(&spoilt).output().unwrap(), "in.csv:6:1");
     assert_eq!(succeed(orders().arg(&spoilt).args(["--skip-bad", "--parallelism=1"])), totals);
 }
+
+#[cfg(unix)]
+#[test]
+fn the_same_standard_input_is_counted_once_across_a_stop() {
+    let folder = Folder::new();
+    let start =
+        || piped(wordcount().args(["--input=-", "--parallelism=1", "--checkpoint-dir"]).arg(folder.path("saved")));
+    let feed = |job: &mut std::process::Child, lines| {
+        let mut input = job.stdin.take().unwrap();
+        std::thread::spawn(move || input.write_all("a\n".repeat(lines).as_bytes()).map(|()| input).unwrap())
+    };
+    let mut job = start();
+    let open_input = feed(&mut job, 100_000);
+    let mut output = BufReader::new(job.stdout.take().unwrap()).lines();
+    assert!(output.any(|line| line.unwrap() == "(a,100000)"));
+    succeed(Command::new("sh").args(["-c", "kill $0", &job.id().to_string()]));
+    assert!(job.wait().unwrap().success());
+    drop(open_input);
+
+    let mut job = start();
+    drop(feed(&mut job, 100_002));
+    assert_eq!(String::from_utf8(job.wait_with_output().unwrap().stdout).unwrap(), "(a,100001)\n(a,100002)\n");
+}

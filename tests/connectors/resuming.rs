@@ -1,3 +1,4 @@
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use stream_dsl::prelude::*;
 use stream_dsl::{ReadStatus, Source, SourceOutput, Split, SplitReader};
 
-use crate::support::{DEADLINE, Folder, append, assert_fails, gzip, numbered_lines, read, sorted, utf16};
+use crate::support::{DEADLINE, Folder, append, assert_fails, gzip, numbered_lines, read, read_at, sorted, utf16};
 
 /// A source, or its reader, that stalls after some records. It says when it has stalled.
 struct Rationed<S> {
@@ -157,4 +158,61 @@ fn a_last_line_that_grew_after_it_was_read_is_refused() {
     copy_some(&folder, text_files(&paths), 3000, 1).unwrap();
     append(&paths[0], "o\n");
     assert_fails(copy_some(&folder, text_files(&paths), i64::MAX, 1), &["finished:2:1", ".follow()"]);
+}
+
+#[test]
+fn elements_in_another_order_are_refused() {
+    let (folder, set) = (Folder::new(), || HashSet::<u32>::from_iter(0..50_000));
+    copy_some(&folder, elements(set()), 100, 1).unwrap();
+    assert_fails(copy_some(&folder, elements(set()), 100, 1), &["others now come first", "HashSet", "--drop-state"]);
+
+    let (folder, pairs) = (Folder::new(), |first| [first].into_iter().chain(std::iter::repeat_n((0, 0), 50_000)));
+    copy_some(&folder, elements(pairs((1, 2))), 100, 1).unwrap();
+    assert_fails(copy_some(&folder, elements(pairs((2, 1))), 100, 1), &["others now come first"]);
+}
+
+#[test]
+fn the_order_within_an_elements_own_sets_and_maps_does_not_count() {
+    let element = |id: u32| (id, HashSet::<u32>::from_iter(0..5), HashMap::from([('a', 1), ('b', 2), ('c', 3)]));
+    let folder = Folder::new();
+    assert!(copy_some(&folder, elements((0..20_000).map(element)), 100, 1).unwrap());
+    copy_some(&folder, elements((0..20_000).map(element)), i64::MAX, 1).unwrap();
+    let ids = read(json_lines::<(u32, Vec<u32>, HashMap<char, u32>)>(folder.path("out"))).into_iter().map(|it| it.0);
+    assert!(ids.eq(0..20_000));
+}
+
+#[test]
+fn a_reader_refuses_another_file_than_the_one_that_was_listed() {
+    /// Lists one file and reads another at its path, as two hosts of a cluster may.
+    struct Swapped<S>(S, std::path::PathBuf);
+
+    impl<S: Source> Source for Swapped<S> {
+        type Record = S::Record;
+        type Position = S::Position;
+        type Reader = S::Reader;
+
+        fn is_bounded(&self) -> bool {
+            true
+        }
+
+        fn splits(&self, parallelism: usize) -> Result<Vec<Split<S::Position>>, BoxError> {
+            self.0.splits(parallelism).inspect(|_| std::fs::write(&self.1, "another file\n").unwrap())
+        }
+
+        fn open(&self, split: Split<S::Position>, waker: Waker) -> Result<S::Reader, BoxError> {
+            self.0.open(split, waker)
+        }
+    }
+
+    let folder = Folder::new();
+    let path = folder.file("in", "listed\n");
+    assert_fails(read_at(1, Swapped(text_files(&path), path)), &["not the file that the job found", "cluster"]);
+}
+
+#[test]
+fn positions_of_the_first_release_are_still_read() {
+    fn is_read<S: Source>(_: S, saved: &impl Serialize) -> bool {
+        stream_dsl::Promise::new(saved).unwrap().read::<S::Position>().is_ok()
+    }
+    assert!(is_read(stdin_lines(), &()) && is_read(elements([1]), &1usize));
 }

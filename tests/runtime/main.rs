@@ -14,6 +14,7 @@ mod records;
 mod stored_files;
 mod stored_formats;
 mod support;
+mod unrestorable;
 
 #[path = "../processes/ports.rs"]
 mod ports;

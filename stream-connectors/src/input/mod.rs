@@ -5,6 +5,7 @@
 mod decode;
 mod lines;
 mod listing;
+mod pipe;
 mod position;
 mod ranges;
 mod reader;
@@ -35,8 +36,12 @@ const DEFAULT_MAX_RECORD_SIZE: usize = 64 * 1024 * 1024;
 
 /// The lines of an input that has no options and cannot be read twice.
 fn live_text(name: &str, text: Bytes) -> Records<Text> {
+    live_lines(name, Lines::new(text, 0, Progress::default(), DEFAULT_MAX_RECORD_SIZE))
+}
+
+fn live_lines(name: &str, lines: Lines) -> Records<Text> {
     Records {
-        lines: Lines::new(text, 0, Progress::default(), DEFAULT_MAX_RECORD_SIZE),
+        lines,
         format: Text,
         origin: Origin { name: name.to_owned(), start: 0, lines_before: Box::new(|_| Ok(0)), has_options: false },
     }

@@ -12,6 +12,7 @@ use stream_operators::BoxError;
 
 use super::decode::{decode, plain_text_start};
 use super::lines::Progress;
+use super::pipe::PipeMark;
 use super::ranges::{Range, Stripe};
 use super::waiting::Growing;
 use super::{Bytes, CHUNK, cannot_read, mismatch};
@@ -31,12 +32,15 @@ pub struct FilePosition<M> {
     /// `None` for a pipe, and for a watched file that has not been opened.
     pub(super) stamp: Option<Stamp>,
     pub(super) memory: M,
+    /// What has been read, if it is a pipe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) pipe: Option<PipeMark>,
 }
 
 impl<M: Default> FilePosition<M> {
     pub(super) fn whole(path: &Path, stamp: Option<Stamp>) -> Self {
         let (Range { start, end }, progress) = (Range::WHOLE, Progress::default());
-        Self { path: path.into(), start, end, progress, stripe: None, stamp, memory: M::default() }
+        Self { path: path.into(), start, end, progress, stripe: None, stamp, memory: M::default(), pipe: None }
     }
 
     pub(super) fn range(&self) -> Range {
@@ -71,7 +75,21 @@ impl<M: Default> FilePosition<M> {
         }
     }
 
+    /// Fails if `file` is not the one that was listed, as on a host of a cluster that has another at this path.
+    pub(super) fn verify_listed(&self, file: &File, encoding: Option<&'static Encoding>) -> io::Result<()> {
+        let now = file.metadata()?;
+        if self.stamp.is_none_or(|then| (now.len(), modified(&now)) == (then.length, then.modified)) {
+            return Ok(());
+        }
+        let Since::Changed(how) = self.compare(encoding)? else { return Ok(()) };
+        let advice = "leave it alone while the job runs, and give all hosts of a cluster the same file";
+        Err(io::Error::other(format!("it is not the file that the job found when it started: {how}; {advice}")))
+    }
+
     fn compare(&self, encoding: Option<&'static Encoding>) -> io::Result<Since> {
+        if self.pipe.as_ref().is_some_and(|pipe| pipe.progress.bytes > 0) && self.path().is_file() {
+            return Ok(Since::Changed("it was a pipe, and is a file now".to_owned()));
+        }
         let Some(then) = self.stamp else { return Ok(Since::Same) };
         let mut file = File::open(self.path())?;
         let now = file.metadata()?;

@@ -8,7 +8,8 @@ use stream_operators::{BoxError, ReadStatus, SourceOutput, SplitReader};
 
 use super::cannot_read;
 use super::decode::decode;
-use super::lines::{Lines, Progress, count_lines};
+use super::lines::{Lines, count_lines};
+use super::pipe::Pipe;
 use super::position::{FilePosition, Stamp, text_from};
 use super::ranges::Range;
 use super::records::{Origin, Parse, Records};
@@ -25,13 +26,14 @@ pub struct FileReader<F: Parse> {
     /// A stripe keeps its file open between ranges, since another file may take the name.
     file: Option<File>,
     is_pipe: bool,
+    pipe: Option<Pipe>,
     permit: Option<Permit>,
     waker: Waker,
 }
 
 impl<F: Parse> FileReader<F> {
     pub(super) fn new(format: F, options: Options, position: FilePosition<F::Memory>, waker: Waker) -> Self {
-        Self { format, options, position, records: None, file: None, is_pipe: false, permit: None, waker }
+        Self { format, options, position, records: None, file: None, is_pipe: false, pipe: None, permit: None, waker }
     }
 
     fn open(&mut self) -> io::Result<Records<F>> {
@@ -43,7 +45,9 @@ impl<F: Parse> FileReader<F> {
         }
         let lines = if self.is_pipe { self.open_pipe()? } else { self.open_file()? };
         let mut format = self.format.clone();
-        format.recall(self.position.memory.clone());
+        // What is known of a pipe's earlier input, such as a header, does not hold for new input.
+        let is_new_input = self.is_pipe && lines.progress().bytes == 0;
+        format.recall(if is_new_input { F::Memory::default() } else { self.position.memory.clone() });
 
         let name = path.display().to_string();
         let encoding = self.options.encoding;
@@ -63,15 +67,26 @@ impl<F: Parse> FileReader<F> {
         })
     }
 
-    fn open_pipe(&self) -> io::Result<Lines> {
-        let (path, encoding, waker) = (self.position.path.clone(), self.options.encoding, self.waker.clone());
-        let text = read_on_thread(move || decode(Box::new(File::open(path)?), encoding), move || waker.wake_by_ref())?;
-        Ok(Lines::new(text, 0, Progress::default(), self.options.max_record_size))
+    fn open_pipe(&mut self) -> io::Result<Lines> {
+        let pipe = match &mut self.pipe {
+            Some(pipe) => pipe,
+            None => {
+                let (path, encoding, waker) = (self.position.path.clone(), self.options.encoding, self.waker.clone());
+                let name = path.display().to_string();
+                let open = move || decode(Box::new(File::open(path)?), encoding);
+                let text = read_on_thread(open, move || waker.wake_by_ref())?;
+                self.pipe.insert(Pipe::new(name, text, self.position.pipe.clone().unwrap_or_default()))
+            }
+        };
+        pipe.unread_lines(self.options.max_record_size, &self.waker)
     }
 
     fn open_file(&mut self) -> io::Result<Lines> {
         let position = &mut self.position;
         let mut file = File::open(position.path())?;
+        if !self.options.follow {
+            position.verify_listed(&file, self.options.encoding)?;
+        }
         if position.stamp.is_none() {
             position.stamp = Some(Stamp::of(&mut file)?);
         }
@@ -132,12 +147,16 @@ impl<F: Parse> SplitReader for FileReader<F> {
     }
 
     fn is_caught_up(&self) -> bool {
-        self.records.is_some() || self.options.follow
+        self.records.is_some() || self.options.follow || self.is_pipe
     }
 
     fn position(&self) -> Self::Position {
         let mut position = self.position.clone();
-        if let Some(records) = self.records.as_ref().filter(|_| !self.is_pipe) {
+        if let Some(pipe) = &self.pipe {
+            let records = self.records.as_ref().filter(|records| records.lines.progress().bytes > 0);
+            position.pipe = Some(pipe.mark(records.map(|records| &records.lines)));
+            position.memory = records.map_or(position.memory, |records| records.format.memory());
+        } else if let Some(records) = &self.records {
             position.progress = records.lines.progress();
             position.memory = records.format.memory();
         }

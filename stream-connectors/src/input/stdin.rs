@@ -4,18 +4,21 @@ use std::io;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::Waker;
 
+use serde::{Deserialize, Serialize};
+use stream_operators::log::warn;
 use stream_operators::{BoxError, OutputTag, ReadStatus, Rejected, Source, SourceOutput, Split, SplitReader};
 
 use super::decode::decode;
+use super::pipe::{Pipe, PipeMark};
 use super::records::Records;
 use super::waiting::read_on_thread;
-use super::{cannot_read, live_text};
+use super::{DEFAULT_MAX_RECORD_SIZE, cannot_read, live_lines};
 use crate::{Text, lock};
 
 const NAME: &str = "standard input";
 
 /// What was read ahead belongs to the process, so that a job which stops leaves it to the next.
-static INPUT: Mutex<Option<Records<Text>>> = Mutex::new(None);
+static INPUT: Mutex<Option<Input>> = Mutex::new(None);
 static READERS: Mutex<Vec<Weak<Waker>>> = Mutex::new(Vec::new());
 
 /// A source of the lines of standard input, each as soon as it is complete. It ends when the input does.
@@ -58,7 +61,7 @@ impl StdinLines {
 
 impl Source for StdinLines {
     type Record = String;
-    type Position = ();
+    type Position = StdinPosition;
     type Reader = StdinReader;
 
     fn name(&self) -> String {
@@ -77,48 +80,91 @@ impl Source for StdinLines {
         self.rejects
     }
 
-    fn splits(&self, _: usize) -> Result<Vec<Split<()>>, BoxError> {
-        Ok(vec![Split::new(NAME, ())])
+    fn splits(&self, _: usize) -> Result<Vec<Split<StdinPosition>>, BoxError> {
+        Ok(vec![Split::new(NAME, StdinPosition::Unknown)])
     }
 
-    // The input of this process is a new one, even if the last had ended.
-    fn resume(&self, _: Vec<Split<()>>, parallelism: usize) -> Result<Vec<Split<()>>, BoxError> {
-        self.splits(parallelism)
+    // This process may have more input, even if the last one's had ended.
+    fn resume(&self, saved: Vec<Split<StdinPosition>>, _: usize) -> Result<Vec<Split<StdinPosition>>, BoxError> {
+        let position = saved.into_iter().next().map_or(StdinPosition::Unknown, |split| split.position);
+        Ok(vec![Split::new(NAME, position)])
     }
 
-    fn open(&self, _: Split<()>, waker: Waker) -> Result<StdinReader, BoxError> {
+    fn open(&self, split: Split<StdinPosition>, waker: Waker) -> Result<StdinReader, BoxError> {
         let waker = Arc::new(waker);
         let mut readers = lock(&READERS);
         readers.retain(|reader| reader.strong_count() > 0);
         readers.push(Arc::downgrade(&waker));
-        Ok(StdinReader { _waker: waker, keeps_rejects: self.rejects.is_some() })
+        drop(readers);
+        match (&mut *lock(&INPUT), split.position) {
+            (Some(input), StdinPosition::Read(saved)) => input.warn_of_lines_since(&saved),
+            (Some(_), StdinPosition::Unknown) => {}
+            (input, position) => *input = Some(Input::start(position).map_err(|error| cannot_read(NAME, error))?),
+        }
+        Ok(StdinReader { waker, keeps_rejects: self.rejects.is_some() })
     }
 }
 
-fn start_reading() -> io::Result<Records<Text>> {
-    let wake = || lock(&READERS).iter().filter_map(Weak::upgrade).for_each(|waker| waker.wake_by_ref());
-    let text = read_on_thread(|| decode(Box::new(io::stdin()), None), wake)?;
-    Ok(live_text(NAME, text))
+/// What has been read of standard input.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum StdinPosition {
+    Read(PipeMark),
+    /// Before the first read, and in a checkpoint of 0.1.0.
+    Unknown,
+}
+
+struct Input {
+    pipe: Pipe,
+    /// `None` while the input is compared with the checkpoint's.
+    records: Option<Records<Text>>,
+}
+
+impl Input {
+    fn start(position: StdinPosition) -> io::Result<Self> {
+        let wake = || lock(&READERS).iter().filter_map(Weak::upgrade).for_each(|waker| waker.wake_by_ref());
+        let text = read_on_thread(|| decode(Box::new(io::stdin()), None), wake)?;
+        let earlier = if let StdinPosition::Read(mark) = position { mark } else { PipeMark::default() };
+        Ok(Self { pipe: Pipe::new(NAME.to_owned(), text, earlier), records: None })
+    }
+
+    fn mark(&self) -> PipeMark {
+        self.pipe.mark(self.records.as_ref().map(|records| &records.lines))
+    }
+
+    fn warn_of_lines_since(&self, saved: &PipeMark) {
+        let now = self.mark();
+        let lost = now.progress.lines.saturating_sub(saved.progress.lines);
+        if lost > 0 && now.head.0.starts_with(&saved.head.0) {
+            warn(&format!("{lost} lines of {NAME} were read after the checkpoint, and cannot be read again"));
+        }
+    }
 }
 
 pub struct StdinReader {
-    /// Keeps its entry in `READERS` alive.
-    _waker: Arc<Waker>,
+    /// Also keeps its entry in `READERS` alive.
+    waker: Arc<Waker>,
     keeps_rejects: bool,
 }
 
 impl SplitReader for StdinReader {
     type Record = String;
-    type Position = ();
+    type Position = StdinPosition;
 
     fn poll(&mut self, out: &mut SourceOutput<String>) -> Result<ReadStatus, BoxError> {
-        let records = &mut *lock(&INPUT);
+        let Some(Input { pipe, records }) = &mut *lock(&INPUT) else { return Ok(ReadStatus::Ended) };
         let records = match records {
             Some(records) => records,
-            None => records.insert(start_reading().map_err(|error| cannot_read(NAME, error))?),
+            None => match pipe.unread_lines(DEFAULT_MAX_RECORD_SIZE, &self.waker) {
+                Ok(lines) => records.insert(live_lines(NAME, lines)),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(ReadStatus::Pending),
+                Err(error) => return Err(cannot_read(NAME, error)),
+            },
         };
         records.poll(out, self.keeps_rejects)
     }
 
-    fn position(&self) {}
+    fn position(&self) -> StdinPosition {
+        lock(&INPUT).as_ref().map_or(StdinPosition::Unknown, |input| StdinPosition::Read(input.mark()))
+    }
 }

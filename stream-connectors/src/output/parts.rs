@@ -222,7 +222,7 @@ impl PartFiles {
         let (folder, extent) = (&self.folder, extent_of(promises));
         let ledger = Ledger::read(folder)?;
         let is_own = |closed: &Closed| closed.owner == ledger.owner && is_promised(folder, &closed.folder);
-        let is_own = ledger.attempt > 0 && promises.first().is_some_and(is_own);
+        let is_own = ledger.attempt > 0 && !promises.is_empty() && promises.iter().all(is_own);
         if !is_own && extent.attempt == 0 {
             return self.check_free().map(|()| None);
         }
@@ -315,6 +315,10 @@ impl PartFiles {
 
     pub(super) fn open(&self, subtask: Subtask, extension: &'static str) -> Result<PartWriter, BoxError> {
         let (in_use, ledger) = (InUse::show(&self.folder), Ledger::read(&self.folder)?);
+        if ledger.attempt == 0 {
+            let problem = "it is not the folder that the job has set up; all hosts of a cluster must share it";
+            return Err(cannot_write(&self.folder, problem));
+        }
         let closed = Closed {
             folder: absolute(&self.folder)?.into(),
             attempt: lock(&self.begun).unwrap_or(ledger.attempt),

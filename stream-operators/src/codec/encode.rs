@@ -5,10 +5,23 @@ use super::{CodecError, tag};
 
 type Written = Result<(), CodecError>;
 
+/// How deep saved state may be nested. Each list, map, struct and `Some` is a level.
+pub(super) const MOST_LEVELS: usize = 1000;
+
 /// Writes values one after another.
-#[derive(Default)]
 pub struct Encoder {
-    bytes: Vec<u8>,
+    pub(super) bytes: Vec<u8>,
+    /// One bit for each field or variant name written, by a hash. Values that differ in it have other fields.
+    pub(super) shape: u64,
+    pub(super) has_wide_integer: bool,
+    /// How many more levels may be opened.
+    pub(super) levels_left: usize,
+}
+
+impl Default for Encoder {
+    fn default() -> Self {
+        Self { bytes: Vec::new(), shape: 0, has_wide_integer: false, levels_left: usize::MAX }
+    }
 }
 
 impl Encoder {
@@ -53,15 +66,40 @@ impl Encoder {
 
     #[inline]
     fn open(&mut self, tag: u8) -> Result<&mut Self, CodecError> {
+        self.levels_left = self.levels_left.checked_sub(1).ok_or_else(too_deep)?;
         self.tag(tag)?;
         Ok(self)
     }
 
     #[inline]
+    fn close<const LEVELS: usize>(&mut self) -> Written {
+        self.levels_left += LEVELS;
+        self.bytes.extend_from_slice(&[tag::END; LEVELS]);
+        Ok(())
+    }
+
+    /// Names are constants, so the compiler works their bit out.
+    #[inline]
+    fn name(&mut self, name: &str) -> Written {
+        let byte = |byte: Option<&u8>| byte.map_or(0, |byte| usize::from(*byte));
+        let hash = name.len() * 11 + byte(name.as_bytes().first()) * 5 + byte(name.as_bytes().last());
+        self.shape |= 1 << (hash % 64);
+        self.write(name)
+    }
+
+    #[inline]
     fn open_variant(&mut self, name: &str) -> Result<&mut Self, CodecError> {
-        self.open(tag::MAP)?.write(name)?;
+        self.open(tag::MAP)?.name(name)?;
         Ok(self)
     }
+}
+
+#[cold]
+fn too_deep() -> CodecError {
+    ser::Error::custom(format_args!(
+        "its state is nested more than {MOST_LEVELS} levels deep, and a restore could overflow the stack; keep a long \
+         chain in a `Vec`"
+    ))
 }
 
 macro_rules! widen {
@@ -105,10 +143,12 @@ impl ser::Serializer for &mut Encoder {
     }
 
     fn serialize_u128(self, value: u128) -> Written {
+        self.has_wide_integer = true;
         self.tagged(tag::U128, value.to_le_bytes())
     }
 
     fn serialize_i128(self, value: i128) -> Written {
+        self.has_wide_integer = true;
         self.tagged(tag::I128, value.to_le_bytes())
     }
 
@@ -147,7 +187,9 @@ impl ser::Serializer for &mut Encoder {
 
     #[inline]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
-        self.open(tag::SOME)?.write(value)
+        self.open(tag::SOME)?.write(value)?;
+        self.levels_left += 1;
+        Ok(())
     }
 
     #[inline]
@@ -160,7 +202,7 @@ impl ser::Serializer for &mut Encoder {
     }
 
     fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Written {
-        self.serialize_str(variant)
+        self.name(variant)
     }
 
     #[inline]
@@ -179,7 +221,7 @@ impl ser::Serializer for &mut Encoder {
         value: &T,
     ) -> Written {
         self.open_variant(variant)?.write(value)?;
-        self.tag(tag::END)
+        self.close::<1>()
     }
 
     #[inline]
@@ -224,14 +266,13 @@ macro_rules! compound {
 
             $(#[inline]
             fn $method<T: Serialize + ?Sized>(&mut self, $($field: &'static str,)? value: &T) -> Written {
-                $(self.write($field)?;)?
+                $(self.name($field)?;)?
                 self.write(value)
             })*
 
             #[inline]
             fn end(self) -> Written {
-                self.bytes.extend_from_slice(&[tag::END; $ends]);
-                Ok(())
+                self.close::<$ends>()
             }
         }
     };

@@ -6,6 +6,7 @@
 mod annotated;
 mod decode;
 mod encode;
+mod read_back;
 
 pub use annotated::Annotated;
 pub use decode::Decoder;

@@ -196,9 +196,9 @@ impl<K: Key, S> KeyedState<K, S> {
 
     pub(crate) fn save(&mut self, state: &mut Encoder) -> Result<(), CodecError>
     where
-        S: Serialize,
+        S: Serialize + DeserializeOwned,
     {
-        state.write_all(self.table.iter())?;
+        state.write_table(self.table.iter().map(|(key, value)| (key, value)))?;
         match &mut self.expiry {
             Some(expiry) => expiry.save(state),
             None => state.write(&0),

@@ -43,7 +43,7 @@ impl<K: Key, T: Record> Operator for TimeOrder<K, T> {
     }
 
     fn snapshot(&mut self, state: &mut Encoder) -> Outcome {
-        Ok(state.write(&self.held)?)
+        Ok(state.write_list(&self.held)?)
     }
 
     fn restore(&mut self, saved: &mut Saved<'_>) -> Outcome {

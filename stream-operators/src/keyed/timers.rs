@@ -64,7 +64,7 @@ impl<K: Key> Timers<K> {
 
     pub(super) fn save(&self, state: &mut Encoder) -> Result<(), CodecError> {
         let timers: Vec<_> = self.agenda.entries().map(|(time, key)| (key, time)).collect();
-        state.write_all(timers.iter())
+        state.write_table(timers.iter().map(|(key, time)| (*key, time)))
     }
 
     pub(super) fn load(&mut self, part: &mut Decoder<'_>, share: Share) -> Result<(), CodecError> {

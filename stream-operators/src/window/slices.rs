@@ -246,7 +246,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
         state.write(&self.slices.len())?;
         for (start, slice) in &self.slices {
             state.write(start)?;
-            state.write_all(slice.keys.iter())?;
+            state.write_table(slice.keys.iter())?;
         }
         Ok(())
     }

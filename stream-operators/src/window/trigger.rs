@@ -2,7 +2,7 @@ use std::any::Any;
 use std::fmt;
 
 use super::Window;
-use crate::codec::{Bytes, CodecError, from_bytes, to_bytes};
+use crate::codec::{Bytes, CodecError, Encoder, from_bytes};
 use crate::counters::Counters;
 use crate::record::Record;
 use crate::time::agenda::TimerSet;
@@ -142,7 +142,9 @@ impl<T, G: Trigger<T>> AnyTrigger<T> for G {
     }
 
     fn save(&self, state: &dyn Any) -> Result<Bytes, CodecError> {
-        to_bytes(state.downcast_ref::<G::State>().expect(OWN_STATE)).map(Bytes)
+        let mut saved = Encoder::default();
+        saved.write_state::<G::State>(state.downcast_ref::<G::State>().expect(OWN_STATE))?;
+        Ok(Bytes(saved.into_bytes()))
     }
 
     fn load(&self, bytes: &Bytes) -> Result<Box<dyn Any>, CodecError> {
