@@ -42,7 +42,7 @@ RULES = {
             ["control"],
             ["worker"],
             ["task"],
-            ["start", "late"],
+            ["start", "late", "closed_output"],
             ["checkpoint"],
             ["report"],
             ["metrics"],

@@ -8,7 +8,7 @@ use std::time::Duration;
 use stream_dsl::prelude::*;
 
 use crate::broker::{Broker, unique};
-use crate::jobs::{assert_mentions, eventually, next, tap, writing};
+use crate::jobs::{assert_mentions, next, tap, writing};
 
 #[test]
 fn two_runs_with_one_id_both_write_all_their_records() {
@@ -39,18 +39,81 @@ fn a_record_shows_only_after_its_checkpoint_and_a_restore_does_not_repeat_it() {
 }
 
 #[test]
-fn a_second_job_with_the_same_id_shuts_the_first_out() {
-    let Some(broker) = Broker::with("transactions") else { return };
-    let (topic, id, folder) = (broker.topic(1), unique("sink"), tempfile::tempdir().unwrap());
+fn a_second_job_with_the_same_id_shuts_out_one_that_has_no_checkpoints() {
+    [Broker::mock()].into_iter().chain(Broker::with("transactions")).for_each(shut_out_the_first);
+}
+
+fn shut_out_the_first(broker: Broker) {
+    let (topic, id) = (broker.topic(1), unique("sink"));
     let output = || kafka_sink(&broker.address, &topic).exactly_once(&id);
     let (sender, input) = channel_source::<i64>();
-    let first = Job::new().add(source(input).sink(output())).parallelism(1);
-    let first = first.checkpoint_dir(folder.path()).checkpoint_interval(Millis::new(50)).spawn().unwrap();
+    let stream = source(input);
+    let (seen, records) = tap(stream.clone());
+    let first = Job::new().add(stream.sink(output())).add(seen).parallelism(1).spawn().unwrap();
     sender.send(1).unwrap();
-    eventually("the first job has written", || broker.read_numbers(&topic) == [1]);
+    next(&records, 1);
     writing([2], output()).execute().unwrap();
-    sender.send(3).unwrap();
+    drop(sender);
     assert_mentions(&first.wait().unwrap_err().to_string(), &["same `exactly_once` id"]);
+    assert_eq!(broker.read_numbers(&topic), [2]);
+}
+
+#[test]
+fn a_job_with_checkpoints_holds_its_id_until_it_has_finished() {
+    // The mock does not keep markers, so the first job has no parcel when it stops.
+    let broker = Broker::mock();
+    let (topic, folder) = (broker.topic(1), tempfile::tempdir().unwrap());
+    let output = || kafka_sink(&broker.address, &topic).exactly_once("sink");
+    let start_first = || {
+        let (sender, input) = channel_source::<i64>();
+        let stream = source(input);
+        let (seen, records) = tap(stream.clone());
+        let job = Job::new().add(stream.filter(|number| *number > 0).sink(output())).add(seen);
+        let running = job.parallelism(2).checkpoint_dir(folder.path().join("first")).spawn().unwrap();
+        sender.send(0).unwrap();
+        next(&records, 1);
+        (sender, running, records)
+    };
+    let assert_second_is_refused = || {
+        for job in [writing([2], output()), writing([2], output()).checkpoint_dir(folder.path().join("second"))] {
+            assert_mentions(&job.execute().unwrap_err().to_string(), &["belongs to another job", "\"sink-holder\""]);
+        }
+    };
+
+    let (_open, first, _records) = start_first();
+    assert_second_is_refused();
+    first.stop().unwrap();
+    assert_second_is_refused();
+
+    let (sender, first, _records) = start_first();
+    sender.send(1).unwrap();
+    drop(sender);
+    first.wait().unwrap();
+    writing([3], output()).checkpoint_dir(folder.path().join("second")).execute().unwrap();
+    assert_eq!(broker.read_numbers(&topic), [1, 3]);
+}
+
+#[test]
+fn a_parcel_is_not_judged_by_the_markers_of_another_job() {
+    let broker = Broker::mock();
+    let (topic, folder) = (broker.topic(1), tempfile::tempdir().unwrap());
+    let output = || kafka_sink(&broker.address, &topic).exactly_once("sink");
+    let (sender, input) = channel_source::<i64>();
+    let stream = source(input).uid("in");
+    let (seen, records) = tap(stream.clone());
+    let first = Job::new().add(stream.sink(output()).uid("out")).add(seen).parallelism(1).spawn().unwrap();
+    sender.send(1).unwrap();
+    next(&records, 1);
+    first.savepoint(folder.path().join("saved")).unwrap();
+    first.stop().unwrap();
+    writing([2], output()).execute().unwrap();
+
+    let restored = || {
+        let job = Job::new().add(source(channel_source::<i64>().1).uid("in").sink(output()).uid("out"));
+        job.restore(folder.path().join("saved"))
+    };
+    assert_mentions(&restored().execute().unwrap_err().to_string(), &["another job has used", "--drop-state \"out\""]);
+    restored().drop_state("out").execute().unwrap();
     assert_eq!(broker.read_numbers(&topic), [1, 2]);
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
@@ -104,6 +104,13 @@ impl Lookup {
                 Err(KafkaError::MetadataFetch(Code::GroupIdNotFound)) => Ok(vec![None; partitions.len()]),
                 answer => offsets_in(&answer?),
             }
+        })
+    }
+
+    /// Sets the group's offset.
+    pub fn commit(&self, partition: &Partition, offset: i64) -> Result<(), BoxError> {
+        self.ask("set the group's offset", |_| {
+            self.consumer.commit(&offset_list([(partition, Offset::Offset(offset))])?, CommitMode::Sync)
         })
     }
 

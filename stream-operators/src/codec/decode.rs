@@ -8,6 +8,11 @@ use super::{CodecError, tag};
 
 type Read<T> = Result<T, CodecError>;
 
+/// Decodes one value.
+pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
+    Decoder::new(bytes).read()
+}
+
 /// Reads the values that an [`Encoder`](super::Encoder) wrote.
 pub struct Decoder<'de> {
     bytes: &'de [u8],

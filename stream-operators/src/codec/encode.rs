@@ -5,22 +5,33 @@ use super::{CodecError, tag};
 
 type Written = Result<(), CodecError>;
 
+/// Multiplying by this spreads a number over all bits.
+pub(super) const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// How deep saved state may be nested. Each list, map, struct and `Some` is a level.
 pub(super) const MOST_LEVELS: usize = 1000;
+
+/// Encodes one value.
+pub fn to_bytes<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, CodecError> {
+    let mut encoder = Encoder::default();
+    encoder.write(value)?;
+    Ok(encoder.into_bytes())
+}
 
 /// Writes values one after another.
 pub struct Encoder {
     pub(super) bytes: Vec<u8>,
     /// One bit for each field or variant name written, by a hash. Values that differ in it have other fields.
     pub(super) shape: u64,
-    pub(super) has_wide_integer: bool,
+    /// A hash of where each 128-bit integer stands, since that decides whether serde can read it.
+    pub(super) wide_places: u64,
     /// How many more levels may be opened.
     pub(super) levels_left: usize,
 }
 
 impl Default for Encoder {
     fn default() -> Self {
-        Self { bytes: Vec::new(), shape: 0, has_wide_integer: false, levels_left: usize::MAX }
+        Self { bytes: Vec::new(), shape: 0, wide_places: 0, levels_left: usize::MAX }
     }
 }
 
@@ -76,6 +87,11 @@ impl Encoder {
         self.levels_left += LEVELS;
         self.bytes.extend_from_slice(&[tag::END; LEVELS]);
         Ok(())
+    }
+
+    fn note_wide_integer(&mut self) {
+        let place = self.shape.wrapping_add(self.levels_left as u64);
+        self.wide_places = self.wide_places.wrapping_add(place).wrapping_mul(SPREAD);
     }
 
     /// Names are constants, so the compiler works their bit out.
@@ -143,12 +159,12 @@ impl ser::Serializer for &mut Encoder {
     }
 
     fn serialize_u128(self, value: u128) -> Written {
-        self.has_wide_integer = true;
+        self.note_wide_integer();
         self.tagged(tag::U128, value.to_le_bytes())
     }
 
     fn serialize_i128(self, value: i128) -> Written {
-        self.has_wide_integer = true;
+        self.note_wide_integer();
         self.tagged(tag::I128, value.to_le_bytes())
     }
 

@@ -9,8 +9,8 @@ mod encode;
 mod read_back;
 
 pub use annotated::Annotated;
-pub use decode::Decoder;
-pub use encode::Encoder;
+pub use decode::{Decoder, from_bytes};
+pub use encode::{Encoder, to_bytes};
 
 /// A value could not be written or read.
 #[derive(Debug, thiserror::Error)]
@@ -57,18 +57,6 @@ mod tag {
     pub const END: u8 = 0x90;
     /// Followed by a list of a value and its annotation.
     pub const ANNOTATED: u8 = 0x91;
-}
-
-/// Encodes one value.
-pub fn to_bytes<T: serde::Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, CodecError> {
-    let mut encoder = Encoder::default();
-    encoder.write(value)?;
-    Ok(encoder.into_bytes())
-}
-
-/// Decodes one value.
-pub fn from_bytes<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
-    Decoder::new(bytes).read()
 }
 
 /// Bytes that serde treats as one string of bytes and not as a list of numbers.

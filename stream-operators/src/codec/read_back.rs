@@ -8,7 +8,7 @@ use std::any::type_name;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, Error};
 
-use super::encode::MOST_LEVELS;
+use super::encode::{MOST_LEVELS, SPREAD};
 use super::{CodecError, Encoder, from_bytes, tag};
 use crate::record::Key;
 
@@ -31,11 +31,11 @@ impl Chooser {
     #[inline]
     fn write<'e>(&mut self, to: &'e mut Encoder, entry: &impl Serialize) -> Result<Option<&'e [u8]>, CodecError> {
         let start = to.write_limited(entry)?;
-        let place = &mut self.shapes[(to.shape.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize];
-        let is_new = std::mem::replace(place, to.shape) != to.shape;
+        let shape = to.shape ^ to.wide_places;
+        let place = &mut self.shapes[(shape.wrapping_mul(SPREAD) >> 58) as usize];
+        let is_new = std::mem::replace(place, shape) != shape;
         self.count += 1;
-        // Whether a 128-bit integer can be read hangs on where it stands, which the shape does not say.
-        let is_chosen = is_new || to.has_wide_integer || self.count < SAMPLE || self.count.is_multiple_of(SAMPLE);
+        let is_chosen = is_new || self.count < SAMPLE || self.count.is_multiple_of(SAMPLE);
         Ok(is_chosen.then(|| &to.bytes[start..]))
     }
 }
@@ -83,7 +83,7 @@ impl Encoder {
     #[inline]
     fn write_limited(&mut self, value: &impl Serialize) -> Result<usize, CodecError> {
         let start = self.bytes.len();
-        (self.shape, self.has_wide_integer, self.levels_left) = (0, false, MOST_LEVELS);
+        (self.shape, self.wide_places, self.levels_left) = (0, 0, MOST_LEVELS);
         let written = self.write(value);
         self.levels_left = usize::MAX;
         written.map(|()| start)

@@ -26,6 +26,8 @@ pub trait AnySink: Send + Sync {
     fn check_promises(&self, promises: &[Promise], from: ResumedFrom) -> Outcome;
     /// See [`Sink::recover`].
     fn recover(&self, promises: &[Promise]) -> Outcome;
+    /// See [`Sink::job_finished`].
+    fn job_finished(&self) -> Outcome;
     /// See [`Sink::files`].
     fn files(&self) -> Vec<PathBuf>;
     /// See [`Sink::typical_file`].
@@ -55,6 +57,10 @@ impl<T, S: Sink<T>> AnySink for Typed<S, T> {
 
     fn recover(&self, promises: &[Promise]) -> Outcome {
         self.0.recover(promises)
+    }
+
+    fn job_finished(&self) -> Outcome {
+        self.0.job_finished()
     }
 
     fn files(&self) -> Vec<PathBuf> {

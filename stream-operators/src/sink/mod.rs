@@ -61,6 +61,11 @@ pub trait Sink<T>: Send + Sync + 'static {
         Ok(())
     }
 
+    /// The job has finished and all is committed, so another job may have the output. An error is only a warning.
+    fn job_finished(&self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
     /// The files that it replaces, so that the job can refuse to overwrite its own input.
     fn files(&self) -> Vec<PathBuf> {
         Vec::new()

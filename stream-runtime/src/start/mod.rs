@@ -1,12 +1,13 @@
 //! What an attempt starts from: each source's splits and each stage's state.
 
+mod ends;
 mod prepare;
 mod resume;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-pub(crate) use prepare::{from_parts, prepare};
+pub(crate) use prepare::{from_parts, prepare, release_outputs};
 use serde::{Deserialize, Serialize};
 use stream_graph_core::{NodeId, StreamNode};
 use stream_operators::Subtask;

@@ -7,11 +7,11 @@ use stream_graph_core::work::Role;
 use stream_graph_core::{NodeId, StreamGraph, StreamNode};
 use stream_operators::codec::{Bytes, to_bytes};
 use stream_operators::log::tell;
-use stream_operators::sink::{AnySink, SINK_STATE};
-use stream_operators::source::AnySource;
+use stream_operators::sink::SINK_STATE;
 use stream_operators::{Promise, ResumedFrom};
 
 use super::Start;
+use super::ends::{sinks, sources};
 use super::resume::Resume;
 use crate::JobError;
 use crate::checkpoint::{self, About, Checkpoint, Owners, Part, Progress, Store};
@@ -51,6 +51,7 @@ pub(crate) fn prepare(
         if !Store::is_committed(&path) {
             resume.check_sinks(ResumedFrom::Latest)?;
             resume.recover_sinks()?;
+            release_outputs(graph, reporter);
         }
         unchanged?;
         tell(&format!(
@@ -111,6 +112,15 @@ fn finish(
     Ok(Start { sources, ..resume.start })
 }
 
+/// Tells the sinks that the job has finished.
+pub(crate) fn release_outputs(graph: &StreamGraph, reporter: &Reporter) {
+    for (node, sink) in sinks(graph) {
+        if let Err(error) = in_stage(node.stage(), || sink.job_finished()) {
+            reporter.warn(format!("the job's output is complete, but then {error}"));
+        }
+    }
+}
+
 fn warn_of_withheld_output(graph: &StreamGraph, reporter: &Reporter) {
     let is_endless =
         graph.nodes().any(|node| matches!(&node.work().role, Role::Source(source) if !source.is_bounded()));
@@ -142,10 +152,6 @@ fn choose(named: Option<&Path>, store: Option<&Store>) -> Result<(Option<Checkpo
     }
 }
 
-pub(super) fn sinks(graph: &StreamGraph) -> impl Iterator<Item = (&StreamNode, &dyn AnySink)> {
-    graph.nodes().filter_map(|node| if let Role::Sink(sink) = &node.work().role { Some((node, &**sink)) } else { None })
-}
-
 /// Lets the sinks that start from nothing check their output. Returns the first promises of those that keep any.
 fn begin_sinks(
     graph: &StreamGraph,
@@ -166,10 +172,6 @@ fn begin_sinks(
         }
     }
     Ok(promises)
-}
-
-pub(super) fn sources(graph: &StreamGraph) -> impl Iterator<Item = (&StreamNode, &dyn AnySource)> {
-    graph.nodes().filter_map(|node| if let Role::Source(it) = &node.work().role { Some((node, &**it)) } else { None })
 }
 
 fn refuse_reading_checkpoints(graph: &StreamGraph) -> Result<(), JobError> {

@@ -15,7 +15,7 @@ use stream_operators::source::AnySource;
 use stream_operators::{BoxError, Millis, Promise, ResumedFrom, StateMismatch, Subtask};
 
 use super::Start;
-use super::prepare::{sinks, sources};
+use super::ends::{sinks, sources};
 use crate::JobError;
 use crate::checkpoint::{Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, States};
 use crate::error::in_stage;

@@ -79,6 +79,9 @@ impl Supervisor {
                 Err(error) => error,
                 Ok(outcome) => {
                     attempt.halt(None, |_| true);
+                    if outcome == JobOutcome::Finished {
+                        crate::start::release_outputs(&self.layout.graph, reporter);
+                    }
                     return Ok(outcome);
                 }
             };

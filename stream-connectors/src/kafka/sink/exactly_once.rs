@@ -9,13 +9,13 @@ use std::mem::take;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use stream_operators::{BoxError, Promise};
+use stream_operators::{BoxError, Promise, StateMismatch};
 
 use super::producer::Outgoing;
 use super::transactions::Transactions;
 
 /// Brokers forget an offset that is not committed again, by default after 7 days.
-const MARKER_RENEWAL: Duration = Duration::from_secs(3600);
+pub(super) const MARKER_RENEWAL: Duration = Duration::from_secs(3600);
 
 /// Whose marker it is. It goes with each parcel, so a job that has changed its id or topic still recovers.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,6 +29,16 @@ struct Parcel {
     owner: Owner,
     number: i64,
     messages: Vec<Outgoing>,
+    /// Tells this job from another with the same id.
+    #[serde(default)]
+    job: u64,
+}
+
+impl Owner {
+    /// The id that was given to `exactly_once`.
+    pub fn sink_id(&self) -> &str {
+        self.transactional_id.rsplit_once('-').map_or(&self.transactional_id, |(id, _subtask)| id)
+    }
 }
 
 fn transact(kafka: &mut impl Transactions, messages: &[Outgoing], marker: i64) -> Result<(), BoxError> {
@@ -52,7 +62,7 @@ pub(super) fn recover<K: Transactions>(
 ) -> Result<(), BoxError> {
     let mut by_owner = BTreeMap::<Owner, BTreeMap<i64, Vec<Outgoing>>>::new();
     for promise in promises {
-        let Parcel { owner, number, messages } = promise.read()?;
+        let Parcel { owner, number, messages, .. } = promise.read()?;
         by_owner.entry(owner).or_default().insert(number, messages);
     }
     for (owner, parcels) in by_owner {
@@ -73,11 +83,11 @@ pub(super) fn recover<K: Transactions>(
 }
 
 fn lost_marker(Owner { transactional_id, topic }: &Owner, count: usize) -> BoxError {
-    format!(
+    StateMismatch::new(format!(
         "cannot tell whether {count} records in the checkpoint reached the Kafka topic {topic:?}: the offset of the \
          group {transactional_id:?}, which says so, has expired or was changed; add `.resend_if_unsure()` to the sink \
          to write them, perhaps for the second time"
-    )
+    ))
     .into()
 }
 
@@ -91,6 +101,7 @@ pub(super) struct ParcelWriter<K> {
     last_parcel: i64,
     marker: i64,
     pub renew_at: Instant,
+    pub job: u64,
 }
 
 impl<K: Transactions> ParcelWriter<K> {
@@ -100,7 +111,17 @@ impl<K: Transactions> ParcelWriter<K> {
         // From here on there is a marker, so a missing one is known to be lost.
         transact(&mut kafka, &[], marker)?;
         let (pending, renew_at) = (Vec::new(), Instant::now() + MARKER_RENEWAL);
-        Ok(Self { kafka, owner, pending, pending_bytes: 0, max_pending_bytes, last_parcel: marker, marker, renew_at })
+        Ok(Self {
+            kafka,
+            owner,
+            pending,
+            pending_bytes: 0,
+            max_pending_bytes,
+            last_parcel: marker,
+            marker,
+            renew_at,
+            job: 0,
+        })
     }
 
     pub fn write(&mut self, message: Outgoing) -> Result<(), BoxError> {
@@ -125,7 +146,12 @@ impl<K: Transactions> ParcelWriter<K> {
             return Ok(None);
         }
         (self.last_parcel, self.pending_bytes) = (self.last_parcel + 1, 0);
-        let parcel = Parcel { owner: self.owner.clone(), number: self.last_parcel, messages: take(&mut self.pending) };
+        let parcel = Parcel {
+            owner: self.owner.clone(),
+            number: self.last_parcel,
+            messages: take(&mut self.pending),
+            job: self.job,
+        };
         Promise::new(&parcel).map(Some)
     }
 

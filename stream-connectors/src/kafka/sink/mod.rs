@@ -1,24 +1,28 @@
 //! The Kafka sink: its options, and how a record becomes a message.
 
 mod exactly_once;
+mod holder;
 #[cfg(test)]
 mod model_tests;
 mod producer;
 mod transactions;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 use std::{fmt, slice};
 
 use serde::Serialize;
 use stream_operators::codec::Bytes;
-use stream_operators::{BoxError, Promise, Sink, SinkWriter, Subtask};
+use stream_operators::{BoxError, Promise, ResumedFrom, Sink, SinkWriter, Subtask};
 
-use self::exactly_once::{Owner, ParcelWriter};
+use self::exactly_once::{MARKER_RENEWAL, Owner, ParcelWriter};
+use self::holder::{Holder, HolderGroup, Label};
 use self::producer::{Outgoing, TopicProducer};
 use self::transactions::KafkaTransactions;
 use super::KafkaCluster;
 use super::lookup::Lookup;
+use crate::{lock, new_owner};
 
 /// librdkafka's default for `message.max.bytes`.
 const MAX_MESSAGE_BYTES: usize = 1_000_000;
@@ -57,6 +61,8 @@ pub fn kafka_sink<T: Serialize>(cluster: impl Into<KafkaCluster>, topic: impl In
         id: None,
         max_pending_bytes: 256 << 20,
         resend_if_unsure: false,
+        holder: Mutex::default(),
+        resumed_job: Mutex::default(),
     }
 }
 
@@ -74,6 +80,10 @@ pub struct KafkaSink<T> {
     id: Option<String>,
     max_pending_bytes: usize,
     resend_if_unsure: bool,
+    /// What `recover` has noted in Kafka. Only the first process has it, and that runs subtask 0.
+    holder: Mutex<Option<Holder>>,
+    /// The job whose promises are being checked. If they are dropped, it goes on as the same job.
+    resumed_job: Mutex<Option<u64>>,
 }
 
 impl<T> fmt::Debug for KafkaSink<T> {
@@ -171,8 +181,8 @@ impl<T> KafkaSink<T> {
 
     /// Writes each record exactly once for readers with `read_committed`, when its checkpoint is complete.
     ///
-    /// `id` must be this sink's alone in the whole cluster. Subtask `n` uses `{id}-{n}` as its transactional id and as
-    /// the name of a consumer group.
+    /// `id` must be this sink's alone in the whole cluster, and a job with checkpoints holds it until it has finished.
+    /// Subtask `n` uses `{id}-{n}` as its transactional id and as the name of a consumer group.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -218,6 +228,24 @@ impl<T> KafkaSink<T> {
         lookup.partitions(slice::from_ref(&self.topic)).map(drop)
     }
 
+    fn holder_group(&self) -> Result<Option<HolderGroup>, BoxError> {
+        self.id.as_ref().map(|id| HolderGroup::connect(&self.cluster, &self.topic, id)).transpose()
+    }
+
+    /// Refuses promises whose ids another job has, or has had. Returns the job that made them, and those with parcels.
+    fn check_holders(&self, promises: &[Promise]) -> Result<(u64, Vec<Promise>), BoxError> {
+        let labels = promises.iter().map(Promise::read).collect::<Result<Vec<Label>, _>>()?;
+        let job = labels.iter().map(|label| label.job).max().unwrap_or(0);
+        *lock(&self.resumed_job) = Some(job);
+        self.holder_group()?.map_or(Ok(()), |group| group.check_free_for(job))?;
+        let owners = labels.iter().filter_map(|label| label.owner.as_ref());
+        for (topic, id) in BTreeSet::from_iter(owners.map(|owner| (&owner.topic, owner.sink_id()))) {
+            HolderGroup::connect(&self.cluster, topic, id)?.check_unused_since(job)?;
+        }
+        let parcels = promises.iter().zip(&labels).filter(|(_, label)| label.owner.is_some());
+        Ok((job, parcels.map(|(promise, _)| promise.clone()).collect()))
+    }
+
     fn transactions(&self, owner: &Owner) -> Result<KafkaTransactions, BoxError> {
         KafkaTransactions::connect(&self.cluster, &owner.topic, &owner.transactional_id)
     }
@@ -239,20 +267,52 @@ impl<T: 'static> Sink<T> for KafkaSink<T> {
     }
 
     fn begin(&self) -> Result<Option<Promise>, BoxError> {
-        self.check().map(|()| None)
+        self.check()?;
+        let Some(group) = self.holder_group()? else { return Ok(None) };
+        let job = lock(&self.resumed_job).take().unwrap_or_else(new_owner);
+        group.check_free_for(job)?;
+        Label::without_parcel(job).map(Some)
+    }
+
+    fn check_promises(&self, promises: &[Promise], from: ResumedFrom) -> Result<(), BoxError> {
+        if from != ResumedFrom::Finished {
+            self.check()?;
+            self.check_holders(promises)?;
+            *lock(&self.resumed_job) = None;
+        }
+        Ok(())
     }
 
     fn recover(&self, promises: &[Promise]) -> Result<(), BoxError> {
         self.check()?;
-        exactly_once::recover(promises, self.resend_if_unsure, |owner| self.transactions(owner))
+        let (job, parcels) = self.check_holders(promises)?;
+        if let Some(group) = self.holder_group()? {
+            let holder = Holder { job, may_resume: !promises.iter().any(Promise::is_unsaved) };
+            group.set(holder)?;
+            *lock(&self.holder) = Some(holder);
+        }
+        exactly_once::recover(&parcels, self.resend_if_unsure, |owner| self.transactions(owner))?;
+        *lock(&self.resumed_job) = None;
+        Ok(())
+    }
+
+    fn job_finished(&self) -> Result<(), BoxError> {
+        let Some(holder) = lock(&self.holder).take().filter(|holder| holder.may_resume) else { return Ok(()) };
+        self.holder_group()?.map_or(Ok(()), |group| group.renew(Holder { may_resume: false, ..holder }))
     }
 
     fn open(&self, subtask: Subtask) -> Result<KafkaWriter<T>, BoxError> {
+        let holder = lock(&self.holder).filter(|_| subtask.index() == 0);
+        let holding = match holder {
+            Some(holder) => self.holder_group()?.map(|group| Holding { group, holder, renew_at: Instant::now() }),
+            None => None,
+        };
         let delivery = match &self.id {
             None => Delivery::AtLeastOnce(TopicProducer::connect(&self.cluster, &self.topic, None)?),
             Some(id) => {
                 let owner = Owner { transactional_id: format!("{id}-{}", subtask.index()), topic: self.topic.clone() };
-                let writer = ParcelWriter::open(self.transactions(&owner)?, owner, self.max_pending_bytes)?;
+                let mut writer = ParcelWriter::open(self.transactions(&owner)?, owner, self.max_pending_bytes)?;
+                writer.job = holder.map_or(0, |holder| holder.job);
                 Delivery::ExactlyOnce(Box::new(writer))
             }
         };
@@ -262,6 +322,7 @@ impl<T: 'static> Sink<T> for KafkaSink<T> {
             details: self.details.clone(),
             max_message_bytes: max_message_bytes.unwrap_or(MAX_MESSAGE_BYTES),
             delivery,
+            holding,
         })
     }
 }
@@ -272,6 +333,14 @@ pub struct KafkaWriter<T> {
     details: Vec<Detail<T>>,
     max_message_bytes: usize,
     delivery: Delivery,
+    holding: Option<Holding>,
+}
+
+/// Subtask 0 keeps hold of the `exactly_once` id for all, and names the job in every checkpoint.
+struct Holding {
+    group: HolderGroup,
+    holder: Holder,
+    renew_at: Instant,
 }
 
 enum Delivery {
@@ -322,13 +391,21 @@ impl<T: 'static> SinkWriter<T> for KafkaWriter<T> {
     fn prepare(&mut self) -> Result<Option<Promise>, BoxError> {
         match &mut self.delivery {
             Delivery::AtLeastOnce(_) => Ok(None),
-            Delivery::ExactlyOnce(writer) => writer.prepare(),
+            Delivery::ExactlyOnce(writer) => {
+                let Some(Holding { group, holder, renew_at }) = &mut self.holding else { return writer.prepare() };
+                if Instant::now() >= *renew_at {
+                    group.renew(*holder)?;
+                    *renew_at = Instant::now() + MARKER_RENEWAL;
+                }
+                writer.prepare()?.map_or_else(|| Label::without_parcel(holder.job), Ok).map(Some)
+            }
         }
     }
 
     fn commit(&mut self, promise: Promise) -> Result<(), BoxError> {
         match &mut self.delivery {
             Delivery::AtLeastOnce(_) => Ok(()),
+            Delivery::ExactlyOnce(_) if promise.read::<Label>()?.owner.is_none() => Ok(()),
             Delivery::ExactlyOnce(writer) => writer.commit(&promise),
         }
     }

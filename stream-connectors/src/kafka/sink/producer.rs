@@ -6,8 +6,8 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::Header;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde::{Deserialize, Serialize};
-use stream_operators::BoxError;
 use stream_operators::codec::Bytes;
+use stream_operators::{BoxError, StateMismatch};
 
 use crate::kafka::KafkaCluster;
 use crate::kafka::cluster::Reports;
@@ -17,6 +17,13 @@ const POLL_TIME: Duration = Duration::from_millis(1);
 /// The most that Kafka's format adds to a record, and to each of its headers.
 const RECORD_OVERHEAD: usize = 36;
 const HEADER_OVERHEAD: usize = 10;
+
+const NEVER_ACCEPTED: [RDKafkaErrorCode; 4] = [
+    RDKafkaErrorCode::MessageSizeTooLarge,
+    RDKafkaErrorCode::MessageBatchTooLarge,
+    RDKafkaErrorCode::InvalidTimestamp,
+    RDKafkaErrorCode::InvalidRecord,
+];
 
 /// A message that is ready to be sent, in the form that checkpoints hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -116,6 +123,12 @@ impl TopicProducer {
         let codes = [error.rdkafka_error_code(), self.client.client().fatal_error().map(|(code, _)| code)];
         let fenced = codes.contains(&Some(RDKafkaErrorCode::Fenced));
         let help = if fenced { "; another job or sink has the same `exactly_once` id, and has taken over" } else { "" };
-        self.cluster.error(format_args!("cannot {task} the topic {:?}: {reason}{help}", self.topic))
+        let error = self.cluster.error(format_args!("cannot {task} the topic {:?}: {reason}{help}", self.topic));
+        // Such a message in a checkpoint fails every restart, so `--drop-state` may give it up.
+        if codes.iter().flatten().any(|code| NEVER_ACCEPTED.contains(code)) {
+            StateMismatch::new(error).into()
+        } else {
+            error
+        }
     }
 }

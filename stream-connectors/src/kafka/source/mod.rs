@@ -285,11 +285,9 @@ impl<R: Record> Source for KafkaSource<R> {
                 Some(today) => (split.position.end, split.ended) = (today.end, false),
                 None if split.ended => {}
                 None => {
-                    return Err(format!(
-                        "the checkpoint was reading {}, which is gone or no longer in the job",
-                        split.name
-                    )
-                    .into());
+                    let reason =
+                        format!("the checkpoint was reading {}, which is gone or no longer in the job", split.name);
+                    return Err(stream_operators::StateMismatch::new(reason).into());
                 }
             }
         }
