@@ -54,7 +54,7 @@ pub use stream_operators::reducers::Summable;
 pub use stream_operators::time::{EventTime, InvalidDuration, WatermarkStrategy, bounded};
 pub use stream_operators::{
     BoxError, Key, Millis, OutputClosed, OutputTag, Promise, ReadStatus, Record, Rejected, ResumedFrom, Sink,
-    SinkWriter, Source, SourceOutput, Split, SplitReader, StateMismatch, Subtask,
+    SinkWriter, Source, SourceExt, SourceOutput, Split, SplitReader, StateMismatch, Subtask,
 };
 pub use stream_runtime::{
     CheckpointReport, Cluster, JobError, JobHandle, JobOutcome, JobReport, Metrics, Readings, StageMetrics,
@@ -73,6 +73,7 @@ pub mod connectors {
     };
     #[cfg(feature = "kafka")]
     pub use stream_connectors::{KafkaCluster, KafkaMessage, KafkaOffset, KafkaSink, KafkaSource, kafka, kafka_sink};
+    pub use stream_operators::source::Then;
 }
 
 /// Windows, and the triggers, evictors and aggregates that shape them.
@@ -105,6 +106,6 @@ pub mod prelude {
     };
     pub use crate::{
         BoxError, Collected, DataStream, Either, Job, KeyedStream, Millis, Mode, OutputTag, Rejected, SinkStages,
-        StreamSink, bounded, source, stream, stream_job,
+        SourceExt as _, StreamSink, bounded, source, stream, stream_job,
     };
 }

@@ -95,6 +95,11 @@ impl<T: Record> Source for ChannelSource<T> {
         Ok(ChannelReader { records: Box::pin(self.0.clone()), waker })
     }
 
+    fn seal(&self) -> bool {
+        self.0.close();
+        true
+    }
+
     fn close(&self) {
         self.0.close();
     }

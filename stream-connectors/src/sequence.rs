@@ -141,4 +141,8 @@ impl<N: Integer> SplitReader for SequenceReader<N> {
     fn position(&self) -> Span<N> {
         self.0
     }
+
+    fn can_reopen(&self) -> bool {
+        true
+    }
 }

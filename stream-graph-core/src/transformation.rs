@@ -85,6 +85,12 @@ pub(crate) struct Logic {
 }
 
 impl Logic {
+    /// See [`Timing::waits_for_time`](crate::work::Timing::waits_for_time).
+    pub(crate) fn waiting_for_time(mut self, waits: bool) -> Self {
+        self.work.timing.waits_for_time = waits;
+        self
+    }
+
     pub(crate) fn new(name: impl Into<String>, steps: Vec<OperatorFactory>) -> Self {
         Self { name: name.into(), work: Work { steps, ..Work::default() }, ..Self::default() }
     }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use stream_operators::Millis;
 use stream_operators::keyed::Router;
 use stream_operators::operator::OperatorFactory;
 use stream_operators::sink::AnySink;
@@ -47,14 +46,14 @@ pub enum Role {
 pub struct Timing {
     /// It makes watermarks.
     pub makes_watermarks: bool,
-    /// How, if it is a `watermarks` stage.
+    /// How it makes them, if it is a `watermarks` stage in streaming mode.
     pub strategy: Option<WatermarkStrategy>,
     /// Whether a record can be late for it.
     pub lateness: Lateness,
-    /// When it takes a silent split for idle.
-    pub idle_after: Option<Millis>,
-    /// It may emit a record long after the one that caused it.
-    pub holds_records: bool,
+    /// It keeps state for each key.
+    pub is_keyed: bool,
+    /// It keeps records until their time has come, so what it emits is not in the order of any split.
+    pub waits_for_time: bool,
     /// Its second input has rules, which give no records.
     pub has_rules: bool,
     /// How many records each subtask needs at once to be busy.

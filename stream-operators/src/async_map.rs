@@ -8,9 +8,9 @@ use std::task::Waker;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::batch::AnyBatch;
+use crate::batch::{AnyBatch, BATCH_SIZE};
 use crate::emitter::Buffers;
-use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
+use crate::operator::{Operator, OperatorFactory, Outcome, Output, Requests, Signal};
 use crate::record::{BoxError, Record};
 use crate::time::Millis;
 
@@ -94,6 +94,11 @@ impl AsyncOptions {
     }
 }
 
+/// How many records may wait for a request of their own. More come only in a burst, which then has to wait.
+const MOST_WAITING: usize = 64 * BATCH_SIZE;
+/// How often a burst that waits looks whether the job has failed.
+const HALT_POLL: std::time::Duration = std::time::Duration::from_millis(50);
+
 /// Maps each record with an async function.
 pub fn map_async<T: Record, U: Record>(
     options: AsyncOptions,
@@ -109,7 +114,9 @@ pub fn map_async<T: Record, U: Record>(
         std::thread::Builder::new().name("map_async".to_owned()).spawn(move || {
             tokio::task::LocalSet::new().block_on(&runtime, serve(incoming, options, f, answer, waker));
         })?;
-        Ok(Box::new(AsyncMap { ordered: options.ordered, requests, answers, queue: VecDeque::new(), first: 0 }))
+        let (queue, most) = (VecDeque::new(), options.limit.saturating_add(MOST_WAITING));
+        let (ordered, counts) = (options.ordered, Requests::default());
+        Ok(Box::new(AsyncMap { ordered, requests, answers, queue, first: 0, most, counts }))
     })
 }
 
@@ -156,10 +163,12 @@ struct AsyncMap<T, U> {
     ordered: bool,
     requests: UnboundedSender<(u64, T)>,
     answers: mpsc::Receiver<Answer<U>>,
-    /// All that has come in and not gone out, in order, each with its tick.
-    queue: VecDeque<(u64, Slot<U>)>,
+    /// All that has come in and not gone out, in order.
+    queue: VecDeque<Slot<U>>,
     /// The number of the first slot in the queue.
     first: u64,
+    most: usize,
+    counts: Requests,
 }
 
 enum Slot<U> {
@@ -169,12 +178,28 @@ enum Slot<U> {
     Sent,
 }
 
+impl<T, U> AsyncMap<T, U> {
+    fn take_in(&mut self, (number, answer): Answer<U>) -> Outcome {
+        let result = answer.unwrap_or_else(|panic| resume_unwind(panic))?;
+        let slot = &mut self.queue[(number - self.first) as usize];
+        if let Slot::Waiting { time } = *slot {
+            *slot = Slot::Answered { time, result };
+        }
+        Ok(())
+    }
+}
+
 impl<T: Record, U: Record> Operator for AsyncMap<T, U> {
     fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
         for (record, time) in batch.typed::<T>()?.into_timed() {
             let number = self.first + self.queue.len() as u64;
             self.requests.send((number, record)).map_err(|_| "the thread that makes its requests has stopped")?;
-            self.queue.push_back((out.tick(), Slot::Waiting { time }));
+            self.queue.push_back(Slot::Waiting { time });
+            self.counts.taken += 1;
+        }
+        while self.queue.len() > self.most && !out.halted() {
+            self.answers.recv_timeout(HALT_POLL).map_or(Ok(()), |answer| self.take_in(answer))?;
+            self.wake(out)?;
         }
         Ok(())
     }
@@ -183,48 +208,42 @@ impl<T: Record, U: Record> Operator for AsyncMap<T, U> {
         if self.queue.is_empty() {
             out.signal(signal);
         } else {
-            self.queue.push_back((out.tick(), Slot::Signal(signal)));
+            self.queue.push_back(Slot::Signal(signal));
         }
         Ok(())
     }
 
     fn wake(&mut self, out: &mut dyn Output) -> Outcome {
-        for (number, answer) in self.answers.try_iter() {
-            let result = answer.unwrap_or_else(|panic| resume_unwind(panic))?;
-            let (_, slot) = &mut self.queue[(number - self.first) as usize];
-            if let Slot::Waiting { time } = *slot {
-                *slot = Slot::Answered { time, result };
-            }
+        while let Ok(answer) = self.answers.try_recv() {
+            self.take_in(answer)?;
         }
-        let (mut buffers, mut waits, tick_before) = (Buffers::new(0), false, out.tick());
-        for (tick, slot) in &mut self.queue {
+        let (mut buffers, mut waits) = (Buffers::new(0), false);
+        for slot in &mut self.queue {
             match slot {
                 Slot::Waiting { .. } if !self.ordered => waits = true,
                 Slot::Waiting { .. } => break,
                 Slot::Signal(_) if waits => break,
                 Slot::Sent => {}
-                Slot::Answered { .. } | Slot::Signal(_) => {
-                    if *tick != out.tick() || matches!(slot, Slot::Signal(_)) {
+                Slot::Answered { .. } | Slot::Signal(_) => match std::mem::replace(slot, Slot::Sent) {
+                    Slot::Answered { time, result } => {
+                        buffers.at(time, out).emit(result);
+                        self.counts.done += 1;
+                    }
+                    Slot::Signal(signal) => {
                         std::mem::replace(&mut buffers, Buffers::new(0)).finish(out)?;
-                        out.set_tick(*tick);
+                        out.signal(signal);
                     }
-                    match std::mem::replace(slot, Slot::Sent) {
-                        Slot::Answered { time, result } => buffers.at(time, out).emit(result),
-                        Slot::Signal(signal) => out.signal(signal),
-                        Slot::Waiting { .. } | Slot::Sent => {}
-                    }
-                }
+                    Slot::Waiting { .. } | Slot::Sent => {}
+                },
             }
         }
-        buffers.finish(out)?;
-        out.set_tick(tick_before);
-        while self.queue.pop_front_if(|(_, slot)| matches!(slot, Slot::Sent)).is_some() {
+        while self.queue.pop_front_if(|slot| matches!(slot, Slot::Sent)).is_some() {
             self.first += 1;
         }
-        Ok(())
+        buffers.finish(out)
     }
 
-    fn held_tick(&self) -> Option<u64> {
-        self.queue.iter().map(|(tick, _)| *tick).min()
+    fn requests(&self) -> Requests {
+        self.counts
     }
 }

@@ -2,11 +2,10 @@
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
-use std::mem::take;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::batch::{AnyBatch, Batch};
+use crate::batch::{AnyBatch, BATCH_SIZE, Batch};
 use crate::codec::Encoder;
 use crate::context::ProcessContext;
 use crate::keyed::{KeyedContext, KeyedProcess, Keying, Processing, sorted_by_time};
@@ -30,9 +29,9 @@ pub fn update<R: Record, B>(apply: impl Fn(R, &mut B) + Send + Sync + 'static) -
 pub fn process<T: Record, B: Record + Default, U: Record>(
     f: Arc<impl Fn(T, &B, &mut ProcessContext<'_, U>) + Send + Sync + 'static>,
     update: Update<B>,
-    rules_first: bool,
+    is_batch: bool,
 ) -> OperatorFactory {
-    with_table::<T, B>(update, rules_first, None, move |table| {
+    with_table::<T, B>(update, is_batch, None, move |table| {
         let f = f.clone();
         let run = move |batch: AnyBatch, watermark: i64, out: &mut dyn Output| {
             let table = table.borrow();
@@ -40,7 +39,7 @@ pub fn process<T: Record, B: Record + Default, U: Record>(
         };
         Box::new(PerBatch::new(run))
     })
-    .with_state(if rules_first { "batch broadcast" } else { "broadcast" })
+    .with_state(if is_batch { "batch broadcast" } else { "broadcast" })
 }
 
 /// Like [`process`], with state for each key.
@@ -48,7 +47,7 @@ pub fn keyed_process<K: Key, T: Record, B: Record + Default, S: Record, U: Recor
     keying: Keying<K, T>,
     f: Arc<impl Fn(T, &B, &mut Option<S>, &mut KeyedContext<'_, K, U>) + Send + Sync + 'static>,
     update: Update<B>,
-    rules_first: bool,
+    is_batch: bool,
 ) -> OperatorFactory {
     struct Logic<F, B, S, U>(Arc<F>, Rc<RefCell<B>>, PhantomData<(S, U)>);
 
@@ -66,24 +65,24 @@ pub fn keyed_process<K: Key, T: Record, B: Record + Default, S: Record, U: Recor
 
     let selector = keying.selector.clone();
     let owns: Arc<Owns<T>> = Arc::new(move |record, share| share.owns(&*selector.key_of(record)));
-    with_table::<T, B>(update, rules_first, Some(owns), move |table| {
+    with_table::<T, B>(update, is_batch, Some(owns), move |table| {
         Box::new(Processing::new(&keying, Logic(f.clone(), table, PhantomData)))
     })
-    .with_state(if rules_first { "batch keyed broadcast" } else { "keyed broadcast" })
+    .with_state(if is_batch { "batch keyed broadcast" } else { "keyed broadcast" })
 }
 
 type Owns<T> = dyn Fn(&T, Share) -> bool + Send + Sync;
 
 fn with_table<T: Record, B: Record + Default>(
     update: Update<B>,
-    rules_first: bool,
+    is_batch: bool,
     owns: Option<Arc<Owns<T>>>,
     inner: impl Fn(Rc<RefCell<B>>) -> Box<dyn Operator> + Send + Sync + 'static,
 ) -> OperatorFactory {
     OperatorFactory::new(move |_| {
         let table = Rc::<RefCell<B>>::default();
-        let (update, owns, held) = (update.clone(), owns.clone(), rules_first.then(Vec::new));
-        Ok(Box::new(WithTable { inner: inner(table.clone()), table, update, held, owns }))
+        let (update, owns, held) = (update.clone(), owns.clone(), Some(Vec::new()));
+        Ok(Box::new(WithTable { inner: inner(table.clone()), table, update, is_batch, held, owns }))
     })
 }
 
@@ -91,10 +90,28 @@ struct WithTable<T, B> {
     inner: Box<dyn Operator>,
     table: Rc<RefCell<B>>,
     update: Update<B>,
-    /// In batch mode, the records that wait until all rules are in.
+    is_batch: bool,
+    /// The records that wait for the rules. In streaming mode there are some only if their source also gives rules,
+    /// since any other is held back. In batch mode all wait for the end, to be sorted.
     held: Option<Vec<(T, i64)>>,
     /// Which subtask a held record belongs to, if the input is keyed.
     owns: Option<Arc<Owns<T>>>,
+}
+
+impl<T: Record, B> WithTable<T, B> {
+    fn release(&mut self, out: &mut dyn Output) -> Outcome {
+        let Some(mut held) = self.held.take() else { return Ok(()) };
+        if self.is_batch {
+            held = sorted_by_time(held).collect();
+        }
+        let mut held = held.into_iter();
+        while held.len() > 0 {
+            let mut batch = Batch::default();
+            held.by_ref().take(BATCH_SIZE).for_each(|(record, time)| batch.push(record, time));
+            self.inner.records(0, batch.erase(), out)?;
+        }
+        Ok(())
+    }
 }
 
 impl<T: Record, B: Record> Operator for WithTable<T, B> {
@@ -110,14 +127,10 @@ impl<T: Record, B: Record> Operator for WithTable<T, B> {
     }
 
     fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {
-        if signal == Signal::End {
-            let mut batch = Batch::default();
-            for (record, time) in sorted_by_time(self.held.as_mut().map(take).unwrap_or_default()) {
-                batch.push(record, time);
-            }
-            self.inner.records(0, batch.erase(), out)?;
+        if signal == Signal::End || (signal == Signal::RulesAreIn && !self.is_batch) {
+            self.release(out)?;
         }
-        self.inner.signal(signal, out)
+        if signal == Signal::RulesAreIn { Ok(()) } else { self.inner.signal(signal, out) }
     }
 
     fn next_wake(&self) -> Option<i64> {

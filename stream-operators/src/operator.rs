@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::AtomicI64;
 use std::task::Waker;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::batch::AnyBatch;
 use crate::codec::Encoder;
 use crate::counters::Counters;
+use crate::note::Note;
 use crate::record::BoxError;
 use crate::saved::Saved;
 use crate::sink::Subtask;
@@ -40,18 +40,13 @@ pub trait Operator {
         Ok(())
     }
 
-    /// The least tick of any input that is still being worked on in the background.
-    fn held_tick(&self) -> Option<u64> {
-        None
+    /// How many records it has taken to work on in the background, and how many it is done with.
+    fn requests(&self) -> Requests {
+        Requests::default()
     }
 
     /// How many keys it has state for, if it is keyed.
     fn keys(&self) -> Option<usize> {
-        None
-    }
-
-    /// The name of the lane that its watermark waits for, if it makes watermarks.
-    fn slowest_lane(&self) -> Option<&str> {
         None
     }
 
@@ -88,10 +83,6 @@ pub trait Output {
     fn now(&self) -> i64;
     /// Whether the job has failed, so that further output is pointless.
     fn halted(&self) -> bool;
-    /// The tick at which output goes out.
-    fn tick(&self) -> u64;
-    /// Goes back to a tick that [`Operator::held_tick`] has kept open.
-    fn set_tick(&mut self, tick: u64);
     /// Reports records that came too late for this stage. It fails unless the job has said what becomes of them.
     fn late(&mut self, late: LateRecords) -> Outcome;
     /// The user's own counters of this stage.
@@ -101,32 +92,25 @@ pub trait Output {
 }
 
 /// What travels in line with the records.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Signal {
-    /// No later record should have this timestamp or less. It also ends idleness, so it may repeat a value.
+    /// No later record should have this timestamp or less.
     Watermark(i64),
-    /// Do not wait for this stream's watermark until it sends one again.
-    Idle,
     /// The input has ended. It comes again after any record that a loop brings later still.
     End,
-    /// News of one lane. A lane is a run of records with an order of its own, such as a split of a source.
-    /// Every stream starts with lane 0 open and being read.
-    Lane(u32, LaneEvent),
-    /// At this time by the clock, no source above had anything to read.
-    CaughtUp(i64),
+    /// A broadcast table has had all its rules from bounded sources. It goes no further than that table.
+    RulesAreIn,
+    /// Something that the runtime tells itself.
+    Note(Note),
 }
 
-/// See [`Signal::Lane`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum LaneEvent {
-    /// The lane exists, under this name. Lanes are numbered in the order in which they open.
-    Opened(String),
-    /// The records that follow are this lane's.
-    Reading,
-    /// At this time by the clock the lane was asked for records and had none. Back-pressure never causes this.
-    Drained(i64),
-    /// The lane has no more records.
-    Ended,
+/// See [`Operator::requests`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Requests {
+    /// How many it has taken.
+    pub taken: u64,
+    /// How many it is done with.
+    pub done: u64,
 }
 
 /// What an operator is told when it is made.
@@ -137,12 +121,6 @@ pub struct Setup {
     pub buffer_timeout: Option<Millis>,
     /// Makes the host call [`Operator::wake`], from any thread.
     pub waker: Waker,
-    /// How long an input may hold event time back before the user is told.
-    pub stall_warning: Millis,
-    /// Whether the subtasks share the records of one split, so that one with no records holds nobody back.
-    pub shares_progress: bool,
-    /// The highest watermark that any stage of the job has made in this process.
-    pub furthest_watermark: Arc<AtomicI64>,
     /// The same as [`Output::counters`].
     pub counters: Rc<Counters>,
 }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::path::PathBuf;
 
 use stream_graph_core::{GraphError, Stage};
-use stream_operators::{BoxError, log};
+use stream_operators::BoxError;
 
 /// A job that was refused or that failed. The message is complete: it includes those of its causes.
 ///
@@ -113,13 +113,4 @@ pub(crate) fn in_stage<T>(stage: &Stage, run: impl FnOnce() -> Result<T, BoxErro
         Ok(result) => result.map_err(|error| JobError::Stage { stage: stage.clone(), error }),
         Err(panic) => Err(JobError::Panic { stage: stage.clone(), message: panic_message(&*panic) }),
     }
-}
-
-pub(crate) fn spawn_thread<T: Send + 'static>(
-    builder: std::thread::Builder,
-    run: impl FnOnce() -> T + Send + 'static,
-) -> Result<std::thread::JoinHandle<T>, JobError> {
-    builder
-        .spawn(log::with_own_subscriber(run))
-        .map_err(|error| JobError::setup(format!("cannot start a thread: {error}")))
 }

@@ -9,9 +9,12 @@ use std::thread::{Builder, JoinHandle};
 
 use stream_graph_core::JobGraph;
 
-use crate::error::{panic_message, spawn_thread};
+use crate::control::Savepoint;
+use crate::environment::Environment;
+use crate::error::panic_message;
 use crate::report::Reporter;
-use crate::supervisor::{Controls, Event, SavepointRequest, Supervisor};
+use crate::supervisor::{Controls, Cue, Supervisor};
+use crate::threads::spawn_thread;
 use crate::{Cluster, JobError, JobOutcome, JobReport, Metrics, Phase, lock};
 
 /// A running job. Dropping the handle leaves it running.
@@ -33,8 +36,8 @@ pub struct JobHandle {
     supervisor: JoinHandle<Result<JobReport, JobError>>,
     reporter: Arc<Reporter>,
     stop: Arc<AtomicBool>,
-    savepoints: Sender<SavepointRequest>,
-    attempt: Arc<Mutex<Option<Sender<Event>>>>,
+    savepoints: Sender<Savepoint>,
+    attempt: Arc<Mutex<Option<Sender<Cue>>>>,
     ui_address: Option<SocketAddr>,
 }
 
@@ -49,8 +52,8 @@ pub struct Launch {
     supervisor: Supervisor,
     reporter: Arc<Reporter>,
     stop: Arc<AtomicBool>,
-    savepoints: Sender<SavepointRequest>,
-    attempt: Arc<Mutex<Option<Sender<Event>>>>,
+    savepoints: Sender<Savepoint>,
+    attempt: Arc<Mutex<Option<Sender<Cue>>>>,
     ui: Option<(SocketAddr, Box<dyn Send>)>,
 }
 
@@ -73,14 +76,23 @@ impl Monitor {
 impl Launch {
     /// Setting `stop`, as a signal handler may, is the same as [`JobHandle::stop`].
     pub fn new(job: &JobGraph, cluster: Option<Cluster>, stop: Arc<AtomicBool>) -> Result<Self, JobError> {
-        let (reporter, attempt, (savepoints, requests)) = (Arc::new(Reporter::new()), Arc::default(), channel());
+        let environment = Environment::real();
+        let reporter = Arc::new(Reporter::new(environment.clock.clone()));
+        let (attempt, (savepoints, requests)) = (Arc::default(), channel());
         let controls = Controls {
             reporter: reporter.clone(),
             stop: stop.clone(),
             savepoints: requests,
             attempt: Arc::clone(&attempt),
         };
-        Ok(Self { supervisor: Supervisor::new(job, cluster, controls)?, reporter, stop, savepoints, attempt, ui: None })
+        Ok(Self {
+            supervisor: Supervisor::new(job, cluster, environment, controls)?,
+            reporter,
+            stop,
+            savepoints,
+            attempt,
+            ui: None,
+        })
     }
 
     /// A way to watch the job.
@@ -135,7 +147,7 @@ impl JobHandle {
         }
         let (reply, answer) = channel();
         // Either end is dropped if the job ends or restarts first.
-        let _ = self.savepoints.send(SavepointRequest { path: path.as_ref().to_owned(), reply });
+        let _ = self.savepoints.send(Savepoint { path: path.as_ref().to_owned(), reply });
         self.nudge();
         let interrupted = "cannot take a savepoint: the job ended or failed first";
         answer.recv().unwrap_or_else(|_| Err(JobError::checkpoint(interrupted.to_owned())))
@@ -162,6 +174,6 @@ impl JobHandle {
     }
 
     fn nudge(&self) {
-        lock(&self.attempt).iter().for_each(|events| drop(events.send(Event::Nudge)));
+        lock(&self.attempt).iter().for_each(|cues| drop(cues.send(Cue::Nudge)));
     }
 }

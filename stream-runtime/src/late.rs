@@ -18,12 +18,12 @@ struct TooLate(String);
 
 /// Fails, or lets the job go on, perhaps with a warning that the stage should give once.
 ///
-/// `seen_disorder` is the greatest disorder that the `watermarks` stages above `node` have seen.
+/// `seen_disorder` gives the greatest disorder that a `watermarks` stage has seen.
 pub(crate) fn judge(
     graph: &StreamGraph,
     node: NodeId,
     late: LateRecords,
-    seen_disorder: Option<Millis>,
+    seen_disorder: &dyn Fn(NodeId) -> Millis,
 ) -> Result<Option<String>, BoxError> {
     let is_set_aside = graph[node].work().timing.lateness == Lateness::SetAside;
     if !is_set_aside && !graph.settings().drop_late {
@@ -77,7 +77,7 @@ fn what_happened(late: LateRecords) -> String {
     format!("a record with timestamp {earliest} came {late_by} late, when the watermark was {watermark}{loss}")
 }
 
-fn ways_out(graph: &StreamGraph, node: NodeId, late: LateRecords, seen_disorder: Option<Millis>) -> String {
+fn ways_out(graph: &StreamGraph, node: NodeId, late: LateRecords, seen_disorder: &dyn Fn(NodeId) -> Millis) -> String {
     let is_window = graph[node].work().timing.lateness == Lateness::Window;
     let mut to_keep = Vec::new();
     if let Some(late_by) = late_by(late) {
@@ -108,21 +108,24 @@ fn slower_watermarks(
     graph: &StreamGraph,
     node: NodeId,
     late_by: Millis,
-    seen_disorder: Option<Millis>,
+    seen_disorder: &dyn Fn(NodeId) -> Millis,
 ) -> Option<String> {
     let makes_watermarks = |node: &StreamNode| node.work().timing.makes_watermarks;
     let (mut widest, mut changes, mut gives_up_on_splits) = (None, Vec::new(), false);
     for maker in above(graph, node, makes_watermarks).into_iter().filter(|node| makes_watermarks(node)) {
         let timing = maker.work().timing;
-        gives_up_on_splits |= timing.idle_after.is_some();
+        gives_up_on_splits |= timing.strategy.is_some_and(|it| it.idle_after.or(it.advance_by_clock).is_some());
         match timing.strategy {
-            Some(strategy) => widest = widest.max(Some(strategy.settings().0)),
+            Some(strategy) => widest = widest.max(Some((strategy.disorder + late_by).max(seen_disorder(maker.id())))),
             None => changes.push(format!("keep the watermarks of {} {late_by} further behind", maker.stage())),
         }
     }
-    if let Some(widest) = widest {
-        let needed = (widest + late_by).max(seen_disorder.unwrap_or(widest));
-        let idleness = if gives_up_on_splits { " (or lengthen `idle_after`, if its split was idle)" } else { "" };
+    if let Some(needed) = widest {
+        let idleness = if gives_up_on_splits {
+            " (or lengthen `idle_after` or `advance_by_clock`, if its split was silent)"
+        } else {
+            ""
+        };
         changes.push(format!("widen the bound to `bounded({needed})` or more{idleness}"));
     }
     (!changes.is_empty()).then(|| changes.join(" and "))

@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use stream_operators::log;
 use stream_operators::window::LEFTOVER_RECORDS;
 
+use crate::environment::Clock;
 use crate::layout::Layout;
 use crate::metrics::Gauges;
-use crate::task::system_clock;
-use crate::{Metrics, StageMetrics, lock};
+use crate::{CheckpointReport, Metrics, StageMetrics, lock};
 
 const CHECKPOINT_HISTORY: usize = 100;
 /// The first half stay, as they often name the cause of the rest.
@@ -42,6 +42,8 @@ pub struct JobReport {
     pub elapsed: Duration,
     /// Records that came too late for a window or join in this run, whether dropped or sent to `late_to`.
     pub late_records: u64,
+    /// Records of this run that were dated too far after the clock to move the watermark.
+    pub future_records: u64,
     /// Records that `rejects_to` or `try_map_to` set aside in this run.
     pub rejected_records: u64,
     /// Records that are in no result because a `count_window`, or a window with `every_records`, ended short of its count.
@@ -78,22 +80,6 @@ pub enum JobOutcome {
     AlreadyFinished,
 }
 
-/// One complete checkpoint.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct CheckpointReport {
-    /// Its folder.
-    pub path: PathBuf,
-    /// The size of its state.
-    pub bytes: u64,
-    /// The longest that one subtask stood still to copy its state.
-    pub pause: Duration,
-    /// The time from its start until it was on disk.
-    pub duration: Duration,
-    /// When it was on disk.
-    pub completed_at: SystemTime,
-}
-
 /// Where a job's current attempt is.
 #[derive(Clone, Debug, Default)]
 pub enum Phase {
@@ -115,7 +101,7 @@ pub enum Phase {
 
 /// Gathers the report from all threads of a job.
 pub(crate) struct Reporter {
-    started: Instant,
+    clock: Arc<dyn Clock>,
     report: Mutex<JobReport>,
     phase: Mutex<Phase>,
     warned: Mutex<HashSet<String>>,
@@ -124,9 +110,9 @@ pub(crate) struct Reporter {
 }
 
 impl Reporter {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(clock: Arc<dyn Clock>) -> Self {
         Self {
-            started: Instant::now(),
+            clock,
             report: Mutex::default(),
             phase: Mutex::default(),
             warned: Mutex::default(),
@@ -136,10 +122,10 @@ impl Reporter {
     }
 
     /// Warns through `eprintln!`, which a test runner shows only if the test fails.
-    pub(crate) fn for_tests() -> Self {
+    pub(crate) fn for_tests(clock: Arc<dyn Clock>) -> Self {
         Self {
             log: |text| if log::has_subscriber() { log::warn(text) } else { eprintln!("warning: {text}") },
-            ..Self::new()
+            ..Self::new(clock)
         }
     }
 
@@ -155,23 +141,26 @@ impl Reporter {
         *lock(&self.phase) = phase;
     }
 
+    /// Every task of this process is ready, so long after the attempt began.
+    pub(crate) fn note_running(&self, startup: Duration) {
+        self.update(|report| report.startup = startup);
+        self.enter(Phase::Running { since: Instant::now(), before: self.report().metrics.stages });
+    }
+
     /// The first call makes them, and later attempts go on with the same.
     pub(crate) fn gauges(&self, layout: &Layout, process: usize) -> Arc<Gauges> {
         self.gauges.get_or_init(|| Arc::new(Gauges::new(layout, process))).clone()
     }
 
     pub(crate) fn report(&self) -> JobReport {
-        self.report_at(system_clock())
-    }
-
-    pub(crate) fn report_at(&self, clock: i64) -> JobReport {
         let mut report = lock(&self.report).clone();
-        report.metrics.stages = self.gauges.get().map(|gauges| gauges.read(clock)).unwrap_or_default();
+        report.metrics.stages = self.gauges.get().map(|gauges| gauges.read(self.clock.now())).unwrap_or_default();
         let totals = || report.metrics.stages.iter().map(|stage| &stage.total);
         report.late_records = totals().map(|total| total.late_records).sum();
+        report.future_records = totals().map(|total| total.future_records).sum();
         report.rejected_records = totals().map(|total| total.rejected_records).sum();
         report.leftover_records = report.metrics.counter(LEFTOVER_RECORDS);
-        JobReport { elapsed: self.started.elapsed(), ..report }
+        JobReport { elapsed: self.clock.uptime(), ..report }
     }
 
     pub(crate) fn add_checkpoint(&self, checkpoint: CheckpointReport) {

@@ -215,6 +215,11 @@ impl Lines {
         self.filled += count;
     }
 
+    /// The same as the `bytes` of [`progress`](Self::progress), without the cost of its checksum.
+    pub fn bytes_taken(&self) -> u64 {
+        self.progress.bytes + self.record_start as u64
+    }
+
     pub fn progress(&self) -> Progress {
         let uncounted = &self.buffer[..self.record_start];
         let mut checksum = crc32fast::Hasher::new_with_initial(self.progress.checksum);

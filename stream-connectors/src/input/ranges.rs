@@ -8,10 +8,12 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use memchr::memchr2;
 use serde::{Deserialize, Serialize};
+use stream_operators::source::StripeFacts;
 
 /// A shorter block would not repay a reader of its own.
 const SHORTEST_BLOCK: u64 = 64 * 1024;
-const LONGEST_BLOCK: u64 = 1024 * 1024;
+/// Blocks wait in memory to be put back in order, and a checkpoint waits for those that have been begun.
+const LONGEST_BLOCK: u64 = 128 * 1024;
 
 /// Whole lines of a file. Offsets count decoded bytes after any byte order mark.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,9 +47,18 @@ impl Stripe {
         (0..count).map(|index| Self { text_start, length, block_length: block_length(), index, count }).collect()
     }
 
+    /// The block of the range that starts here.
+    pub fn block_at(&self, start: u64) -> u64 {
+        start.saturating_sub(1) / self.block_length
+    }
+
+    pub fn facts(&self, file: String, start: u64) -> StripeFacts {
+        StripeFacts { file, index: self.index as usize, count: self.count as usize, block: self.block_at(start) }
+    }
+
     /// The stripe's first range, or the one that follows `previous`.
     pub fn range_after(&self, previous: Option<Range>, file: &mut File) -> io::Result<Option<Range>> {
-        let first = previous.map_or(self.index, |range| range.start.saturating_sub(1) / self.block_length + self.count);
+        let first = previous.map_or(self.index, |range| self.block_at(range.start) + self.count);
         for block in (first..self.length.div_ceil(self.block_length)).step_by(self.count as usize) {
             let (from, to) = (block * self.block_length, (block + 1) * self.block_length);
             let start = if block == 0 { Some(0) } else { self.line_start(file, from, to)? };

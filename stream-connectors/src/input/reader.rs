@@ -7,42 +7,52 @@ use std::task::Waker;
 use stream_operators::{BoxError, ReadStatus, SourceOutput, SplitReader};
 
 use super::cannot_read;
-use super::decode::decode;
+use super::decode::{decode, plain_text_start};
 use super::lines::{Lines, count_lines};
 use super::pipe::Pipe;
 use super::position::{FilePosition, Stamp, text_from};
 use super::ranges::Range;
 use super::records::{Origin, Parse, Records};
 use super::source::Options;
-use super::waiting::{Permit, read_on_thread, wake_soon};
+use super::waiting::{read_on_thread, wake_soon};
+
+/// So much of a compressed file may be read twice.
+const CHEAP_TO_UNPACK: u64 = 64 * 1024;
 
 pub struct FileReader<F: Parse> {
     format: F,
     options: Options,
     /// Out of date while `records` is open.
     position: FilePosition<F::Memory>,
-    /// `None` until the file may be opened and has enough bytes to tell its encoding.
+    /// `None` until the file has enough bytes to tell its encoding.
     records: Option<Records<F>>,
     /// A stripe keeps its file open between ranges, since another file may take the name.
     file: Option<File>,
     is_pipe: bool,
     pipe: Option<Pipe>,
-    permit: Option<Permit>,
+    /// Whether its text can be reached only by reading all that comes before.
+    is_packed: bool,
     waker: Waker,
 }
 
 impl<F: Parse> FileReader<F> {
     pub(super) fn new(format: F, options: Options, position: FilePosition<F::Memory>, waker: Waker) -> Self {
-        Self { format, options, position, records: None, file: None, is_pipe: false, pipe: None, permit: None, waker }
+        Self {
+            format,
+            options,
+            position,
+            records: None,
+            file: None,
+            is_pipe: false,
+            pipe: None,
+            is_packed: false,
+            waker,
+        }
     }
 
     fn open(&mut self) -> io::Result<Records<F>> {
         let path = self.position.path().to_owned();
         self.is_pipe = !path.metadata()?.is_file();
-        // A pipe or a followed file would never give its permit back.
-        if let Some(open_files) = self.options.open_files.as_ref().filter(|_| !self.is_pipe && !self.options.follow) {
-            self.permit = Some(open_files.permit().ok_or(io::ErrorKind::WouldBlock)?);
-        }
         let lines = if self.is_pipe { self.open_pipe()? } else { self.open_file()? };
         let mut format = self.format.clone();
         // What is known of a pipe's earlier input, such as a header, does not hold for new input.
@@ -90,6 +100,7 @@ impl<F: Parse> FileReader<F> {
         if position.stamp.is_none() {
             position.stamp = Some(Stamp::of(&mut file)?);
         }
+        self.is_packed = plain_text_start(&mut file, self.options.encoding)?.is_none();
         self.file = position.stripe.map(|_| file.try_clone()).transpose()?;
         let offset = position.start + position.progress.bytes;
         let from = text_from(file, self.options.encoding, offset, self.options.follow.then(|| position.path()))?;
@@ -148,6 +159,15 @@ impl<F: Parse> SplitReader for FileReader<F> {
 
     fn is_caught_up(&self) -> bool {
         self.records.is_some() || self.options.follow || self.is_pipe
+    }
+
+    fn can_reopen(&self) -> bool {
+        let is_cheap = |records: &Records<F>| !self.is_packed || records.lines.bytes_taken() < CHEAP_TO_UNPACK;
+        !self.is_pipe && !self.options.follow && self.records.as_ref().is_none_or(is_cheap)
+    }
+
+    fn block(&self) -> u64 {
+        self.position.stripe.map_or(0, |stripe| stripe.block_at(self.position.start))
     }
 
     fn position(&self) -> Self::Position {

@@ -8,6 +8,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use encoding_rs::Encoding;
+use stream_operators::source::SplitFacts;
 use stream_operators::{BoxError, Millis, OutputTag, Rejected, Source, Split};
 
 use super::decode::plain_text_start;
@@ -16,7 +17,6 @@ use super::position::{FilePosition, Stamp};
 use super::ranges::{Range, Stripe};
 use super::reader::FileReader;
 use super::records::Parse;
-use super::waiting::OpenFiles;
 use super::{DEFAULT_MAX_RECORD_SIZE, cannot_read, mismatch};
 use crate::timestamp::DateOrder;
 
@@ -45,21 +45,12 @@ pub(super) struct Options {
     pub follow: bool,
     pub rejects: Option<OutputTag<Rejected>>,
     pub date_order: Option<DateOrder>,
-    /// Only for a source that watches.
-    pub open_files: Option<OpenFiles>,
 }
 
 impl<F> FileSource<F> {
     pub(crate) fn new(paths: impl Paths, format: F) -> Self {
         let max_record_size = DEFAULT_MAX_RECORD_SIZE;
-        let options = Options {
-            encoding: None,
-            max_record_size,
-            follow: false,
-            rejects: None,
-            date_order: None,
-            open_files: None,
-        };
+        let options = Options { encoding: None, max_record_size, follow: false, rejects: None, date_order: None };
         Self { paths: paths.into_paths(), format, options, watch: None, unknown_encoding: None }
     }
 
@@ -85,7 +76,6 @@ impl<F> FileSource<F> {
     /// ```
     pub fn watch(mut self, interval: impl Into<Millis>) -> Self {
         self.watch = Some(interval.into());
-        self.options.open_files = Some(OpenFiles::default());
         self
     }
 
@@ -336,6 +326,15 @@ impl<F: Parse> Source for FileSource<F> {
 
     fn remaining(&self, position: &Self::Position) -> Option<u64> {
         position.remaining(self.options.encoding)
+    }
+
+    fn is_gone(&self, position: &Self::Position) -> bool {
+        position.path().try_exists().is_ok_and(|exists| !exists)
+    }
+
+    fn facts(&self, position: &Self::Position) -> SplitFacts {
+        let stripe = position.stripe.map(|stripe| stripe.facts(name_of(position.path()), position.start));
+        SplitFacts { phase: 0, ends: !self.options.follow, stripe }
     }
 
     fn open(&self, split: FileSplit<F>, waker: Waker) -> Result<FileReader<F>, BoxError> {

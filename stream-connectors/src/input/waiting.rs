@@ -3,9 +3,8 @@
 use std::fs::{File, Metadata};
 use std::io::{self, BufRead, Cursor, Read, Seek, SeekFrom};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
-use std::sync::{Arc, Mutex};
 use std::task::Waker;
 use std::thread;
 use std::time::Duration;
@@ -13,7 +12,6 @@ use std::time::Duration;
 use super::{Bytes, CHUNK};
 use crate::lock;
 
-const MOST_OPEN_FILES: usize = 64;
 const QUEUED_CHUNKS: usize = 4;
 /// How many of the last bytes read from a growing file must still be there for it to count as the same.
 const TAIL: usize = 1024;
@@ -89,26 +87,6 @@ pub(super) fn wake_soon(waker: &Waker) -> io::Result<()> {
     }
     waiting.get_or_insert_default().push(waker.clone());
     Ok(())
-}
-
-/// Counts a source's open files. An endless source's readers take turns, so a backlog would else open them all.
-#[derive(Clone, Debug, Default)]
-pub(super) struct OpenFiles(Arc<AtomicUsize>);
-
-/// Counts as one open file until it is dropped.
-pub(super) struct Permit(OpenFiles);
-
-impl OpenFiles {
-    pub fn permit(&self) -> Option<Permit> {
-        let counted = self.0.fetch_update(Relaxed, Relaxed, |open| (open < MOST_OPEN_FILES).then_some(open + 1));
-        counted.ok().map(|_| Permit(self.clone()))
-    }
-}
-
-impl Drop for Permit {
-    fn drop(&mut self) {
-        self.0.0.fetch_sub(1, Relaxed);
-    }
 }
 
 /// A file that ends only when another has taken its name, as when a log is rotated.

@@ -273,7 +273,7 @@ impl<K: Key, M: Record> KeyedInputs<K, M> {
         self,
         f: impl Fn(M, &mut Option<S>, &mut KeyedContext<'_, K, U>) + Send + Sync + 'static,
     ) -> DataStream<U> {
-        self.process_with_timers(f, no_timers)
+        self.run(Closures::factory(f, no_timers), false)
     }
 
     /// See [`KeyedStream::process_with_timers`]. Timers go by the least watermark of the inputs.
@@ -292,9 +292,18 @@ impl<K: Key, M: Record> KeyedInputs<K, M> {
         self,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> DataStream<P::Output> {
+        self.run(make, true)
+    }
+
+    #[track_caller]
+    fn run<P: KeyedProcess<K, M>>(
+        self,
+        make: impl Fn() -> P + Send + Sync + 'static,
+        has_timers: bool,
+    ) -> DataStream<P::Output> {
         let keying = Keying::<K, (K, M)> { selector: keyed::selector(|(key, _)| Cow::Borrowed(key)), ttl: self.ttl };
         self.inputs.node("process", ["Co-Keyed-Process", KEYED_MULTIPLE], |name, merge| {
-            processing(name, Some(merge), keying, move || WithoutKey(make()))
+            processing(name, Some(merge), keying, move || WithoutKey(make())).waiting_for_time(has_timers)
         })
     }
 }

@@ -140,6 +140,7 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
             let (sort, join) =
                 (keyed::in_time_order(selector.clone()), keyed::interval_join(selector, distance.clone()));
             let mut logic = stateful(name, None, vec![merge.clone(), join.clone()])
+                .waiting_for_time(true)
                 .require(ttl.is_none(), NO_TTL)
                 .require(!distance.is_empty(), "the range is empty, so nothing would match; write the lower end first");
             logic.work.timing.lateness = Lateness::Join;

@@ -37,7 +37,7 @@ pub(super) fn stateful(name: impl Into<String>, ttl: Option<Millis>, steps: Vec<
     let positive = ttl.is_none_or(|ttl| ttl.get() > 0);
     let mut logic =
         Logic::new(name, steps).require(positive, "state would never be kept; give `state_ttl` 1ms or more");
-    logic.work.timing.holds_records = true;
+    logic.work.timing.is_keyed = true;
     logic
 }
 
@@ -303,7 +303,7 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         self,
         f: impl Fn(T, &mut Option<S>, &mut KeyedContext<'_, K, U>) + Send + Sync + 'static,
     ) -> DataStream<U> {
-        self.process_with_timers(f, no_timers)
+        self.stream.then("process", processing("KeyedProcess", None, self.keying, Closures::factory(f, no_timers)))
     }
 
     /// Like [`process`](Self::process). `on_timer` gets the time of each timer that fires, with its key's state.
@@ -367,7 +367,7 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         self,
         make: impl Fn() -> P + Send + Sync + 'static,
     ) -> DataStream<P::Output> {
-        self.stream.then("process", processing("KeyedProcess", None, self.keying, make))
+        self.stream.then("process", processing("KeyedProcess", None, self.keying, make).waiting_for_time(true))
     }
 
     unkeyed! {

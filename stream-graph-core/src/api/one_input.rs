@@ -5,7 +5,7 @@ use stream_operators::context::ProcessContext;
 use stream_operators::emitter::Emitter;
 use stream_operators::operator::OperatorFactory;
 use stream_operators::time::{self, EventTime, WatermarkStrategy};
-use stream_operators::{BoxError, OutputTag, Record, stateless};
+use stream_operators::{BoxError, Millis, OutputTag, Record, stateless};
 
 use super::DataStream;
 use crate::transformation::{Kind, Logic, Physical};
@@ -337,13 +337,13 @@ impl<T> DataStream<T> {
     where
         T: Record,
     {
-        let (timestamps, (disorder, idle_after)) = (time::timestamps(time), strategy.settings());
-        let mut logic = Logic::new("Timestamps/Watermarks", vec![timestamps.clone(), time::watermarks(strategy)])
-            .require(disorder.get() >= 0, "the disorder is negative; give `bounded` 0ms or more")
-            .require(idle_after.is_none_or(|limit| limit.get() > 0), "give `idle_after` 1ms or more");
-        logic.batch_steps = Some(vec![timestamps]);
-        (logic.work.timing.makes_watermarks, logic.work.timing.idle_after) = (true, idle_after);
-        logic.work.timing.strategy = Some(strategy);
+        let is_positive = |length: Option<Millis>| length.is_none_or(|length| length.get() > 0);
+        let mut logic = Logic::new("Timestamps/Watermarks", vec![time::timestamps(time)])
+            .require(strategy.disorder.get() >= 0, "the disorder is negative; give `bounded` 0ms or more")
+            .require(is_positive(strategy.idle_after), "give `idle_after` 1ms or more")
+            .require(is_positive(strategy.advance_by_clock), "give `advance_by_clock` 1ms or more")
+            .require(strategy.max_ahead.is_none_or(|limit| limit.get() >= 0), "give `max_ahead` 0ms or more");
+        (logic.work.timing.makes_watermarks, logic.work.timing.strategy) = (true, Some(strategy));
         Self::physical("watermarks", Physical::Watermarks, vec![self.handle], logic)
     }
 }

@@ -76,7 +76,7 @@ impl<K: Key, T: Record> Windows<K, T> {
         let window = window::window(keying, windowing, name, function);
         let batch_steps = Some(before.iter().cloned().chain(sort).chain([window.clone()]).collect());
         let steps = before.into_iter().chain([window]).collect();
-        let mut logic = stateful(format!("Window({}, {name})", self.description), ttl, steps);
+        let mut logic = stateful(format!("Window({}, {name})", self.description), ttl, steps).waiting_for_time(true);
         if needs_event_time {
             logic.work.timing.lateness = if late_to.is_some() { Lateness::SetAside } else { lateness };
         }

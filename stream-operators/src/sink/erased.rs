@@ -88,7 +88,7 @@ pub fn erase<T: Record, S: Sink<T>>(sink: S) -> (Arc<dyn AnySink>, OperatorFacto
             uncommitted: Vec::new(),
             // Half of the timeout, so that a record's way through the job fits into the other half.
             flush_period: setup.buffer_timeout.map(|timeout| timeout.get() / 2),
-            last_flush: i64::MIN,
+            next_flush: i64::MIN,
             unflushed: false,
             records: PhantomData,
         }))
@@ -102,7 +102,7 @@ struct Writing<T, W> {
     /// More than one only after a checkpoint that could not be written.
     uncommitted: Vec<Promise>,
     flush_period: Option<i64>,
-    last_flush: i64,
+    next_flush: i64,
     unflushed: bool,
     records: PhantomData<fn(T)>,
 }
@@ -124,13 +124,16 @@ impl<T: Record, W: SinkWriter<T>> Operator for Writing<T, W> {
     }
 
     fn next_wake(&self) -> Option<i64> {
-        self.flush_period.filter(|_| self.unflushed).map(|period| self.last_flush.saturating_add(period))
+        self.flush_period.filter(|_| self.unflushed).map(|_| self.next_flush)
     }
 
     fn wake(&mut self, out: &mut dyn Output) -> Outcome {
-        if self.next_wake().is_some_and(|due| due <= out.now()) {
-            self.last_flush = out.now();
+        let began = out.now();
+        if let Some(period) = self.flush_period.filter(|_| self.unflushed && self.next_flush <= began) {
             self.flush()?;
+            // Writing gets at least as long as the flush took, or a slow flush would follow every record.
+            let ended = out.now();
+            self.next_flush = ended.saturating_add(period.max(ended - began));
         }
         Ok(())
     }

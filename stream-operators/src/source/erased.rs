@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ReadStatus, Source, SourceOutput, Split, SplitReader};
-use crate::batch::{AnyBatch, Batch};
+use super::contract::{Polled, ReadStatus, Source, SourceOutput, Split, SplitFacts, SplitReader};
+use crate::batch::Batch;
 use crate::codec::{Bytes, from_bytes, to_bytes};
 use crate::record::{BoxError, Record};
 
@@ -23,16 +23,6 @@ pub struct StoredSplit {
     pub ended: bool,
     /// The last watermark that its reader gave.
     pub watermark: i64,
-}
-
-/// One thing that a reader gave.
-pub enum Polled {
-    /// Records.
-    Records(AnyBatch),
-    /// The split's own watermark.
-    Watermark(i64),
-    /// Rejects, for the side output of this name.
-    Rejects(&'static str, AnyBatch),
 }
 
 /// Any [`Source`].
@@ -55,6 +45,14 @@ pub trait AnySource: Send + Sync {
     fn files(&self) -> Vec<PathBuf>;
     /// See [`Source::would_read`].
     fn would_read(&self, path: &Path) -> bool;
+    /// See [`Source::is_gone`].
+    fn is_gone(&self, position: &Bytes) -> bool;
+    /// See [`Source::seal`].
+    fn seal(&self) -> bool;
+    /// See [`Source::phases`].
+    fn phases(&self) -> u32;
+    /// See [`Source::facts`].
+    fn facts(&self, position: &Bytes) -> Result<SplitFacts, BoxError>;
     /// See [`Source::close`].
     fn close(&self);
 }
@@ -71,6 +69,10 @@ pub trait AnyReader {
     fn committed(&mut self, position: &Bytes) -> Result<(), BoxError>;
     /// See [`SplitReader::awaits_commit`].
     fn awaits_commit(&self) -> bool;
+    /// See [`SplitReader::can_reopen`].
+    fn can_reopen(&self) -> bool;
+    /// See [`SplitReader::block`].
+    fn block(&self) -> u64;
 }
 
 fn store<P: Record>(split: Split<P>, watermark: i64) -> Result<StoredSplit, BoxError> {
@@ -125,6 +127,22 @@ impl<S: Source> AnySource for S {
         Source::would_read(self, path)
     }
 
+    fn is_gone(&self, position: &Bytes) -> bool {
+        from_bytes(&position.0).is_ok_and(|position| Source::is_gone(self, &position))
+    }
+
+    fn seal(&self) -> bool {
+        Source::seal(self)
+    }
+
+    fn phases(&self) -> u32 {
+        Source::phases(self)
+    }
+
+    fn facts(&self, position: &Bytes) -> Result<SplitFacts, BoxError> {
+        Ok(Source::facts(self, &from_bytes(&position.0)?))
+    }
+
     fn close(&self) {
         Source::close(self);
     }
@@ -171,5 +189,13 @@ impl<R: SplitReader> AnyReader for Reader<R> {
 
     fn awaits_commit(&self) -> bool {
         self.reader.awaits_commit()
+    }
+
+    fn can_reopen(&self) -> bool {
+        self.reader.can_reopen()
+    }
+
+    fn block(&self) -> u64 {
+        self.reader.block()
     }
 }

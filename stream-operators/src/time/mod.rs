@@ -1,14 +1,12 @@
 //! Event time: durations, watermarks and timers.
 
 pub(crate) mod agenda;
-mod lanes;
 mod millis;
 pub(crate) mod runaway;
 pub(crate) mod watermarks;
 
-pub use lanes::Lanes;
 pub use millis::{InvalidDuration, Millis};
-pub use watermarks::{EventTime, WatermarkStrategy, bounded, timestamps, watermarks};
+pub use watermarks::{EventTime, WatermarkStrategy, bounded, timestamps};
 
 use crate::operator::{Output, Signal};
 
@@ -34,14 +32,4 @@ pub fn warn_if_seconds(time: i64, out: &mut dyn Output) {
         );
         out.warn("seconds", text);
     }
-}
-
-/// Tells the user why windows do not fire.
-pub fn stall_text(input: &str, silence: Millis, watermark: i64) -> String {
-    let at = if watermark == i64::MIN { "its start".to_owned() } else { watermark.to_string() };
-    format!(
-        "{input} has been silent for {:.1} s and holds event time back at {at}, so later windows and timers wait; \
-         to go on without it, give `watermarks` a `bounded(..).idle_after(1min)`",
-        silence.get() as f64 / 1000.0
-    )
 }

@@ -1,13 +1,9 @@
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use super::{Lanes, Millis, stall_text, warn_if_seconds};
+use super::{Millis, warn_if_seconds};
 use crate::batch::{AnyBatch, NO_TIME};
-use crate::codec::Encoder;
-use crate::operator::{LaneEvent, Operator, OperatorFactory, Outcome, Output, Signal};
+use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{BoxError, Record};
-use crate::saved::Saved;
 
 /// A value that says when something happened.
 #[diagnostic::on_unimplemented(
@@ -34,9 +30,16 @@ integer_event_time!(i32, u32, i64, u64);
 
 /// How a `watermarks` stage tells that event time has moved on. See [`bounded`].
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct WatermarkStrategy {
-    disorder: Millis,
-    idle_after: Option<Millis>,
+    #[doc(hidden)]
+    pub disorder: Millis,
+    #[doc(hidden)]
+    pub idle_after: Option<Millis>,
+    #[doc(hidden)]
+    pub advance_by_clock: Option<Millis>,
+    #[doc(hidden)]
+    pub max_ahead: Option<Millis>,
 }
 
 /// Records come at most `disorder` behind the latest timestamp of their split. Any that are further behind are late.
@@ -57,7 +60,7 @@ pub struct WatermarkStrategy {
 /// # Ok::<(), BoxError>(())
 /// ```
 pub fn bounded(disorder: impl Into<Millis>) -> WatermarkStrategy {
-    WatermarkStrategy { disorder: disorder.into(), idle_after: None }
+    WatermarkStrategy { disorder: disorder.into(), idle_after: None, advance_by_clock: None, max_ahead: None }
 }
 
 impl WatermarkStrategy {
@@ -89,9 +92,48 @@ impl WatermarkStrategy {
         self
     }
 
-    #[doc(hidden)]
-    pub fn settings(self) -> (Millis, Option<Millis>) {
-        (self.disorder, self.idle_after)
+    /// Once all splits have been silent for this long, moves event time on with the clock, from the latest record.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let mut harness = stream_dsl::testing::Harness::new();
+    /// let (input, times) = harness.input::<i64>();
+    /// let counts = harness.output(stream! {
+    ///     times |> watermarks(|time| *time, bounded(5s).advance_by_clock(30s)) |> window_all(tumbling(10s)) |> count()
+    /// });
+    /// harness.send(&input, 1_000)?;
+    /// harness.advance_clock(Millis::seconds(29))?;
+    /// assert_eq!(counts.take(), []);
+    /// harness.advance_clock(Millis::seconds(1))?;
+    /// assert_eq!(counts.take()[0].value, 1);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[must_use]
+    pub fn advance_by_clock(mut self, silence: impl Into<Millis>) -> Self {
+        self.advance_by_clock = Some(silence.into());
+        self
+    }
+
+    /// A record dated further than this after the clock does not move the watermark. The default is a day.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let in_2100: Timestamp = "2100-01-01".parse()?;
+    /// let job = stream_job! {
+    ///     source(elements([in_2100, "2024-03-01".parse()?]))
+    ///         |> watermarks(|time| *time, bounded(5s).max_ahead(1h))
+    ///         |> window_all(tumbling(1d))
+    ///         |> count()
+    ///         |> discard()
+    /// };
+    /// let report = job.execute()?;
+    /// assert_eq!((report.future_records, report.late_records), (1, 0));
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[must_use]
+    pub fn max_ahead(mut self, limit: impl Into<Millis>) -> Self {
+        self.max_ahead = Some(limit.into());
+        self
     }
 }
 
@@ -122,131 +164,9 @@ impl Operator for Stamping {
     }
 
     fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {
-        if !matches!(signal, Signal::Watermark(_) | Signal::Idle) {
+        if !matches!(signal, Signal::Watermark(_)) {
             out.signal(signal);
         }
         Ok(())
-    }
-}
-
-/// Makes watermarks from the timestamps that pass, with one for each lane.
-pub fn watermarks(strategy: WatermarkStrategy) -> OperatorFactory {
-    OperatorFactory::new(move |setup| {
-        Ok(Box::new(Watermarks {
-            strategy,
-            lanes: Lanes::new(1),
-            details: vec![Lane { name: String::new(), last_record: None }],
-            reading: 0,
-            restored: HashMap::new(),
-            stall_warning: Some(setup.stall_warning).filter(|_| !setup.shares_progress),
-            furthest: setup.furthest_watermark.clone(),
-        }))
-    })
-    .with_state("watermarks")
-}
-
-struct Watermarks {
-    strategy: WatermarkStrategy,
-    lanes: Lanes,
-    details: Vec<Lane>,
-    reading: usize,
-    /// Watermarks from a checkpoint, by the name of a lane that may yet open here.
-    restored: HashMap<String, i64>,
-    stall_warning: Option<Millis>,
-    furthest: Arc<AtomicI64>,
-}
-
-struct Lane {
-    name: String,
-    /// By the clock. A lane that has had no record counts from when it was first found empty.
-    last_record: Option<i64>,
-}
-
-impl Watermarks {
-    fn drained(&mut self, lane: usize, at: i64, out: &mut dyn Output) {
-        let Lane { name, last_record } = &mut self.details[lane];
-        let silence = Millis::new(at.saturating_sub(*last_record.get_or_insert(at)));
-        let watermark = self.lanes.watermark(lane);
-        let holds_back = self.lanes.is_active(lane) && watermark < self.furthest.load(Relaxed);
-        match self.strategy.idle_after {
-            Some(limit) if silence >= limit => self.lanes.set_idle(lane),
-            None if holds_back && self.stall_warning.is_some_and(|limit| silence >= limit) => {
-                let input = if name.is_empty() { "the input of one subtask" } else { name };
-                out.warn("stall", stall_text(input, silence, watermark));
-            }
-            _ => {}
-        }
-    }
-}
-
-impl Operator for Watermarks {
-    fn records(&mut self, _: usize, mut batch: AnyBatch, out: &mut dyn Output) -> Outcome {
-        let (lane, lanes) = (self.reading, &mut self.lanes);
-        self.details[lane].last_record = Some(out.now());
-        let mut watermark = lanes.watermark(lane);
-        if !lanes.is_active(lane) {
-            lanes.advance(lane, watermark);
-            lanes.report(|signal| out.signal(signal));
-        }
-        // A watermark goes out before any record that is behind it, so that the data alone decides what is late.
-        let mut cuts = Vec::new();
-        let lag = self.strategy.disorder + Millis::new(1);
-        for (index, &time) in batch.times().iter().enumerate() {
-            if time <= watermark && watermark > lanes.watermark(lane) {
-                lanes.advance(lane, watermark);
-                lanes.report(|signal| cuts.push((index, signal)));
-            }
-            watermark = watermark.max(time - lag);
-        }
-        let tails: Vec<_> = cuts.into_iter().rev().map(|(index, signal)| (signal, batch.split_off(index))).collect();
-        out.records(batch);
-        for (signal, tail) in tails.into_iter().rev() {
-            out.signal(signal);
-            out.records(tail);
-        }
-        lanes.advance(lane, watermark);
-        lanes.report(|signal| out.signal(signal));
-        self.furthest.fetch_max(watermark, Relaxed);
-        Ok(())
-    }
-
-    fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {
-        match &signal {
-            Signal::Lane(_, LaneEvent::Opened(name)) => {
-                self.lanes.open(self.restored.get(name).copied().unwrap_or(i64::MIN));
-                self.details.push(Lane { name: name.clone(), last_record: None });
-            }
-            Signal::Lane(lane, LaneEvent::Reading) => self.reading = *lane as usize,
-            Signal::Lane(lane, LaneEvent::Drained(at)) => self.drained(*lane as usize, *at, out),
-            Signal::Lane(lane, LaneEvent::Ended) => self.lanes.end(*lane as usize),
-            _ => {}
-        }
-        // Reporting looks at every lane, and a source opens thousands of files in a row.
-        let ends_idleness = matches!(signal, Signal::Lane(_, LaneEvent::Opened(_))) && self.lanes.is_idle();
-        if ends_idleness || matches!(signal, Signal::Lane(_, LaneEvent::Drained(_) | LaneEvent::Ended)) {
-            self.lanes.report(|signal| out.signal(signal));
-        }
-        out.signal(signal);
-        Ok(())
-    }
-
-    fn slowest_lane(&self) -> Option<&str> {
-        Some(&*self.details[self.lanes.slowest()?].name).filter(|name| !name.is_empty())
-    }
-
-    fn snapshot(&mut self, state: &mut Encoder) -> Outcome {
-        let open = self.details.iter().enumerate().filter(|(index, _)| !self.lanes.has_ended(*index));
-        Ok(state.write(&Vec::from_iter(open.map(|(index, lane)| (&lane.name, self.lanes.watermark(index)))))?)
-    }
-
-    fn restore(&mut self, saved: &mut Saved<'_>) -> Outcome {
-        Ok(saved.each_part(|part, _| {
-            for (name, watermark) in part.read::<Vec<(String, i64)>>()? {
-                // Several subtasks may have shared a lane. The least of their watermarks makes nothing late.
-                let least = self.restored.entry(name).or_insert(watermark);
-                *least = watermark.min(*least);
-            }
-            Ok(())
-        })?)
     }
 }

@@ -1,17 +1,19 @@
 //! The files in a checkpoint's folder. `docs/checkpoints.md` describes them, and they must stay readable.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use stream_operators::codec::{Bytes, CodecError, Decoder, to_bytes};
 
-use super::{About, Checkpoint, Owner, States};
+use super::contents::{About, Checkpoint, States};
+use super::owners::Owner;
+use crate::environment::Storage;
 
 const MANIFEST: &str = "manifest";
 const MAGIC: &str = "stream-dsl checkpoint";
-const FORMAT_VERSION: u32 = 1;
+/// Format 2 only adds to format 1, so one reader serves both.
+const FORMAT_VERSION: u32 = 2;
 
 /// The state that one process wrote.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,47 +37,48 @@ pub(super) fn at<T>(path: &Path, result: io::Result<T>) -> Result<T, String> {
 
 /// Writes and syncs the state of one process: for each part its owner, kind and length, and then its bytes.
 pub(crate) fn write_state<'a>(
+    storage: &dyn Storage,
     folder: &Path,
     process: usize,
     parts: impl Iterator<Item = (&'a Owner, &'a str, &'a Bytes)>,
 ) -> Result<StateFile, String> {
     let name = format!("state-{process}");
     let path = folder.join(&name);
-    let mut file = BufWriter::new(at(&path, File::create(&path))?);
-    let (mut checksum, mut bytes) = (crc32fast::Hasher::new(), 0);
-    for (owner, kind, part) in parts {
-        let header = to_bytes(&(owner, kind, part.0.len())).map_err(|error| error.to_string())?;
-        for piece in [&header, &part.0] {
-            at(&path, file.write_all(piece))?;
-            checksum.update(piece);
-            bytes += piece.len() as u64;
-        }
-    }
-    at(&path, file.flush().and_then(|()| file.get_ref().sync_all()))?;
+    let headed = parts.map(|(owner, kind, part)| Ok((to_bytes(&(owner, kind, part.0.len()))?, &part.0)));
+    let headed: Vec<_> = headed.collect::<Result<_, CodecError>>().map_err(|error| error.to_string())?;
+    let pieces: Vec<&[u8]> = headed.iter().flat_map(|(header, part)| [&header[..], &part[..]]).collect();
+    at(&path, storage.write(&path, &pieces))?;
+    let (mut checksum, bytes) = (crc32fast::Hasher::new(), pieces.iter().map(|piece| piece.len() as u64).sum());
+    pieces.iter().for_each(|piece| checksum.update(piece));
     Ok(StateFile { name, bytes, crc32: checksum.finalize() })
 }
 
-pub(super) fn write_manifest(folder: &Path, about: &About, files: Vec<StateFile>) -> Result<(), String> {
+pub(super) fn write_manifest(
+    storage: &dyn Storage,
+    folder: &Path,
+    about: &About,
+    files: Vec<StateFile>,
+) -> Result<(), String> {
     let body = serde_json::to_string_pretty(&Manifest { about: about.clone(), files }).map_err(|it| it.to_string())?;
     let text = format!("{MAGIC} {FORMAT_VERSION} {:08x}\n{body}", crc32fast::hash(body.as_bytes()));
     let path = folder.join(MANIFEST);
-    at(&path, File::create(&path).and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all())))
+    at(&path, storage.write(&path, &[text.as_bytes()]))
 }
 
 fn damaged(path: &Path, how: impl std::fmt::Display) -> String {
     format!("{} is damaged: {how}", path.display())
 }
 
-fn read_manifest(folder: &Path) -> Result<Manifest, String> {
+fn read_manifest(storage: &dyn Storage, folder: &Path) -> Result<Manifest, String> {
     let path = folder.join(MANIFEST);
-    let bytes = at(&path, fs::read(&path))?;
+    let bytes = at(&path, storage.read(&path))?;
     let text = String::from_utf8_lossy(&bytes);
     let (header, body) = text.split_once('\n').unwrap_or((&text, ""));
     let fields = header.strip_prefix(MAGIC).and_then(|rest| rest.trim().split_once(' '));
     let (version, checksum) = fields.ok_or_else(|| damaged(&path, "it does not start as a manifest does"))?;
-    if version != FORMAT_VERSION.to_string() {
+    if !version.parse().is_ok_and(|version| (1..=FORMAT_VERSION).contains(&version)) {
         return Err(format!(
-            "{} has format {version}, and this version of stream-dsl reads format {FORMAT_VERSION}; use a newer one",
+            "{} has format {version}, and this version of stream-dsl reads up to format {FORMAT_VERSION}; use a newer one",
             path.display()
         ));
     }
@@ -85,17 +88,17 @@ fn read_manifest(folder: &Path) -> Result<Manifest, String> {
     serde_json::from_str(body).map_err(|error| damaged(&path, error))
 }
 
-pub(super) fn read_about(folder: &Path) -> Result<About, String> {
-    Ok(read_manifest(folder)?.about)
+pub(super) fn read_about(storage: &dyn Storage, folder: &Path) -> Result<About, String> {
+    Ok(read_manifest(storage, folder)?.about)
 }
 
 /// Reads and verifies a whole checkpoint.
-pub(crate) fn read(folder: &Path) -> Result<Checkpoint, String> {
-    let Manifest { about, files } = read_manifest(folder)?;
+pub(crate) fn read(storage: &dyn Storage, folder: &Path) -> Result<Checkpoint, String> {
+    let Manifest { about, files } = read_manifest(storage, folder)?;
     let mut states = States::new();
     for file in files {
         let path = folder.join(&file.name);
-        let bytes = at(&path, fs::read(&path))?;
+        let bytes = at(&path, storage.read(&path))?;
         if bytes.len() as u64 != file.bytes {
             return Err(damaged(&path, format_args!("it has {} bytes and should have {}", bytes.len(), file.bytes)));
         }
@@ -117,15 +120,11 @@ fn read_parts(bytes: &[u8], states: &mut States) -> Result<(), CodecError> {
 }
 
 /// Copies the files of a checkpoint, and syncs them.
-pub(super) fn copy(from: &Path, to: &Path) -> Result<(), String> {
-    let Manifest { about, files } = read_manifest(from)?;
+pub(super) fn copy(storage: &dyn Storage, from: &Path, to: &Path) -> Result<(), String> {
+    let Manifest { about, files } = read_manifest(storage, from)?;
     for file in &files {
-        let target = to.join(&file.name);
-        at(&target, fs::copy(from.join(&file.name), &target).and_then(|_| sync_file(&target)))?;
+        let (source, target) = (from.join(&file.name), to.join(&file.name));
+        at(&target, storage.write(&target, &[&at(&source, storage.read(&source))?]))?;
     }
-    write_manifest(to, &about, files)
-}
-
-fn sync_file(path: &Path) -> io::Result<()> {
-    File::options().write(true).open(path)?.sync_all()
+    write_manifest(storage, to, &about, files)
 }

@@ -1,54 +1,13 @@
-//! Checkpoints: what they hold, whose it is, and how it lies on disk.
+//! Checkpoints: what they hold, whose it is, and how it lies in storage.
 
+mod contents;
 mod field_paths;
 mod files;
 mod owners;
 mod store;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
+pub(crate) use contents::{About, Checkpoint, Part, Progress, States};
 pub(crate) use field_paths::FieldPaths;
 pub(crate) use files::{StateFile, read, write_state};
-pub(crate) use owners::{LOOP_STATE, Owner, Owners, SOURCE_STATE};
-use serde::{Deserialize, Serialize};
+pub(crate) use owners::{LOOP_STATE, Owners, SOURCE_STATE, WATERMARKS_STATE};
 pub(crate) use store::{Pending, Store};
-use stream_graph_core::NodeId;
-use stream_operators::codec::Bytes;
-
-/// What one operator of one subtask saved.
-pub(crate) struct Part {
-    pub(crate) node: NodeId,
-    pub(crate) kind: String,
-    pub(crate) bytes: Bytes,
-}
-
-/// The parts of all subtasks, by owner and kind.
-pub(crate) type States = BTreeMap<(Owner, String), Vec<Bytes>>;
-
-/// What a checkpoint says about itself.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct About {
-    pub(crate) job: String,
-    pub(crate) progress: Progress,
-    /// The checkpoint that `--restore` named when this line of runs began.
-    pub(crate) restored_from: Option<PathBuf>,
-    #[serde(default)]
-    pub(crate) field_paths: FieldPaths,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Progress {
-    /// Nothing had been read. It only says which output is the job's own.
-    #[default]
-    Starting,
-    Running,
-    Finished,
-}
-
-pub(crate) struct Checkpoint {
-    pub(crate) path: PathBuf,
-    pub(crate) about: About,
-    pub(crate) states: States,
-}

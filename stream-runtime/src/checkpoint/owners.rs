@@ -11,6 +11,7 @@ use crate::layout::upstream;
 /// The kinds of state that the runtime keeps itself. Checkpoints hold these names.
 pub(crate) const SOURCE_STATE: &str = "source";
 pub(crate) const LOOP_STATE: &str = "loop";
+pub(crate) const WATERMARKS_STATE: &str = "watermarks";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Owner {
@@ -102,7 +103,7 @@ fn kinds(node: &StreamNode) -> impl Iterator<Item = &str> {
     let own = match node.kind() {
         NodeKind::Source => Some(SOURCE_STATE),
         NodeKind::IterationSink => Some(LOOP_STATE),
-        _ => None,
+        _ => node.work().timing.strategy.map(|_| WATERMARKS_STATE),
     };
     own.into_iter().chain(node.work().steps.iter().filter_map(|step| step.state_kind()))
 }

@@ -1,11 +1,13 @@
 //! A job's folder of checkpoints. A checkpoint is written under another name and published by renaming it.
 
-use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::contents::{About, Checkpoint, States};
 use super::files::{self, StateFile, at};
-use super::{About, Checkpoint, States};
 use crate::JobError;
+use crate::environment::Storage;
 
 const PUBLISHED: &str = "checkpoint-";
 const UNPUBLISHED: &str = ".pending";
@@ -13,28 +15,29 @@ const UNPUBLISHED: &str = ".pending";
 const COMMITTED: &str = "committed";
 
 pub(crate) struct Store {
+    storage: Arc<dyn Storage>,
     dir: PathBuf,
     keep: usize,
     /// Held until the job ends. The system lets go of it when the process dies.
-    _lock: File,
+    _lock: Box<dyn Send + Sync>,
 }
 
 /// A checkpoint or savepoint that is being written.
 pub(crate) struct Pending {
     pub(crate) folder: PathBuf,
     target: PathBuf,
+    storage: Arc<dyn Storage>,
 }
 
 impl Store {
-    pub(crate) fn open(dir: &Path, keep: usize) -> Result<Self, JobError> {
+    pub(crate) fn open(storage: Arc<dyn Storage>, dir: &Path, keep: usize) -> Result<Self, JobError> {
         let unusable = |problem| JobError::checkpoint(format!("cannot use the checkpoint folder: {problem}"));
         let path = dir.join("lock");
-        at(dir, fs::create_dir_all(dir)).map_err(unusable)?;
-        let lock = at(&path, File::options().create(true).append(true).open(&path)).map_err(unusable)?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Self { dir: dir.to_owned(), keep, _lock: lock }),
-            Err(TryLockError::Error(error)) => at(&path, Err(error)).map_err(unusable),
-            Err(TryLockError::WouldBlock) => Err(JobError::checkpoint(format!(
+        create_for_good(&*storage, dir).map_err(unusable)?;
+        match storage.lock(&path) {
+            Ok(lock) => Ok(Self { storage, dir: dir.to_owned(), keep, _lock: lock }),
+            Err(error) if error.kind() != ErrorKind::WouldBlock => at(&path, Err(error)).map_err(unusable),
+            Err(_) => Err(JobError::checkpoint(format!(
                 "another running job is using the checkpoint folder {}; stop it, or give this one a folder of its own",
                 dir.display()
             ))),
@@ -43,9 +46,8 @@ impl Store {
 
     /// The numbers of the published checkpoints, in order.
     fn numbers(&self) -> Result<Vec<u64>, String> {
-        let entries = at(&self.dir, fs::read_dir(&self.dir).and_then(Iterator::collect::<Result<Vec<_>, _>>))?;
-        let number = |entry: &fs::DirEntry| entry.file_name().to_str()?.strip_prefix(PUBLISHED)?.parse().ok();
-        let mut numbers: Vec<_> = entries.iter().filter_map(number).collect();
+        let names = at(&self.dir, self.storage.list(&self.dir))?;
+        let mut numbers: Vec<_> = names.iter().filter_map(|name| name.strip_prefix(PUBLISHED)?.parse().ok()).collect();
         numbers.sort_unstable();
         Ok(numbers)
     }
@@ -67,16 +69,17 @@ impl Store {
             None => format!("there is no older one for `--restore`; to start over, delete {}", self.dir.display()),
         };
         let refuse = |problem| JobError::Restore { path: path.clone(), problem: format!("{problem}; {way_out}") };
-        files::read(path).map(Some).map_err(refuse)
+        // A run may have died between publishing it and syncing that, and sinks are about to commit on it.
+        sync_folder(&*self.storage, &self.dir).map_err(JobError::checkpoint)?;
+        files::read(&*self.storage, path).map(Some).map_err(refuse)
     }
 
     /// Whether the latest checkpoint belongs to runs that began with `--restore origin`. If it is too damaged to say,
     /// it may, and only naming an older checkpoint of this folder gets past it.
     pub(crate) fn continues(&self, origin: &Path) -> Result<bool, JobError> {
         let published = self.published()?;
-        let is_origin =
-            |path: &PathBuf| path.canonicalize().is_ok_and(|path| origin.canonicalize().is_ok_and(|it| it == path));
-        Ok(match published.first().map(|path| files::read_about(path)) {
+        let is_origin = |path: &PathBuf| self.storage.is_same(path, origin);
+        Ok(match published.first().map(|path| files::read_about(&*self.storage, path)) {
             Some(Ok(about)) => about.restored_from.as_deref() == Some(origin),
             Some(Err(_)) => !published.iter().any(is_origin),
             None => false,
@@ -84,7 +87,7 @@ impl Store {
     }
 
     pub(crate) fn begin(&self) -> Result<Pending, String> {
-        Pending::new(self.path_of(self.numbers()?.last().map_or(0, |last| last + 1)))
+        Pending::new(self.storage.clone(), self.path_of(self.numbers()?.last().map_or(0, |last| last + 1)))
     }
 
     /// Writes and publishes a checkpoint in one go.
@@ -92,7 +95,7 @@ impl Store {
         let pending = self.begin()?;
         let parts =
             states.iter().flat_map(|((owner, kind), parts)| parts.iter().map(move |part| (owner, &**kind, part)));
-        let file = files::write_state(&pending.folder, 0, parts)?;
+        let file = files::write_state(&*self.storage, &pending.folder, 0, parts)?;
         pending.publish(about, vec![file]).map(drop)
     }
 
@@ -101,58 +104,69 @@ impl Store {
         self.numbers()?.into_iter().rev().skip(self.keep).try_for_each(|number| {
             // Renamed first, so that a crash cannot leave half a checkpoint under a published name.
             let (path, doomed) = (self.path_of(number), self.dir.join(".deleting"));
-            remove_if_there(&doomed)?;
-            at(&path, fs::rename(&path, &doomed))?;
-            remove_if_there(&doomed)
+            at(&doomed, self.storage.remove_folder(&doomed))?;
+            at(&path, self.storage.rename(&path, &doomed))?;
+            at(&doomed, self.storage.remove_folder(&doomed))
         })
     }
 
-    pub(crate) fn mark_committed(checkpoint: &Path) -> Result<(), String> {
-        at(checkpoint, File::create(checkpoint.join(COMMITTED)).map(drop))
+    pub(crate) fn mark_committed(storage: &dyn Storage, checkpoint: &Path) -> Result<(), String> {
+        at(checkpoint, storage.write(&checkpoint.join(COMMITTED), &[]))
     }
 
-    pub(crate) fn is_committed(checkpoint: &Path) -> bool {
-        checkpoint.join(COMMITTED).exists()
+    pub(crate) fn is_committed(storage: &dyn Storage, checkpoint: &Path) -> bool {
+        storage.exists(&checkpoint.join(COMMITTED))
     }
 }
 
-fn remove_if_there(folder: &Path) -> Result<(), String> {
-    at(folder, fs::remove_dir_all(folder).or_else(|error| if folder.exists() { Err(error) } else { Ok(()) }))
+fn sync_folder(storage: &dyn Storage, folder: &Path) -> Result<(), String> {
+    at(folder, storage.sync_folder(folder))
 }
 
-fn sync_folder(folder: &Path) -> Result<(), String> {
-    // Windows cannot open a folder, and needs no such sync.
-    if cfg!(unix) { at(folder, File::open(folder).and_then(|file| file.sync_all())) } else { Ok(()) }
+/// Makes a folder so that a power cut cannot take it away, with all that is later published in it.
+fn create_for_good(storage: &dyn Storage, folder: &Path) -> Result<(), String> {
+    let path = at(folder, std::path::absolute(folder))?;
+    at(folder, storage.create_folder(folder))?;
+    for above in path.ancestors().skip(1) {
+        match storage.sync_folder(above) {
+            // Not ours to read, or on a file system that has nothing to sync, and so not one that we have made.
+            Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::InvalidInput) => break,
+            synced => at(above, synced)?,
+        }
+    }
+    Ok(())
 }
 
 impl Pending {
     /// Starts one that is to be published at `target`, clearing away any half-written one.
-    pub(crate) fn new(target: PathBuf) -> Result<Self, String> {
-        if target.exists() {
+    pub(crate) fn new(storage: Arc<dyn Storage>, target: PathBuf) -> Result<Self, String> {
+        if storage.exists(&target) {
             return Err(format!("{} already exists; give a new path", target.display()));
         }
         let name = target.file_name().ok_or_else(|| format!("{} does not name a new folder", target.display()))?;
         let folder = target.with_file_name(format!(".{}{UNPUBLISHED}", name.display()));
         let folder = at(&target, std::path::absolute(folder))?;
-        remove_if_there(&folder)?;
-        at(&folder, fs::create_dir_all(&folder))?;
-        Ok(Self { folder, target })
+        if let Some(parent) = folder.parent().filter(|parent| !storage.exists(parent)) {
+            create_for_good(&*storage, parent)?;
+        }
+        at(&folder, storage.remove_folder(&folder).and_then(|()| storage.create_folder(&folder)))?;
+        Ok(Self { folder, target, storage })
     }
 
     pub(crate) fn publish(self, about: &About, files: Vec<StateFile>) -> Result<PathBuf, String> {
-        files::write_manifest(&self.folder, about, files)?;
+        files::write_manifest(&*self.storage, &self.folder, about, files)?;
         self.rename()
     }
 
     pub(crate) fn publish_copy_of(self, checkpoint: &Path) -> Result<PathBuf, String> {
-        files::copy(checkpoint, &self.folder)?;
+        files::copy(&*self.storage, checkpoint, &self.folder)?;
         self.rename()
     }
 
     fn rename(self) -> Result<PathBuf, String> {
-        sync_folder(&self.folder)?;
-        at(&self.target, fs::rename(&self.folder, &self.target))?;
-        self.folder.parent().map_or(Ok(()), sync_folder)?;
+        sync_folder(&*self.storage, &self.folder)?;
+        at(&self.target, self.storage.rename(&self.folder, &self.target))?;
+        self.folder.parent().map_or(Ok(()), |parent| sync_folder(&*self.storage, parent))?;
         Ok(self.target.clone())
     }
 }
@@ -160,6 +174,6 @@ impl Pending {
 /// Frees the space of one that failed. What cannot be removed now is removed by the next of its name.
 impl Drop for Pending {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.folder);
+        let _ = self.storage.remove_folder(&self.folder);
     }
 }

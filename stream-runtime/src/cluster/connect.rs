@@ -3,16 +3,17 @@
 use std::io::{self, ErrorKind};
 use std::net::{TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
 use std::thread::Builder;
 use std::time::{Duration, Instant};
 
 use super::handshake::{Channel, Fingerprint, Identity, Refusal};
-use super::{Cluster, Peers};
-use crate::error::spawn_thread;
+use super::hosts::Cluster;
+use super::peers::{Listener, Peers};
 use crate::layout::Layout;
-use crate::supervisor::{Controls, Event};
+use crate::report::Reporter;
+use crate::threads::spawn_thread;
 use crate::{JobError, Phase};
 
 const RETRY: Duration = Duration::from_millis(20);
@@ -31,8 +32,9 @@ impl Cluster {
     pub(crate) fn connect(
         &self,
         layout: &Layout,
-        events: &Sender<Event>,
-        controls: &Controls,
+        reporter: &Reporter,
+        stop: &AtomicBool,
+        hear: Listener,
     ) -> Result<Option<Peers>, JobError> {
         let fingerprint = Fingerprint::of(layout, &self.hosts);
         let identity = Identity { process: self.process, fingerprint, secret: self.secret.clone() };
@@ -53,11 +55,11 @@ impl Cluster {
             let is_missing = |&process: &usize| process != self.process && sockets[process].iter().any(Option::is_none);
             let missing: Vec<_> = (0..sockets.len()).filter(is_missing).collect();
             if missing.is_empty() {
-                controls.reporter.enter(Phase::Starting);
-                return Peers::new(self.process, sockets, events).map(Some);
+                reporter.enter(Phase::Starting);
+                return Peers::new(self.process, sockets, hear).map(Some);
             }
-            controls.reporter.enter(Phase::Connecting(missing.iter().map(|&it| self.name_of(it)).collect()));
-            if controls.stop.load(Relaxed) {
+            reporter.enter(Phase::Connecting(missing.iter().map(|&it| self.name_of(it)).collect()));
+            if stop.load(Relaxed) {
                 return Ok(None);
             }
             if began.elapsed() > self.connect_timeout.into() {
@@ -77,7 +79,7 @@ impl Cluster {
                 // A caller may be anyone, so it cannot be allowed to end the job.
                 Ok(News::Refused(None, refusal @ (Refusal::Secret | Refusal::Binary | Refusal::Job))) => {
                     let text = format!("turned a caller away: {refusal}");
-                    controls.reporter.warn_once(text.clone(), || text.clone());
+                    reporter.warn_once(text.clone(), || text.clone());
                     last_caller = Some(text);
                 }
                 Ok(_) | Err(_) => {}

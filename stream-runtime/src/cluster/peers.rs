@@ -1,35 +1,37 @@
 //! The connections to the other processes, once all are there.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread::Builder;
+use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
 
-use stream_operators::codec::{from_bytes, to_bytes};
 use timely::communication::allocator::ProcessBuilder;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::allocator::zero_copy::stream::Stream;
 use timely::communication::{AllocatorBuilder, Hooks};
 
-use crate::error::spawn_thread;
-use crate::supervisor::{Event, Message};
+use crate::threads::spawn_thread;
 use crate::{JobError, lock};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_secs(10);
+
+/// Hears a message from a process, or why its connection has broken. Any thread may call it.
+pub(crate) type Listener = Arc<dyn Fn(usize, Result<Vec<u8>, String>) + Send + Sync>;
 
 pub(crate) struct Peers {
     process: usize,
     /// By process; `None` for this one.
     peers: Vec<Option<Peer>>,
     closed: Arc<Closed>,
-    events: Sender<Event>,
+    hear: Listener,
 }
 
 struct Peer {
-    control: Arc<Mutex<TcpStream>>,
+    messages: Sender<Vec<u8>>,
+    speaker: JoinHandle<()>,
     data: TcpStream,
 }
 
@@ -48,12 +50,8 @@ fn network_error(error: io::Error) -> JobError {
 }
 
 impl Peers {
-    pub(super) fn new(
-        process: usize,
-        sockets: Vec<[Option<TcpStream>; 2]>,
-        events: &Sender<Event>,
-    ) -> Result<Self, JobError> {
-        let mut peers = Self { process, peers: Vec::new(), closed: Arc::default(), events: events.clone() };
+    pub(super) fn new(process: usize, sockets: Vec<[Option<TcpStream>; 2]>, hear: Listener) -> Result<Self, JobError> {
+        let mut peers = Self { process, peers: Vec::new(), closed: Arc::default(), hear };
         for (index, [control, data]) in sockets.into_iter().enumerate() {
             let peer = control.zip(data).map(|(control, data)| peers.watch(index, control, data)).transpose()?;
             peers.peers.push(peer);
@@ -63,34 +61,24 @@ impl Peers {
 
     fn watch(&self, index: usize, control: TcpStream, data: TcpStream) -> Result<Peer, JobError> {
         control.set_read_timeout(Some(SILENCE)).and(control.set_write_timeout(Some(SILENCE))).map_err(network_error)?;
-        let (incoming, events) = (control.try_clone().map_err(network_error)?, self.events.clone());
-        spawn_thread(Builder::new(), move || listen(index, incoming, &events))?;
-        let control = Arc::new(Mutex::new(control));
-        let (beating, closed) = (control.clone(), self.closed.clone());
-        // On a thread of its own, since a supervisor may spend long on a restore.
-        spawn_thread(Builder::new(), move || {
-            while !closed.wait(HEARTBEAT) {
-                send(&beating, &Message::Heartbeat);
-            }
-        })?;
-        Ok(Peer { control, data })
+        let (incoming, hear) = (control.try_clone().map_err(network_error)?, self.hear.clone());
+        spawn_thread(Builder::new(), move || listen(index, incoming, &hear))?;
+        // On a thread of its own, so that nobody waits for the socket and heartbeats go on whatever else is stuck.
+        let (messages, unsent) = channel();
+        let speaker = spawn_thread(Builder::new(), move || speak(control, &unsent))?;
+        Ok(Peer { messages, speaker, data })
     }
 
-    pub(crate) fn send(&self, process: usize, message: &Message) {
-        self.peers[process].iter().for_each(|peer| send(&peer.control, message));
-    }
-
-    pub(crate) fn send_to_all(&self, message: &Message) {
-        (0..self.peers.len()).for_each(|process| self.send(process, message));
+    /// A message is not empty. A connection that cannot take it is one that its reader is about to report as lost.
+    pub(crate) fn send(&self, process: usize, message: Vec<u8>) {
+        self.peers[process].iter().for_each(|peer| _ = peer.messages.send(message.clone()));
     }
 
     /// Hands the data connections to timely.
-    pub(crate) fn allocators(&mut self, threads: usize) -> Result<Vec<AllocatorBuilder>, JobError> {
+    pub(crate) fn allocators(&self, threads: usize) -> Result<Vec<AllocatorBuilder>, JobError> {
         let link = |(process, peer): (usize, &Option<Peer>)| {
-            let (closed, events) = (self.closed.clone(), self.events.clone());
-            peer.as_ref()
-                .map(|peer| Ok(DataLink { stream: peer.data.try_clone()?, process, closed, events }))
-                .transpose()
+            let (closed, hear) = (self.closed.clone(), self.hear.clone());
+            peer.as_ref().map(|peer| Ok(DataLink { stream: peer.data.try_clone()?, process, closed, hear })).transpose()
         };
         let links = self.peers.iter().enumerate().map(link).collect::<io::Result<_>>().map_err(network_error)?;
         let hooks = Hooks::default();
@@ -107,40 +95,49 @@ impl Drop for Peers {
     fn drop(&mut self) {
         *lock(&self.closed.0) = true;
         self.closed.1.notify_all();
-        // Only the writing half of a control connection, as a reset could overtake the last message.
-        for Peer { control, data } in self.peers.iter().flatten() {
-            let _ = (lock(control).shutdown(Shutdown::Write), data.shutdown(Shutdown::Both));
+        for Peer { messages, speaker, data } in self.peers.drain(..).flatten() {
+            drop(messages);
+            // The last message must be out before this process ends.
+            let _ = (speaker.join(), data.shutdown(Shutdown::Both));
         }
     }
 }
 
-/// A connection that cannot be written to is one that its reader is about to report as lost.
-fn send(control: &Mutex<TcpStream>, message: &Message) {
-    let bytes = to_bytes(message).or_else(|error| to_bytes(&Message::Failed(error.to_string()))).unwrap_or_default();
-    let mut stream = lock(control);
-    if stream.write_all(&(bytes.len() as u64).to_le_bytes()).and_then(|()| stream.write_all(&bytes)).is_err() {
-        let _ = stream.shutdown(Shutdown::Write);
+/// A heartbeat is an empty message.
+fn speak(mut stream: TcpStream, unsent: &Receiver<Vec<u8>>) {
+    while let next @ (Ok(_) | Err(RecvTimeoutError::Timeout)) = unsent.recv_timeout(HEARTBEAT) {
+        let mut bytes = Vec::new();
+        for message in [next.unwrap_or_default()].into_iter().chain(unsent.try_iter()) {
+            bytes.extend((message.len() as u64).to_le_bytes().into_iter().chain(message));
+        }
+        if stream.write_all(&bytes).is_err() {
+            break;
+        }
     }
+    // Only the writing half, as a reset could overtake the last message.
+    let _ = stream.shutdown(Shutdown::Write);
 }
 
-fn listen(process: usize, mut stream: TcpStream, events: &Sender<Event>) {
-    let mut receive = || -> io::Result<Message> {
+fn listen(process: usize, stream: TcpStream, hear: &Listener) {
+    let mut stream = BufReader::new(stream);
+    let mut receive = || -> io::Result<Vec<u8>> {
         let (mut length, mut bytes) = ([0; 8], Vec::new());
         stream.read_exact(&mut length)?;
-        (&mut stream).take(u64::from_le_bytes(length)).read_to_end(&mut bytes)?;
-        from_bytes(&bytes).map_err(|_| ErrorKind::UnexpectedEof.into())
+        let length = u64::from_le_bytes(length);
+        let count = (&mut stream).take(length).read_to_end(&mut bytes)?;
+        if count as u64 == length { Ok(bytes) } else { Err(ErrorKind::UnexpectedEof.into()) }
     };
     let reason = loop {
         match receive() {
-            Ok(Message::Heartbeat) => {}
-            Ok(message) => drop(events.send(Event::Message(process, message))),
+            Ok(heartbeat) if heartbeat.is_empty() => {}
+            Ok(message) => hear(process, Ok(message)),
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
                 break format!("has been silent for {} s", SILENCE.as_secs());
             }
             Err(_) => break "has died, or its connection has broken".to_owned(),
         }
     };
-    let _ = events.send(Event::Lost(process, reason));
+    hear(process, Err(reason));
 }
 
 /// A socket for timely, whose network threads answer any error with a panic that spreads to the workers and is
@@ -149,7 +146,7 @@ struct DataLink {
     stream: TcpStream,
     process: usize,
     closed: Arc<Closed>,
-    events: Sender<Event>,
+    hear: Listener,
 }
 
 impl Read for DataLink {
@@ -163,7 +160,7 @@ impl Read for DataLink {
         }
         // The control connection usually says why, and better, within moments.
         while !self.closed.wait(2 * HEARTBEAT) {
-            let _ = self.events.send(Event::Lost(self.process, "has broken its data connection".to_owned()));
+            (self.hear)(self.process, Err("has broken its data connection".to_owned()));
         }
         // Ends the thread without the panic hook, now that the workers have gone.
         std::panic::resume_unwind(Box::new(()))
@@ -186,7 +183,7 @@ impl Write for DataLink {
 
 impl Stream for DataLink {
     fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self { stream: self.stream.try_clone()?, closed: self.closed.clone(), events: self.events.clone(), ..*self })
+        Ok(Self { stream: self.stream.try_clone()?, closed: self.closed.clone(), hear: self.hear.clone(), ..*self })
     }
 
     fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {

@@ -1,6 +1,7 @@
 //! The source and the sink between a test and the piece that it tests.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
@@ -46,7 +47,8 @@ impl<T> TestInput<T> {
     }
 }
 
-pub(super) struct Feed<T>(pub(super) TestInput<T>);
+/// With whether it counts as bounded.
+pub(super) struct Feed<T>(pub(super) TestInput<T>, pub(super) Arc<AtomicBool>);
 
 impl<T: Record> Source for Feed<T> {
     type Record = T;
@@ -54,7 +56,7 @@ impl<T: Record> Source for Feed<T> {
     type Reader = Self;
 
     fn is_bounded(&self) -> bool {
-        true
+        self.1.load(Relaxed)
     }
 
     fn is_parallel(&self) -> bool {
@@ -71,7 +73,7 @@ impl<T: Record> Source for Feed<T> {
 
     fn open(&self, _: Split<()>, waker: Waker) -> Result<Self, BoxError> {
         lock(&self.0.0).waker = Some(waker);
-        Ok(Self(self.0.clone()))
+        Ok(Self(self.0.clone(), self.1.clone()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use stream_graph_core::{NodeId, StreamGraph};
 
-use super::upstream;
+use super::walk::{reach, upstream};
 
 /// Nodes that can all reach each other: one loop, or several that feed each other.
 pub(crate) struct Cycle {
@@ -21,15 +21,18 @@ pub(super) fn cycles(graph: &StreamGraph) -> Vec<Cycle> {
         if cycles.iter().any(|cycle| cycle.members.contains(&tail)) {
             continue;
         }
-        let (upstream, mut members, mut open) = (upstream(graph, tail), BTreeSet::new(), vec![tail]);
-        while let Some(node) = open.pop() {
-            if upstream.contains(&node) && members.insert(node) {
-                open.extend(graph.out_edges(node).map(|edge| edge.target()));
-                open.extend(feedback.iter().filter(|(tail, _)| *tail == node).map(|(_, head)| *head));
-            }
-        }
+        let upstream = upstream(graph, tail);
+        let members = reach(tail, |node| {
+            let heads = feedback.iter().filter(move |(tail, _)| *tail == node).map(|(_, head)| *head);
+            graph.out_edges(node).map(|edge| edge.target()).chain(heads).filter(|next| upstream.contains(next))
+        });
         cycles.push(Cycle { members, upstream });
     }
     cycles.sort_by_key(|cycle| cycle.upstream.len());
     cycles
+}
+
+/// The index of the cycle that a node is in.
+pub(super) fn cycle_of(cycles: &[Cycle], node: NodeId) -> Option<usize> {
+    cycles.iter().position(|cycle| cycle.members.contains(&node))
 }

@@ -1,91 +1,110 @@
-//! What lies above and below each node, as far as event time cares.
+//! Which notes and watermarks travel on which edges.
 
 use std::collections::{BTreeSet, HashMap};
 
-use stream_graph_core::work::Role;
-use stream_graph_core::{NodeId, NodeKind, Partitioning, StreamGraph};
-use stream_operators::Millis;
+use stream_graph_core::{Mode, NodeId, NodeKind, StreamEdge, StreamGraph, StreamNode};
+use stream_operators::note::Topic;
 
-/// How often a source says which splits are silent when no `idle_after` asks for more.
-const SLOWEST_PROBE: Millis = Millis::seconds(1);
+use super::cycles::{Cycle, cycle_of};
+use super::walk::{in_order, in_same_time, is_feedback, is_rules, record_edges};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Flow {
     /// Something above, or the node itself, makes watermarks.
     pub(crate) has_event_time: bool,
-    /// Its subtasks share the records of one split, and none of them is held up on the way. Once a tick is complete,
-    /// the furthest of their watermarks therefore holds for all.
-    pub(crate) shares_one_split: bool,
-    /// The source, if all its records come from the one split of one source.
-    only_source: Option<NodeId>,
-    /// That source, if its watermarks are made by subtasks that share its split. None of them can tell whether the
-    /// split as a whole is behind, so the stage that waits for it has to say so.
-    pub(crate) unwatched_source: Option<NodeId>,
-    /// It or something below has a `watermarks` stage, which wants to hear of lanes.
-    pub(crate) needs_lanes: bool,
-    /// How often, at least, it must say that it has nothing to read.
-    pub(crate) probe_period: Option<Millis>,
-    /// How many records must be under way for it and what lies below to be busy.
-    pub(crate) in_flight: usize,
+    /// It makes watermarks in this run: a `watermarks` stage, or a source with time of its own.
+    pub(crate) is_stamper: bool,
+    /// What it emits is not in the order of any split, and counts as a split of its own.
+    pub(crate) is_origin: bool,
+    /// It has a broadcast table, and takes no record before the rules from bounded sources.
+    pub(crate) waits_for_rules: bool,
+    /// It is in a loop whose records have event time, on which a stage in or after the loop depends.
+    pub(crate) is_in_timed_loop: bool,
+    /// It must know which split each record is of, for itself or for a stamper below.
+    wants_splits: bool,
+    /// What the nodes below it want relayed.
+    pub(crate) topics: BTreeSet<Topic>,
 }
 
-impl Flow {
-    pub(crate) fn of(graph: &StreamGraph, has_one_split: impl Fn(NodeId) -> bool) -> HashMap<NodeId, Self> {
-        let mut nodes: Vec<_> = graph.nodes().collect();
-        nodes.sort_by_key(|node| node.kind() == NodeKind::IterationSink);
-        let mut flows = HashMap::<NodeId, Self>::new();
+pub(crate) struct Flows(HashMap<NodeId, Flow>);
+
+impl std::ops::Index<NodeId> for Flows {
+    type Output = Flow;
+
+    fn index(&self, node: NodeId) -> &Flow {
+        &self.0[&node]
+    }
+}
+
+impl Flows {
+    pub(super) fn new(graph: &StreamGraph, cycles: &[Cycle]) -> Self {
+        let (nodes, mut flows) = (in_order(graph), Self(HashMap::new()));
         for node in &nodes {
-            let (work, mut inputs) = (node.work(), graph.in_edges(node.id()).collect::<Vec<_>>());
-            // Rules without event time give neither records nor watermarks.
-            inputs.retain(|edge| {
-                !work.timing.has_rules || edge.type_number() != 2 || flows[&edge.source()].has_event_time
-            });
-            let shares_one_split = match (&work.role, &inputs[..]) {
-                (Role::Source(source), _) => source.rediscover_every().is_none() && has_one_split(node.id()),
-                (_, [edge]) => {
-                    let spread = edge.partitioning() != Partitioning::Broadcast;
-                    spread && !work.timing.holds_records && flows[&edge.source()].shares_one_split
-                }
-                _ => false,
+            let (timing, is_in_loop) = (node.work().timing, cycle_of(cycles, node.id()).is_some());
+            let from_above = graph.in_edges(node.id()).any(|edge| flows[edge.source()].has_event_time);
+            let flow = Flow {
+                has_event_time: timing.makes_watermarks || from_above,
+                is_stamper: timing.makes_watermarks && graph.mode() == Mode::Streaming,
+                is_origin: timing.waits_for_time || is_in_loop,
+                // In a loop, the rules may be made of the very records that would wait for them.
+                waits_for_rules: timing.has_rules && !is_in_loop,
+                ..Flow::default()
             };
-            let has_event_time =
-                work.timing.makes_watermarks || inputs.iter().any(|edge| flows[&edge.source()].has_event_time);
-            let above = if let [edge] = &inputs[..] { flows[&edge.source()] } else { Self::default() };
-            let only_source = above.only_source.or(shares_one_split.then_some(node.id()));
-            let unwatched_source = if work.timing.makes_watermarks {
-                above.only_source.filter(|_| shares_one_split && work.timing.idle_after.is_none())
-            } else {
-                above.unwatched_source
-            };
-            let flow = Self { has_event_time, shares_one_split, only_source, unwatched_source, ..Self::default() };
-            flows.insert(node.id(), flow);
+            flows.0.insert(node.id(), flow);
         }
         for node in nodes.iter().rev() {
-            let (timing, mut flow) = (node.work().timing, flows[&node.id()]);
-            flow.needs_lanes = timing.makes_watermarks && node.kind() == NodeKind::Operator;
-            flow.in_flight = timing.in_flight.saturating_mul(node.parallelism());
-            let silence = timing.idle_after.unwrap_or(graph.settings().stall_warning);
-            let own_period = Millis::new(silence.get() / 4).clamp(Millis::new(1), SLOWEST_PROBE);
-            flow.probe_period = flow.has_event_time.then_some(own_period);
-            for below in graph.out_edges(node.id()).map(|edge| flows[&edge.target()]) {
-                flow.needs_lanes |= below.needs_lanes;
-                flow.in_flight = flow.in_flight.max(below.in_flight);
-                flow.probe_period = flow.probe_period.into_iter().chain(below.probe_period).min();
+            let mut flow = flows[node.id()].clone();
+            flow.wants_splits = flow.is_stamper;
+            for edge in graph.out_edges(node.id()) {
+                flow.wants_splits |= !flow.is_origin && flows.carries_splits(graph, edge);
+                flow.topics.extend(flows.topics_on(graph, edge));
             }
-            flows.insert(node.id(), flow);
+            flows.0.insert(node.id(), flow);
+        }
+        for Cycle { members, .. } in cycles {
+            let mut entries = members.iter().flat_map(|&member| record_edges(graph, member));
+            let is_timed = entries.any(|edge| !members.contains(&edge.source()) && flows[edge.source()].has_event_time);
+            let mut below = members.iter().flat_map(|&member| in_same_time(graph, member));
+            if is_timed && below.any(|node| graph[node].work().timing.waits_for_time) {
+                flows
+                    .0
+                    .iter_mut()
+                    .filter(|(id, _)| members.contains(id))
+                    .for_each(|(_, it)| it.is_in_timed_loop = true);
+            }
         }
         flows
     }
-}
 
-/// The nodes whose records can reach `node`, round loops too, and itself.
-pub(crate) fn upstream(graph: &StreamGraph, node: NodeId) -> BTreeSet<NodeId> {
-    let tails: HashMap<_, _> = graph.feedback_edges().map(|(tail, head)| (head, tail)).collect();
-    let (mut found, mut open) = (BTreeSet::new(), vec![node]);
-    while let Some(node) = open.pop() {
-        if found.insert(node) {
-            open.extend(graph.in_edges(node).map(|edge| edge.source()).chain(tails.get(&node).copied()));
-        }
+    /// What a stamper itself wants relayed.
+    pub(crate) fn own_topics(&self, node: &StreamNode) -> impl Iterator<Item = Topic> + use<> {
+        let own = [Topic::Watermark(node.id()), Topic::Echo(node.id())];
+        let minds_silence =
+            node.work().timing.strategy.is_some_and(|it| it.idle_after.is_some() || it.advance_by_clock.is_some());
+        own.into_iter().take(if self[node.id()].is_stamper { 1 + usize::from(minds_silence) } else { 0 })
     }
-    found
+
+    pub(crate) fn topics_on(&self, graph: &StreamGraph, edge: &StreamEdge) -> Vec<Topic> {
+        let target = &self[edge.target()];
+        if is_feedback(graph, edge) {
+            return Vec::new();
+        }
+        if is_rules(graph, edge) {
+            return Vec::from_iter(target.waits_for_rules.then_some(Topic::Rules(edge.target())));
+        }
+        target.topics.iter().copied().chain(self.own_topics(&graph[edge.target()])).collect()
+    }
+
+    pub(crate) fn carries_splits(&self, graph: &StreamGraph, edge: &StreamEdge) -> bool {
+        self[edge.target()].wants_splits && !is_rules(graph, edge)
+    }
+
+    /// Whether event time waits for an edge. It does not for rules that have no time, nor for an untimed loop.
+    pub(crate) fn holds_time(&self, graph: &StreamGraph, edge: &StreamEdge) -> bool {
+        let source = &self[edge.source()];
+        if graph[edge.source()].kind() == NodeKind::IterationSource {
+            return source.is_in_timed_loop;
+        }
+        source.has_event_time || !is_rules(graph, edge)
+    }
 }

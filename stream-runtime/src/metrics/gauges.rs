@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize, Ordering:
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use stream_graph_core::{NodeId, NodeKind, Stage};
+use stream_graph_core::{NodeId, Stage};
 use stream_operators::operator::Signal;
 
-use super::{Readings, StageMetrics, share};
-use crate::layout::Layout;
+use super::readings::{Readings, StageMetrics, share};
+use crate::layout::{Layout, TaskId, in_order};
 use crate::lock;
 
 /// The gauges of one process, for all attempts.
@@ -73,6 +73,7 @@ pub(crate) struct Gauge {
     pub(crate) records_in: Count,
     pub(crate) records_out: Count,
     pub(crate) late_records: Count,
+    pub(crate) future_records: Count,
     pub(crate) rejected_records: Count,
     /// A source that has more to read, or may not look.
     pub(crate) has_backlog: AtomicBool,
@@ -81,7 +82,6 @@ pub(crate) struct Gauge {
     pub(super) busy: Count,
     pub(super) back_pressured: Count,
     watermark: AtomicI64,
-    shares_progress: AtomicBool,
     is_idle: AtomicBool,
     pub(super) has_ended: AtomicBool,
     /// One more than there are, or 0 if it is not keyed.
@@ -100,12 +100,11 @@ struct Notes {
 
 impl Gauges {
     pub(crate) fn new(layout: &Layout, process: usize) -> Self {
-        let mut nodes: Vec<_> = layout.graph.nodes().collect();
-        nodes.sort_by_key(|node| node.kind() == NodeKind::IterationSink);
+        let nodes = in_order(&layout.graph);
         let positions: HashMap<_, _> = nodes.iter().enumerate().map(|(at, node)| (node.id(), at)).collect();
         let stages = nodes.iter().enumerate().map(|(position, node)| {
             let gauge = |subtask| {
-                let thread = layout.worker_of(layout.chain_of(node.id()), subtask) % layout.threads;
+                let thread = layout.worker_of(TaskId { chain: layout.chain_of(node.id()), subtask }) % layout.threads;
                 (subtask, Arc::new(Gauge { position, thread, watermark: i64::MIN.into(), ..Gauge::default() }))
             };
             StageGauges {
@@ -119,8 +118,21 @@ impl Gauges {
         Self { stages: stages.collect(), markers, positions }
     }
 
+    /// Forgets where an earlier attempt had come to. Its counts stay.
+    pub(crate) fn begin_attempt(&self) {
+        self.stages.iter().flat_map(|stage| stage.subtasks.values()).for_each(|gauge| gauge.begin_attempt());
+    }
+
     pub(crate) fn of(&self, node: NodeId, subtask: usize) -> &Arc<Gauge> {
         &self.stages[self.positions[&node]].subtasks[&subtask]
+    }
+
+    /// Says whether a stage that makes watermarks is idle, and what it waits for.
+    pub(crate) fn set_waiting(&self, node: NodeId, is_idle: bool, slowest: Option<&str>) {
+        for gauge in self.stages[self.positions[&node]].subtasks.values() {
+            gauge.is_idle.store(is_idle, Relaxed);
+            gauge.set_slowest_input(slowest);
+        }
     }
 
     /// The marker of the thread that runs this subtask.
@@ -131,7 +143,7 @@ impl Gauges {
     pub(crate) fn read(&self, now: i64) -> Vec<StageMetrics> {
         let read = |StageGauges { id, stage, subtasks: gauges, .. }: &StageGauges| {
             let subtasks = gauges.iter().map(|(&index, gauge)| (index, gauge.read().with_lag(now))).collect();
-            let total = Readings::total(&subtasks, gauges.values().any(|it| it.shares_progress.load(Relaxed)));
+            let total = Readings::total(&subtasks);
             StageMetrics { id: *id, stage: stage.clone(), total: total.with_lag(now), subtasks }
         };
         self.stages.iter().map(read).collect()
@@ -139,10 +151,8 @@ impl Gauges {
 }
 
 impl Gauge {
-    /// Forgets where an earlier attempt had come to. Its counts stay.
-    pub(crate) fn begin_attempt(&self, shares_progress: bool) {
+    fn begin_attempt(&self) {
         self.watermark.store(i64::MIN, Relaxed);
-        self.shares_progress.store(shares_progress, Relaxed);
         for flag in [&self.is_idle, &self.has_ended, &self.has_backlog, &self.works_in_background] {
             flag.store(false, Relaxed);
         }
@@ -151,15 +161,12 @@ impl Gauge {
     }
 
     #[inline]
-    pub(crate) fn note(&self, signal: &Signal) {
-        match *signal {
-            Signal::Idle | Signal::Watermark(i64::MAX) => self.is_idle.store(true, Relaxed),
-            Signal::Watermark(time) => {
-                self.watermark.store(time, Relaxed);
-                self.is_idle.store(false, Relaxed);
-            }
+    pub(crate) fn note(&self, signal: Signal) {
+        match signal {
+            Signal::Watermark(i64::MAX) => self.is_idle.store(true, Relaxed),
+            Signal::Watermark(time) => self.watermark.store(time, Relaxed),
             Signal::End => self.has_ended.store(true, Relaxed),
-            Signal::Lane(..) | Signal::CaughtUp(_) => {}
+            Signal::RulesAreIn | Signal::Note(_) => {}
         }
     }
 
@@ -191,15 +198,13 @@ impl Gauge {
             records_in: self.records_in.get(),
             records_out: self.records_out.get(),
             late_records: self.late_records.get(),
+            future_records: self.future_records.get(),
             rejected_records: self.rejected_records.get(),
             busy: Duration::from_nanos(self.busy.get()),
             back_pressured: Duration::from_nanos(self.back_pressured.get()),
             watermark: Some(self.watermark.load(Relaxed)).filter(|&time| time != i64::MIN),
             watermark_lag: None,
-            slowest_input: notes
-                .slowest_input
-                .clone()
-                .filter(|_| !is_idle && !has_ended && !self.shares_progress.load(Relaxed)),
+            slowest_input: notes.slowest_input.clone().filter(|_| !is_idle && !has_ended),
             is_idle,
             has_ended,
             keys: self.keys.load(Relaxed).checked_sub(1),

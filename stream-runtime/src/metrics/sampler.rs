@@ -8,9 +8,9 @@ use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::Builder;
 use std::time::{Duration, Instant};
 
-use super::{Gauge, Gauges, Marker};
+use super::gauges::{Gauge, Gauges, Marker};
 use crate::JobError;
-use crate::error::spawn_thread;
+use crate::threads::spawn_thread;
 
 const PERIOD: Duration = Duration::from_millis(10);
 /// After so many samples in a row with no work, the period is longer, so that an idle job wakes seldom.

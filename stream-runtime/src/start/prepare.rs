@@ -10,15 +10,15 @@ use stream_operators::log::tell;
 use stream_operators::sink::SINK_STATE;
 use stream_operators::{Promise, ResumedFrom};
 
-use super::Start;
 use super::ends::{sinks, sources};
 use super::resume::Resume;
+use super::state::{SourceState, Start};
 use crate::JobError;
 use crate::checkpoint::{self, About, Checkpoint, Owners, Part, Progress, Store};
+use crate::environment::Storage;
 use crate::error::in_stage;
 use crate::layout::Layout;
 use crate::report::Reporter;
-use crate::task::SourceState;
 
 pub(crate) struct Prepared {
     /// `None` if the job had finished.
@@ -30,12 +30,13 @@ pub(crate) struct Prepared {
 pub(crate) fn prepare(
     layout: &Layout,
     owners: &Owners,
+    storage: &dyn Storage,
     store: Option<&Store>,
     reporter: &Reporter,
 ) -> Result<Prepared, JobError> {
     let graph = &layout.graph;
     refuse_reading_checkpoints(graph)?;
-    let (checkpoint, is_named) = choose(graph.settings().checkpoints.restore.as_deref(), store)?;
+    let (checkpoint, is_named) = choose(storage, graph.settings().checkpoints.restore.as_deref(), store)?;
     let mut about = About { job: graph.settings().name.clone(), ..About::default() };
     about.field_paths = checkpoint::FieldPaths::new(graph, owners);
     if let Some(checkpoint) = &checkpoint {
@@ -48,7 +49,7 @@ pub(crate) fn prepare(
     if let Some(path) = finished {
         let unchanged = resume.check_finished();
         // What the finished job has yet to publish is not held up by a change of input.
-        if !Store::is_committed(&path) {
+        if !Store::is_committed(storage, &path) {
             resume.check_sinks(ResumedFrom::Latest)?;
             resume.recover_sinks()?;
             release_outputs(graph, reporter);
@@ -137,7 +138,11 @@ fn absolute(path: &Path) -> PathBuf {
 }
 
 /// The checkpoint to start from, and whether the user named it.
-fn choose(named: Option<&Path>, store: Option<&Store>) -> Result<(Option<Checkpoint>, bool), JobError> {
+fn choose(
+    storage: &dyn Storage,
+    named: Option<&Path>,
+    store: Option<&Store>,
+) -> Result<(Option<Checkpoint>, bool), JobError> {
     match (named, store) {
         // The same command, run again after a crash, must go on and not go back.
         (Some(path), Some(store)) if store.continues(&absolute(path))? => Ok((store.latest()?, false)),
@@ -145,7 +150,7 @@ fn choose(named: Option<&Path>, store: Option<&Store>) -> Result<(Option<Checkpo
             let way_out = "name the folder of a whole checkpoint or savepoint";
             let refuse =
                 |problem| JobError::Restore { path: path.to_owned(), problem: format!("{problem}; {way_out}") };
-            Ok((Some(checkpoint::read(path).map_err(refuse)?), true))
+            Ok((Some(checkpoint::read(storage, path).map_err(refuse)?), true))
         }
         (None, Some(store)) => Ok((store.latest()?, false)),
         (None, None) => Ok((None, false)),

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::task::Waker;
 
 use stream_graph_core::work::Role;
@@ -12,16 +11,15 @@ use stream_operators::operator::Setup;
 use stream_operators::saved::Saved;
 use stream_operators::sink::SINK_STATE;
 use stream_operators::source::AnySource;
-use stream_operators::{BoxError, Millis, Promise, ResumedFrom, StateMismatch, Subtask};
+use stream_operators::{BoxError, Promise, ResumedFrom, StateMismatch, Subtask};
 
-use super::Start;
 use super::ends::{sinks, sources};
+use super::state::{SourceState, Start};
 use crate::JobError;
 use crate::checkpoint::{Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, States};
 use crate::error::in_stage;
 use crate::layout::Layout;
 use crate::report::Reporter;
-use crate::task::SourceState;
 
 pub(super) struct Resume<'a> {
     layout: &'a Layout,
@@ -191,15 +189,7 @@ impl<'a> Resume<'a> {
         }
         // No key belongs to a subtask past the last, so it parses everything and keeps nothing.
         let subtask = Subtask::new(1, 1);
-        let setup = Setup {
-            counters: Default::default(),
-            subtask,
-            buffer_timeout: None,
-            waker: Waker::noop().clone(),
-            stall_warning: Millis::new(0),
-            shares_progress: false,
-            furthest_watermark: Arc::default(),
-        };
+        let setup = Setup { counters: Default::default(), subtask, buffer_timeout: None, waker: Waker::noop().clone() };
         for step in &node.work().steps {
             if let Some(parts) =
                 step.state_kind().filter(|it| *it != SINK_STATE).and_then(|it| self.start.parts(node, it))

@@ -1,54 +1,58 @@
-//! The sending end of a wire: splits batches by the subtask that they are for.
+//! The sending end of an edge: splits batches by the subtask that they are for.
 
 use std::ops::Range;
 
 use stream_graph_core::work::Routing;
 use stream_graph_core::{Partitioning, Stage};
 use stream_operators::batch::{AnyBatch, BATCH_SIZE};
+use stream_operators::note::Note;
 use stream_operators::operator::{Outcome, Signal};
 
-use super::Element;
-use crate::layout::Wire;
-
-/// Elements for one subtask, at one tick.
-pub(crate) struct Outgoing {
-    /// Which of the chain's output wires they take.
-    pub(crate) port: usize,
-    pub(crate) target: usize,
-    pub(crate) tick: u64,
-    pub(crate) elements: Vec<Element>,
-}
+use super::mail::{Element, Packet};
+use crate::layout::JobEdge;
 
 pub(super) struct Exchange {
-    port: usize,
     partitioning: Partitioning,
     routing: Option<Routing>,
     /// A loop's batches shrink with every round, so its feedback gathers them into full ones.
     gathers: bool,
-    first_target: usize,
+    pub(super) targets: Range<usize>,
     /// For each target, what is ready to go, and the batch that is being filled.
     queues: Vec<Vec<Element>>,
     filling: Vec<Option<AnyBatch>>,
+    /// The block that records are of, if the receivers put blocks in order.
+    block: Option<u64>,
+    /// Each with the index of its target.
+    sealed: Vec<(usize, Packet)>,
     /// The target of each record of the batch in hand.
     choices: Vec<u32>,
     turn: u32,
     random: fastrand::Rng,
 }
 
+/// What a packet ends, if anything. Every target must hear of that, even with no record.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ends {
+    Nothing,
+    Block,
+    Epoch,
+}
+
 impl Exchange {
-    pub(super) fn new(port: usize, wire: &Wire, targets: Range<usize>) -> Self {
-        let (partitioning, mut random) = (wire.partitioning(), fastrand::Rng::new());
+    pub(super) fn new(edge: &JobEdge, targets: Range<usize>, mut random: fastrand::Rng) -> Self {
+        let partitioning = edge.partitioning();
         Self {
-            port,
             partitioning,
-            routing: wire.edge.routing().filter(|_| !wire.is_feedback).cloned(),
-            gathers: wire.is_feedback,
-            first_target: targets.start,
+            routing: edge.plan.routing().filter(|_| !edge.is_feedback).cloned(),
+            gathers: edge.is_feedback,
             queues: vec![Vec::new(); targets.len()],
             filling: vec![None; targets.len()],
+            block: None,
+            sealed: Vec::new(),
             choices: Vec::new(),
             // As in Flink, so that many senders with one record each do not all pick the same target.
             turn: if partitioning == Partitioning::Rebalance { random.u32(..targets.len() as u32) } else { 0 },
+            targets,
             random,
         }
     }
@@ -56,6 +60,11 @@ impl Exchange {
     /// The stage whose code picks targets.
     pub(super) fn stage(&self) -> Option<&Stage> {
         self.routing.as_ref().map(|routing| &routing.stage)
+    }
+
+    /// How many copies of a record it sends.
+    pub(super) fn copies(&self) -> u64 {
+        if self.partitioning == Partitioning::Broadcast { self.targets.len() as u64 } else { 1 }
     }
 
     pub(super) fn records(&mut self, mut batch: AnyBatch) -> Outcome {
@@ -95,26 +104,53 @@ impl Exchange {
         }
     }
 
-    pub(super) fn signal(&mut self, signal: &Signal) {
-        // A lane's order does not survive being spread over subtasks.
-        if matches!(signal, Signal::Lane(..)) && self.partitioning != Partitioning::Forward {
-            return;
+    pub(super) fn signal(&mut self, signal: Signal) {
+        match signal {
+            Signal::Note(Note::BlockBegins(block)) if self.partitioning != Partitioning::Forward => {
+                self.seal(Ends::Nothing);
+                self.block = Some(block);
+            }
+            Signal::Note(Note::BlockEnds) if self.partitioning != Partitioning::Forward => {
+                self.seal(Ends::Block);
+                self.block = None;
+            }
+            _ => self.queue(signal),
         }
+    }
+
+    fn queue(&mut self, signal: Signal) {
         // A watermark that overtook these records would make them late.
         self.close_parts(1);
         for queue in &mut self.queues {
             if matches!((signal, queue.last()), (Signal::Watermark(_), Some(Element::Signal(Signal::Watermark(_))))) {
                 queue.pop();
             }
-            queue.push(Element::Signal(signal.clone()));
+            queue.push(Element::Signal(signal));
         }
     }
 
-    /// Hands over all that has been gathered.
-    pub(super) fn seal(&mut self, tick: u64, outgoing: &mut Vec<Outgoing>) {
+    /// Makes packets of all that has been gathered.
+    pub(super) fn seal(&mut self, ends: Ends) {
         self.close_parts(1);
-        for (queue, target) in self.queues.iter_mut().zip(self.first_target..).filter(|(queue, _)| !queue.is_empty()) {
-            outgoing.push(Outgoing { port: self.port, target, tick, elements: std::mem::take(queue) });
+        for (target, queue) in self.queues.iter_mut().enumerate() {
+            if queue.is_empty() && ends == Ends::Nothing {
+                continue;
+            }
+            let records =
+                queue.iter().map(|element| if let Element::Records(batch) = element { batch.len() } else { 0 });
+            let packet = Packet {
+                weight: records.sum::<usize>().max(1) as u64,
+                block: self.block.filter(|_| !queue.is_empty() || ends == Ends::Block),
+                ends_block: ends == Ends::Block,
+                ends_epoch: ends == Ends::Epoch,
+                elements: std::mem::take(queue),
+                ..Packet::default()
+            };
+            self.sealed.push((target, packet));
         }
+    }
+
+    pub(super) fn take_sealed(&mut self) -> impl Iterator<Item = (usize, Packet)> {
+        self.sealed.drain(..)
     }
 }

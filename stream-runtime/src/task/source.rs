@@ -1,415 +1,186 @@
-//! One subtask of a source: takes turns among its splits and says how each is doing.
+//! One subtask of a source: reads the turns that control gives it, and relays what control tells it to, in order.
 
-use std::collections::{HashSet, VecDeque};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
-use std::task::{Wake, Waker};
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 
-use serde::{Deserialize, Serialize};
-use stream_graph_core::{Mode, StreamNode};
+use stream_operators::BoxError;
 use stream_operators::batch::BATCH_SIZE;
-use stream_operators::codec::Bytes;
-use stream_operators::keyed::partition_of;
-use stream_operators::operator::{LaneEvent, Outcome, Output, Signal};
-use stream_operators::source::{AnyReader, AnySource, Polled, StoredSplit};
-use stream_operators::time::{Lanes, warn_if_seconds};
-use stream_operators::{BoxError, Millis, ReadStatus, Subtask};
+use stream_operators::note::{Note, SplitId, Topic};
+use stream_operators::operator::{Outcome, Signal};
+use stream_operators::source::Polled;
+use stream_operators::time::warn_if_seconds;
 
-use super::Shared;
-use crate::metrics::Gauge;
+use super::chain::Chain;
+use super::credit::SLOW;
+use super::protocol::{News, Pause, SplitState, Turn, TurnResult};
+use super::readers::Readers;
+use super::stamper::Newsletter;
 
-/// How much later than the end of a pipe the signal that caused it may reach this process.
-const SIGNAL_DELAY: Millis = Millis::new(200);
-const PROGRESS_PERIOD: Millis = Millis::new(100);
+/// Milliseconds between two measurements of progress.
+const PROGRESS_PERIOD: i64 = 100;
 
-/// A source's splits, as they are dealt out and as a checkpoint keeps them.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct SourceState {
-    /// The parallelism with which the splits were first listed.
-    pub(crate) listed_for: usize,
-    pub(crate) splits: Vec<StoredSplit>,
+pub(super) enum Order {
+    Read(Turn),
+    Relay(Topic, i64),
+    End,
 }
 
-/// What one turn of reading came to.
+pub(super) struct SourceHead {
+    pub(super) readers: Readers,
+    orders: VecDeque<Order>,
+    /// Of the first order, if that is a turn that has been begun.
+    begun: Option<Begun>,
+    /// The split that the chain was last told of.
+    split: Option<SplitId>,
+    gives_watermarks: bool,
+    next_measurement: i64,
+    /// Since when it has waited for its receivers.
+    held_up_since: Option<i64>,
+    news: Newsletter,
+}
+
+struct Begun {
+    at: i64,
+    held_up_for: i64,
+    records: usize,
+}
+
+/// How a step went.
 #[derive(Default)]
-pub(crate) struct Read {
-    pub(crate) records: usize,
-    /// Whether it emitted anything, signals included.
-    pub(crate) emitted: bool,
-    pub(crate) has_more: bool,
-    /// Whether the source came to its end in this turn.
-    pub(crate) just_ended: bool,
+pub(super) struct Effort {
+    pub(super) did_work: bool,
+    /// Whether it stopped with more to do.
+    pub(super) was_full: bool,
 }
 
-pub(super) struct SourceDriver {
-    source: Arc<dyn AnySource>,
-    name: String,
-    subtask: Subtask,
-    listed_for: usize,
-    /// Split `i` is lane `i + 1`.
-    splits: Vec<SplitState>,
-    /// Indices of unended splits: those that may have records, and those whose readers will wake us.
-    ready: VecDeque<usize>,
-    waiting: Vec<usize>,
-    /// Splits whose readers have ended, each with the time from which that counts.
-    ending: VecDeque<(usize, i64)>,
-    end_delay: Millis,
-    stopping: Arc<AtomicBool>,
-    woken: Arc<Woken>,
-    /// The splits' own watermarks, if they give any.
-    watermarks: Option<Lanes>,
-    /// The split that lane signals last named, if anything below wants them.
-    reading: Option<Option<usize>>,
-    probe: Option<Periodic>,
-    discovery: Option<(Periodic, HashSet<String>)>,
-    stall_warning: Option<Millis>,
-    furthest_watermark: Arc<std::sync::atomic::AtomicI64>,
-    ended: bool,
-    gauge: Arc<Gauge>,
-    /// How much there was to read at the start, if the source knows, and when to ask it again what is left.
-    progress: Option<(f64, Periodic)>,
-    /// The split whose name is on the gauge.
-    slowest: Option<usize>,
-}
-
-struct SplitState {
-    stored: StoredSplit,
-    reader: Option<Box<dyn AnyReader>>,
-    /// Its position in the last snapshot, and whether that was its end.
-    uncommitted: Option<(Bytes, bool)>,
-    /// When, by the clock, it last gave anything.
-    last_heard: i64,
-    /// What [`AnySource::remaining`] last said of it.
-    remaining: u64,
-}
-
-struct Periodic {
-    period: Millis,
-    due: i64,
-}
-
-impl Periodic {
-    fn is_due(&mut self, now: i64) -> bool {
-        let is_due = now >= self.due;
-        if is_due {
-            self.due = now + self.period;
-        }
-        is_due
-    }
-}
-
-struct Woken {
-    flag: AtomicBool,
-    task: Waker,
-}
-
-impl Wake for Woken {
-    fn wake(self: Arc<Self>) {
-        if !self.flag.swap(true, SeqCst) {
-            self.task.wake_by_ref();
-        }
-    }
-}
-
-impl SourceDriver {
-    pub(super) fn new(
-        source: Arc<dyn AnySource>,
-        all: &SourceState,
-        shared: &Shared,
-        node: &StreamNode,
-        subtask: Subtask,
-        waker: &Waker,
-    ) -> Self {
-        // Unended splits are dealt first, so that a restored job spreads what is left evenly.
-        let (ended, unended): (Vec<_>, Vec<_>) = all.splits.iter().partition(|split| split.ended);
-        let mine = unended.into_iter().chain(ended).skip(subtask.index()).step_by(subtask.count());
-        let (flow, now, graph) = (shared.flows[&node.id()], shared.now(), &shared.layout.graph);
-        let streaming = graph.mode() == Mode::Streaming;
-        let discovery = source.rediscover_every().map(|period| {
-            let period = Millis::from(period).max(Millis::new(1));
-            (Periodic { period, due: now + period }, all.splits.iter().map(|split| split.name.clone()).collect())
-        });
-        let may_die_with_us = !source.is_bounded() && discovery.is_none() && graph.settings().checkpoints.dir.is_some();
+impl SourceHead {
+    pub(super) fn new(readers: Readers, gives_watermarks: bool, news: Newsletter) -> Self {
+        let orders = VecDeque::new();
         Self {
-            source,
-            name: node.name().to_owned(),
-            subtask,
-            listed_for: all.listed_for,
-            splits: mine.map(|split| SplitState::new(split.clone(), now)).collect(),
-            ready: VecDeque::new(),
-            waiting: Vec::new(),
-            ending: VecDeque::new(),
-            end_delay: if may_die_with_us { SIGNAL_DELAY } else { Millis::new(0) },
-            stopping: shared.stopping.clone(),
-            woken: Arc::new(Woken { flag: AtomicBool::new(false), task: waker.clone() }),
-            watermarks: (streaming && node.work().timing.makes_watermarks).then(|| Lanes::new(0)),
-            reading: (streaming && flow.needs_lanes).then_some(None),
-            probe: flow.probe_period.filter(|_| streaming).map(|period| {
-                // A test that moves the clock by hand expects idleness on the very millisecond.
-                Periodic { period: if shared.manual_clock.is_some() { Millis::new(1) } else { period }, due: now }
-            }),
-            discovery,
-            stall_warning: Some(graph.settings().stall_warning).filter(|_| !flow.needs_lanes),
-            furthest_watermark: shared.furthest_watermark.clone(),
-            ended: false,
-            gauge: shared.gauges.of(node.id(), subtask.index()).clone(),
-            progress: None,
-            slowest: None,
+            readers,
+            orders,
+            begun: None,
+            split: None,
+            gives_watermarks,
+            next_measurement: 0,
+            held_up_since: None,
+            news,
         }
     }
 
-    /// Announces the splits, so that those which are not yet read hold time back.
-    pub(super) fn open(&mut self, out: &mut dyn Output) {
-        (0..self.splits.len()).for_each(|index| self.announce(index, out));
-        for index in 0..self.splits.len() {
-            if self.splits[index].stored.ended {
-                self.end_lane(index, out);
+    pub(super) fn order(&mut self, order: Order) {
+        // A later value says all that an earlier one did.
+        if let Order::Relay(topic, _) = order {
+            let relays = self.orders.iter().rev().take_while(|it| matches!(it, Order::Relay(..))).count();
+            let is_same = |order: &Order| matches!(order, Order::Relay(other, _) if *other == topic);
+            if let Some(back) = self.orders.iter().rev().take(relays).position(is_same) {
+                self.orders.remove(self.orders.len() - 1 - back);
             }
         }
-        if self.reading.is_some() {
-            out.signal(Signal::Lane(0, LaneEvent::Ended));
-        }
-        self.report(out);
-        self.progress = self.measure_splits().map(|size| (size, Periodic { period: PROGRESS_PERIOD, due: i64::MIN }));
-        self.update_gauge(out.now());
+        self.orders.push_back(order);
     }
 
-    fn measure_splits(&mut self) -> Option<f64> {
-        let mut size = self.source.is_bounded().then_some(0.0)?;
-        for split in self.splits.iter_mut().filter(|split| !split.stored.ended) {
-            split.remaining = self.source.remaining(&split.stored.position)?;
-            size += split.remaining as f64;
-        }
-        Some(size)
+    /// Whether it has done all that it must before a boundary.
+    pub(super) fn may_cross(&self, pause: &Pause) -> bool {
+        let is_due = |order: &Order| matches!(order, Order::Read(turn) if turn.block.is_some_and(|block| block.in_order < pause.last_block));
+        let can_wait = |order: &Order| matches!(order, Order::Read(turn) if self.readers.has(turn.split));
+        self.orders.front().is_none_or(can_wait) && !self.orders.iter().any(is_due)
     }
 
-    pub(super) fn note_backlog(&self, has_backlog: bool) {
-        self.gauge.has_backlog.store(has_backlog && !self.ended, Relaxed);
-    }
-
-    fn update_gauge(&mut self, now: i64) {
-        let slowest = self.watermarks.as_ref().and_then(Lanes::slowest);
-        if slowest != std::mem::replace(&mut self.slowest, slowest) {
-            self.gauge.set_slowest_input(slowest.map(|index| self.describe(index)).as_deref());
+    pub(super) fn step(&mut self, chain: &mut Chain, pause: Option<&Pause>, began: i64) -> Result<Effort, BoxError> {
+        let (mut quota, mut effort) = (chain.host.outbox.credit.quota(), Effort::default());
+        if let (Some(since), Some(begun)) = (self.held_up_since.take_if(|_| chain.has_room()), &mut self.begun) {
+            begun.held_up_for += began - since;
         }
-        let Some((size, periodic)) = &mut self.progress else { return };
-        if periodic.is_due(now) || self.ready.is_empty() {
-            let mut left = 0.0;
-            for split in self.splits.iter_mut().filter(|split| !split.stored.ended) {
-                let position = split.reader.as_ref().and_then(|reader| reader.position().ok());
-                split.remaining = position.and_then(|it| self.source.remaining(&it)).unwrap_or(split.remaining);
-                left += split.remaining as f64;
+        while !self.orders.is_empty() && pause.is_none_or(|pause| !self.may_cross(pause)) {
+            effort.was_full = quota == 0 || !chain.has_room() || chain.host.shared.ticks() - began > SLOW;
+            if effort.was_full {
+                break;
             }
-            self.gauge.set_progress(Some((*size - left, *size)));
-        }
-    }
-
-    fn announce(&mut self, index: usize, out: &mut dyn Output) {
-        let split = &self.splits[index].stored;
-        self.watermarks.iter_mut().for_each(|lanes| lanes.open(split.watermark));
-        self.ready.extend((!split.ended).then_some(index));
-        self.lane(index, LaneEvent::Opened(self.describe(index)), out);
-    }
-
-    fn describe(&self, index: usize) -> String {
-        format!("the split {:?} of {:?}", self.splits[index].stored.name, self.name)
-    }
-
-    fn lane(&self, index: usize, event: LaneEvent, out: &mut dyn Output) {
-        if self.reading.is_some() {
-            out.signal(Signal::Lane(index as u32 + 1, event));
-        }
-    }
-
-    fn end_lane(&mut self, index: usize, out: &mut dyn Output) {
-        self.watermarks.iter_mut().for_each(|lanes| lanes.end(index));
-        self.lane(index, LaneEvent::Ended, out);
-    }
-
-    fn report(&mut self, out: &mut dyn Output) {
-        self.watermarks.iter_mut().for_each(|lanes| lanes.report(|signal| out.signal(signal)));
-    }
-
-    pub(super) fn next_read(&self) -> Option<i64> {
-        let periodic = self.probe.iter().chain(self.discovery.iter().map(|(periodic, _)| periodic));
-        let end = self.ending.front().map(|(_, due)| *due).filter(|_| !self.stopping.load(SeqCst));
-        periodic.map(|periodic| periodic.due).chain(end).min().filter(|_| !self.ended)
-    }
-
-    pub(super) fn read(
-        &mut self,
-        budget: usize,
-        go_on: &dyn Fn() -> bool,
-        out: &mut dyn Output,
-    ) -> Result<Read, BoxError> {
-        if self.ended {
-            return Ok(Read::default());
-        }
-        let now = out.now();
-        let probing = self.probe.as_mut().is_some_and(|probe| probe.is_due(now));
-        let mut read = Read { emitted: self.discover(now, out)? || probing, ..Read::default() };
-        if self.woken.flag.swap(false, SeqCst) || probing {
-            // A bounded source stays with its split, so the others go first. An endless one takes turns anyway.
-            let in_front = self.source.is_bounded();
-            for index in self.waiting.drain(..) {
-                if in_front { self.ready.push_front(index) } else { self.ready.push_back(index) }
-            }
-        }
-        self.note_backlog(!self.ready.is_empty());
-        let (mut spent, mut polled) = (0, Vec::new());
-        while spent < budget
-            && (spent == 0 || go_on())
-            && !out.halted()
-            && let Some(index) = self.ready.pop_front()
-        {
-            let split = &mut self.splits[index];
-            let reader = match &mut split.reader {
-                Some(reader) => reader,
-                empty => empty.insert(self.source.open(&split.stored, self.woken.clone().into())?),
-            };
-            let status = reader.poll((budget - spent).min(BATCH_SIZE), &mut polled)?;
-            read.emitted |= !polled.is_empty();
-            let records: usize = polled.drain(..).map(|item| self.emit(index, item, now, out)).sum();
-            read.records += records;
-            spent += records.max(usize::from(status == ReadStatus::More));
-            match status {
-                ReadStatus::Ended => {
-                    self.ending.push_back((index, now + self.end_delay));
-                    read.emitted |= self.end_due_splits(now, out)?;
+            effort.did_work = true;
+            match self.orders[0] {
+                Order::Read(turn) => {
+                    self.note_backlog(chain);
+                    self.read(turn, &mut quota, chain)?;
+                    continue;
                 }
-                ReadStatus::Pending => self.waiting.push(index),
-                // Reading files one after another keeps few of them open.
-                _ if self.source.is_bounded() => self.ready.push_front(index),
-                _ => self.ready.push_back(index),
+                Order::Relay(topic, value) => chain.signal(Signal::Note(Note::Relay(topic, value))),
+                Order::End => chain.signal(Signal::End),
             }
+            self.orders.pop_front();
         }
-        read.emitted |= self.end_due_splits(now, out)?;
-        read.has_more = !self.ready.is_empty();
-        self.ended = !read.has_more && self.waiting.is_empty() && self.ending.is_empty() && self.discovery.is_none();
-        if self.ended {
-            out.signal(Signal::End);
-            (read.emitted, read.just_ended) = (true, true);
-        } else if probing {
-            self.report_silence(now, out);
+        // The quota may have run out with the turn.
+        effort.was_full |= quota == 0;
+        Ok(effort)
+    }
+
+    /// Polls once for the first order.
+    fn read(&mut self, turn: Turn, quota: &mut usize, chain: &mut Chain) -> Outcome {
+        let at = chain.host.shared.ticks();
+        let mut begun = self.begun.take().unwrap_or_else(|| {
+            turn.block.into_iter().for_each(|block| chain.signal(Signal::Note(Note::BlockBegins(block.in_order))));
+            Begun { at, held_up_for: 0, records: 0 }
+        });
+        let (room, mut polled) = ((turn.most_records - begun.records).min(*quota).min(BATCH_SIZE), Vec::new());
+        let state = self.readers.poll(&turn, room, &mut polled)?;
+        let records: usize = polled.into_iter().map(|item| self.emit(&turn, item, chain)).sum();
+        // A poll that gives nothing counts too, or a reader that never does could keep the thread.
+        let spent = records.max(usize::from(state.is_none()));
+        (*quota, begun.records) = (quota.saturating_sub(spent), begun.records + spent);
+        // Relays and other splits wait for the turn, so a slow one ends early if it can.
+        let was_slow = chain.host.shared.ticks() - begun.at > SLOW;
+        if state.is_none() && begun.records < turn.most_records && (turn.block.is_some() || !was_slow) {
+            self.begun = Some(begun);
+            return Ok(());
         }
-        self.note_backlog(read.has_more);
-        self.update_gauge(now);
-        Ok(read)
+        turn.block.into_iter().for_each(|_| chain.signal(Signal::Note(Note::BlockEnds)));
+        self.orders.pop_front();
+        let is_pinned = self.readers.rest(turn.split)?;
+        let (state, was_held_up) = (state.unwrap_or(SplitState::HasMore), begun.held_up_for > SLOW);
+        let result = TurnResult { records: begun.records, state, is_pinned, was_slow, was_held_up };
+        self.news.borrow_mut().push(News::TurnDone(turn, result));
+        Ok(())
     }
 
     /// Returns how many records that was.
-    fn emit(&mut self, index: usize, item: Polled, now: i64, out: &mut dyn Output) -> usize {
-        self.splits[index].last_heard = now;
+    fn emit(&mut self, turn: &Turn, item: Polled, chain: &mut Chain) -> usize {
+        if self.split.replace(turn.counts_as) != Some(turn.counts_as) {
+            chain.signal(Signal::Note(Note::Split { id: turn.counts_as, is_alone: turn.is_alone }));
+        }
         match item {
             Polled::Records(batch) => {
-                if self.reading.as_mut().is_some_and(|reading| reading.replace(index) != Some(index)) {
-                    self.lane(index, LaneEvent::Reading, out);
-                }
-                batch.times().first().into_iter().for_each(|&time| warn_if_seconds(time, out));
                 let count = batch.len();
-                out.records(batch);
+                if let Some(&time) = batch.times().first() {
+                    chain.with_head_output(|out| warn_if_seconds(time, out));
+                }
+                chain.records(0, batch);
                 count
             }
             Polled::Rejects(tag, batch) => {
                 let count = batch.len();
-                out.side_records(tag, batch);
+                chain.with_head_output(|out| out.side_records(tag, batch));
                 count
             }
             Polled::Watermark(time) => {
-                let split = &mut self.splits[index].stored;
-                split.watermark = split.watermark.max(time);
-                self.furthest_watermark.fetch_max(time, SeqCst);
-                self.watermarks.iter_mut().for_each(|lanes| lanes.advance(index, time));
-                self.report(out);
+                if self.gives_watermarks {
+                    chain.signal(Signal::Watermark(time));
+                }
                 0
             }
         }
     }
 
-    /// Ctrl-C also kills the program that feeds a pipe. That is not the end of the input, and must fire no window, so
-    /// nothing ends once the job is stopping. Returns whether any split has ended.
-    fn end_due_splits(&mut self, now: i64, out: &mut dyn Output) -> Result<bool, BoxError> {
-        let before = self.ending.len();
-        while let Some((index, _)) = self.ending.pop_front_if(|(_, due)| *due <= now && !self.stopping.load(SeqCst)) {
-            self.end_split(index, out)?;
-        }
-        Ok(self.ending.len() < before)
+    fn note_backlog(&self, chain: &Chain) {
+        chain.head_gauge().has_backlog.store(self.orders.iter().any(|it| matches!(it, Order::Read(_))), Relaxed);
     }
 
-    fn end_split(&mut self, index: usize, out: &mut dyn Output) -> Outcome {
-        let split = &mut self.splits[index];
-        split.note_position()?;
-        split.stored.ended = true;
-        split.reader.take_if(|reader| !reader.awaits_commit());
-        self.end_lane(index, out);
-        self.report(out);
-        Ok(())
-    }
-
-    /// Every waiting split has been polled since `now`, so back-pressure cannot be what silenced it.
-    fn report_silence(&mut self, now: i64, out: &mut dyn Output) {
-        let has_run_dry = |index: &usize| self.splits[*index].reader.as_ref().is_none_or(|it| it.is_caught_up());
-        for index in self.waiting.iter().copied().filter(has_run_dry) {
-            self.lane(index, LaneEvent::Drained(now), out);
-            let SplitState { stored, last_heard, .. } = &self.splits[index];
-            let silence = Millis::new(now - last_heard);
-            let is_behind = self.watermarks.is_some() && stored.watermark < self.furthest_watermark.load(SeqCst);
-            if is_behind && self.stall_warning.is_some_and(|limit| silence >= limit) {
-                out.warn("stall", stream_operators::time::stall_text(&self.describe(index), silence, stored.watermark));
-            }
+    /// All output of the step has been sent.
+    pub(super) fn end_step(&mut self, chain: &Chain, now: i64) {
+        self.held_up_since = chain.host.outbox.credit.waits_for_receivers().then_some(now);
+        self.note_backlog(chain);
+        if now >= self.next_measurement || self.orders.is_empty() {
+            self.next_measurement = now + PROGRESS_PERIOD;
+            chain.head_gauge().set_progress(self.readers.measure());
         }
-        if self.ready.is_empty() && self.waiting.iter().all(has_run_dry) {
-            out.signal(Signal::CaughtUp(now));
-        }
-    }
-
-    /// Takes on this subtask's share of any new splits. Returns whether there were some.
-    fn discover(&mut self, now: i64, out: &mut dyn Output) -> Result<bool, BoxError> {
-        let Some((periodic, known)) = &mut self.discovery else { return Ok(false) };
-        if !periodic.is_due(now) {
-            return Ok(false);
-        }
-        let before = self.splits.len();
-        let is_mine =
-            |split: &StoredSplit| partition_of(&split.name, self.subtask.count()) as usize == self.subtask.index();
-        let found = self.source.rediscover(self.listed_for)?.into_iter().filter(is_mine);
-        self.splits.extend(found.filter(|split| known.insert(split.name.clone())).map(|new| SplitState::new(new, now)));
-        (before..self.splits.len()).for_each(|index| self.announce(index, out));
-        self.report(out);
-        Ok(self.splits.len() > before)
-    }
-
-    pub(super) fn snapshot(&mut self) -> Result<SourceState, BoxError> {
-        for split in self.splits.iter_mut().filter(|split| split.reader.is_some()) {
-            split.note_position()?;
-            split.uncommitted = Some((split.stored.position.clone(), split.stored.ended));
-        }
-        Ok(SourceState {
-            listed_for: self.listed_for,
-            splits: self.splits.iter().map(|it| it.stored.clone()).collect(),
-        })
-    }
-
-    pub(super) fn commit(&mut self) -> Outcome {
-        for split in &mut self.splits {
-            if let (Some(reader), Some((position, is_end))) = (&mut split.reader, split.uncommitted.take()) {
-                reader.committed(&position)?;
-                split.reader.take_if(|_| is_end);
-            }
-        }
-        Ok(())
-    }
-}
-
-impl SplitState {
-    fn new(stored: StoredSplit, now: i64) -> Self {
-        Self { stored, reader: None, uncommitted: None, last_heard: now, remaining: 0 }
-    }
-
-    fn note_position(&mut self) -> Outcome {
-        if let Some(reader) = &self.reader {
-            self.stored.position = reader.position()?;
-        }
-        Ok(())
     }
 }

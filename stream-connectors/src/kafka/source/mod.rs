@@ -1,7 +1,6 @@
 //! The Kafka source: its options, and where each partition starts and ends.
 
 mod consumer;
-mod discovery;
 mod message;
 mod reader;
 
@@ -16,7 +15,6 @@ pub use message::KafkaMessage;
 use stream_operators::{BoxError, Millis, OutputTag, Record, Rejected, Source, Split};
 
 use self::consumer::SharedConsumer;
-use self::discovery::Discovery;
 use self::message::Decode;
 use self::reader::{KafkaPosition, KafkaReader};
 use super::KafkaCluster;
@@ -77,7 +75,6 @@ pub enum KafkaOffset {
 pub struct KafkaSource<R = KafkaMessage> {
     options: Options,
     decode: Decode<R>,
-    discovery: Arc<Discovery>,
     consumers: Mutex<HashMap<ThreadId, Weak<SharedConsumer>>>,
 }
 
@@ -129,7 +126,7 @@ impl KafkaSource {
 
 impl<R> KafkaSource<R> {
     fn new(options: Options, decode: Decode<R>) -> Self {
-        Self { options, decode, discovery: Arc::default(), consumers: Mutex::default() }
+        Self { options, decode, consumers: Mutex::default() }
     }
 
     /// Copies the offsets to this consumer group after each checkpoint and at the end of the job.
@@ -267,7 +264,9 @@ impl<R: Record> Source for KafkaSource<R> {
 
     /// All that a new partition holds came after the job started, so it is read from its beginning.
     fn rediscover(&self, _: usize) -> Result<Vec<Split<KafkaPosition>>, BoxError> {
-        let partitions = self.discovery.partitions(&self.options.cluster, &self.options.topics)?;
+        // The readers report a cluster that stays out of reach.
+        let lookup = Lookup::new(&self.options.cluster, None);
+        let partitions = lookup.and_then(|lookup| lookup.partitions(&self.options.topics)).unwrap_or_default();
         Ok(partitions
             .into_iter()
             .map(|partition| split_at(KafkaPosition { partition, next: None, end: None }))

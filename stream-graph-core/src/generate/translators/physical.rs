@@ -39,6 +39,7 @@ pub(super) fn reduce(mut draft: Draft<'_, '_>) -> Translated {
 /// In batch mode it gives timestamps only, so that nothing is late.
 pub(super) fn watermarks(mut draft: Draft<'_, '_>) -> Translated {
     draft.node.state_key = None;
+    draft.node.work.timing.strategy.take_if(|_| draft.generator.is_batch());
     draft.with_batch_steps().add(Numbering::One)
 }
 
@@ -47,7 +48,6 @@ pub(super) fn broadcast_state(mut draft: Draft<'_, '_>) -> Translated {
     // Flink's translator drops the chaining strategy of this kind, so its readers chain to it regardless.
     draft.node.options.never_chains = false;
     draft.node.work.timing.has_rules = true;
-    draft.node.work.timing.holds_records |= draft.generator.is_batch();
     multiple_inputs(draft)
 }
 

@@ -1,0 +1,206 @@
+//! The one place that knows all splits of a source, and deals them out to its subtasks.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use stream_graph_core::{NodeId, Stage, StreamNode};
+use stream_operators::Millis;
+use stream_operators::codec::Bytes;
+use stream_operators::note::SplitId;
+use stream_operators::source::{AnySource, SplitFacts, StoredSplit};
+
+use super::finder::{Finder, Findings, Found};
+use super::protocol::{Done, Event, Out};
+use crate::JobError;
+use crate::error::in_stage;
+use crate::layout::Stripes;
+use crate::start::SourceState;
+
+pub(super) struct Enumerator {
+    node: NodeId,
+    stage: Stage,
+    parallelism: usize,
+    stripes: Stripes,
+    listed_for: usize,
+    /// As a checkpoint would have them, by number.
+    splits: BTreeMap<u32, StoredSplit>,
+    next_number: u32,
+    /// Those that have not been dealt out, by phase.
+    undealt: BTreeMap<u32, Vec<(SplitId, SplitFacts)>>,
+    phase: u32,
+    last_phase: u32,
+    /// For each subtask, how many splits it has that have not ended.
+    loads: Vec<usize>,
+    next_subtask: usize,
+    search: Option<Search>,
+}
+
+struct Search {
+    period: Millis,
+    due: i64,
+    /// `None` while it is looking.
+    finder: Option<Finder>,
+    ended: Vec<(String, Bytes)>,
+}
+
+/// A split that has been dealt out, or all the stripes of a file that is read in order.
+pub(super) struct Dealt {
+    pub(super) id: SplitId,
+    pub(super) name: String,
+    pub(super) ends: bool,
+    /// By the index of the stripe, its split and subtask, until it has ended.
+    pub(super) stripes: Vec<Option<(SplitId, usize)>>,
+    /// The block to read next, if it is read in blocks.
+    pub(super) next_block: Option<u64>,
+}
+
+impl Enumerator {
+    pub(super) fn new(
+        node: &StreamNode,
+        source: &Arc<dyn AnySource>,
+        stripes: Stripes,
+        SourceState { listed_for, splits }: SourceState,
+        now: i64,
+    ) -> Result<Self, JobError> {
+        let search = source.rediscover_every().map(|period| {
+            let period = Millis::from(period).max(Millis::new(1));
+            let finder = Finder::new(source.clone(), listed_for, splits.iter().map(|it| it.name.clone()).collect());
+            let ended = splits.iter().filter(|it| it.ended).map(|it| (it.name.clone(), it.position.clone())).collect();
+            Search { period, due: now + period, finder: Some(finder), ended }
+        });
+        let mut enumerator = Self {
+            node: node.id(),
+            stage: node.stage().clone(),
+            parallelism: node.parallelism(),
+            stripes,
+            listed_for,
+            splits: BTreeMap::new(),
+            next_number: 1,
+            undealt: BTreeMap::new(),
+            phase: 0,
+            last_phase: source.phases() - 1,
+            loads: vec![0; node.parallelism()],
+            next_subtask: 0,
+            search,
+        };
+        for split in splits {
+            enumerator.add(in_stage(node.stage(), || Found::new(&**source, split))?);
+        }
+        Ok(enumerator)
+    }
+
+    fn add(&mut self, Found { stored, facts }: Found) {
+        let id = SplitId { origin: self.node, number: self.next_number };
+        self.next_number += 1;
+        if !stored.ended {
+            self.undealt.entry(facts.phase).or_default().push((id, facts));
+        }
+        self.splits.insert(id.number, stored);
+    }
+
+    pub(super) fn split(&self, id: SplitId) -> &StoredSplit {
+        &self.splits[&id.number]
+    }
+
+    /// Whether it has one split, and will never have another.
+    pub(super) fn has_one_split(&self) -> bool {
+        self.splits.len() == 1 && self.search.is_none()
+    }
+
+    pub(super) fn is_in_last_phase(&self) -> bool {
+        self.phase == self.last_phase
+    }
+
+    pub(super) fn has_unended_splits(&self) -> bool {
+        self.loads.iter().any(|&load| load > 0)
+    }
+
+    pub(super) fn may_find_more(&self) -> bool {
+        self.search.is_some()
+    }
+
+    /// Whether a subtask has read all that it will ever be given.
+    pub(super) fn is_done(&self, subtask: usize) -> bool {
+        self.loads[subtask] == 0 && self.is_in_last_phase() && self.undealt.is_empty() && self.search.is_none()
+    }
+
+    /// Deals out the splits whose time has come.
+    pub(super) fn deal(&mut self) -> Vec<Dealt> {
+        while !self.is_in_last_phase() && !self.undealt.contains_key(&self.phase) && !self.has_unended_splits() {
+            self.phase += 1;
+        }
+        let (mut dealt, mut files) = (Vec::<Dealt>::new(), HashMap::new());
+        for (id, facts) in self.undealt.remove(&self.phase).unwrap_or_default() {
+            let (name, ends) = (self.split(id).name.clone(), facts.ends);
+            let Some(stripe) = facts.stripe.filter(|_| self.stripes != Stripes::Freely) else {
+                dealt.push(Dealt {
+                    id,
+                    name,
+                    ends,
+                    stripes: vec![Some((id, self.pick_subtask(None)))],
+                    next_block: None,
+                });
+                continue;
+            };
+            let index = *files.entry(stripe.file.clone()).or_insert(dealt.len());
+            if index == dealt.len() {
+                let stripes = vec![None; stripe.count];
+                dealt.push(Dealt { id, name: stripe.file, ends, stripes, next_block: Some(stripe.block) });
+            }
+            let file = &mut dealt[index];
+            let beside = file.stripes.iter().flatten().next().filter(|_| self.stripes == Stripes::ByOneSubtask);
+            file.stripes[stripe.index] = Some((id, self.pick_subtask(beside.map(|(_, subtask)| *subtask))));
+            file.next_block = file.next_block.min(Some(stripe.block));
+        }
+        dealt
+    }
+
+    /// Of the subtasks with the fewest splits, the next in a circle.
+    fn pick_subtask(&mut self, given: Option<usize>) -> usize {
+        let circle = (0..self.parallelism).map(|step| (self.next_subtask + step) % self.parallelism);
+        let subtask = given.or_else(|| circle.min_by_key(|&subtask| self.loads[subtask])).unwrap_or(0);
+        self.next_subtask = subtask + 1;
+        self.loads[subtask] += 1;
+        subtask
+    }
+
+    pub(super) fn note_position(&mut self, id: SplitId, position: Bytes) {
+        self.splits.entry(id.number).and_modify(|split| split.position = position);
+    }
+
+    pub(super) fn note_watermark(&mut self, id: SplitId, watermark: i64) {
+        self.splits.entry(id.number).and_modify(|split| split.watermark = split.watermark.max(watermark));
+    }
+
+    pub(super) fn end(&mut self, id: SplitId, subtask: usize) {
+        let Some(split) = self.splits.get_mut(&id.number) else { return };
+        split.ended = true;
+        self.loads[subtask] -= 1;
+        self.search.iter_mut().for_each(|search| search.ended.push((split.name.clone(), split.position.clone())));
+    }
+
+    pub(super) fn next_search(&self) -> Option<i64> {
+        self.search.as_ref().filter(|search| search.finder.is_some()).map(|search| search.due)
+    }
+
+    pub(super) fn search_if_due(&mut self, now: i64, out: &mut Out<'_>) {
+        let Some(search) = self.search.as_mut().filter(|search| search.due <= now) else { return };
+        let Some(finder) = search.finder.take() else { return };
+        let (node, stage, ended) = (self.node, self.stage.clone(), std::mem::take(&mut search.ended));
+        out.chore(false, move || Event::Done(Done::Found(node, in_stage(&stage, || finder.look(ended)))));
+    }
+
+    pub(super) fn take_findings(&mut self, Findings { finder, found, gone }: Findings, now: i64) {
+        if let Some(search) = &mut self.search {
+            (search.finder, search.due) = (Some(finder), now + search.period);
+        }
+        if !gone.is_empty() {
+            self.splits.retain(|_, split| !gone.contains(&split.name));
+        }
+        found.into_iter().for_each(|found| self.add(found));
+    }
+
+    pub(super) fn snapshot(&self) -> SourceState<&StoredSplit> {
+        SourceState { listed_for: self.listed_for, splits: self.splits.values().collect() }
+    }
+}

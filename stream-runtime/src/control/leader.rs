@@ -1,0 +1,288 @@
+//! What only the first process does: decides on each boundary, and publishes checkpoints.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use stream_operators::Millis;
+
+use super::loops::Loops;
+use super::protocol::{Boundary, Done, Message, Out, Plan, Published, Purpose, Request, Saving};
+use super::reading::Reading;
+use super::rounds::{Round, mark_committed};
+use crate::JobError;
+use crate::checkpoint::{About, Progress};
+use crate::start::{Start, prepare};
+use crate::task::{Command, Pause};
+
+const OVERDUE: Millis = Millis::seconds(10);
+
+pub(crate) struct Leader {
+    plan: Arc<Plan>,
+    about: About,
+    reading: Reading,
+    loops: Loops,
+    /// How many processes have opened their tasks.
+    opened: usize,
+    requests: VecDeque<Request>,
+    round: Option<Round>,
+    next_checkpoint: Option<i64>,
+    /// The test harness can still be asked things once its inputs have ended.
+    never_finishes: bool,
+    /// The warning for the last checkpoint, if that failed.
+    last_failure: Option<String>,
+    closing: Option<Closing>,
+}
+
+/// What follows the last epoch.
+#[derive(Default)]
+struct Closing {
+    /// Its checkpoint, if that is of a finished job.
+    finished: Option<PathBuf>,
+    committed: usize,
+    closed: Vec<usize>,
+}
+
+impl Leader {
+    /// Does all that comes before any record moves. There is no leader if the job had finished.
+    pub(crate) fn prepare(plan: &Arc<Plan>) -> Result<Option<(Self, Start)>, JobError> {
+        let Plan { layout, owners, environment, store, reporter, .. } = &**plan;
+        let prepared = prepare(layout, owners, &*environment.storage, store.as_ref(), reporter)?;
+        prepared.start.map(|mut start| Ok((Self::new(plan, &mut start, prepared.about)?, start))).transpose()
+    }
+
+    /// Takes the splits out of `start`. This runs the sources' code.
+    pub(crate) fn new(plan: &Arc<Plan>, start: &mut Start, about: About) -> Result<Self, JobError> {
+        Ok(Self {
+            plan: plan.clone(),
+            about,
+            reading: Reading::new(plan, start)?,
+            loops: Loops::new(plan),
+            opened: 0,
+            requests: VecDeque::new(),
+            round: None,
+            next_checkpoint: None,
+            never_finishes: false,
+            last_failure: None,
+            closing: None,
+        })
+    }
+
+    pub(crate) fn never_finishing(self) -> Self {
+        Self { never_finishes: true, ..self }
+    }
+
+    fn now(&self) -> i64 {
+        self.plan.environment.clock.ticks()
+    }
+
+    fn schedule_checkpoint(&mut self) {
+        let interval = self.plan.layout.graph.settings().checkpoints.interval;
+        self.next_checkpoint = self.plan.store.as_ref().map(|_| self.now() + interval);
+    }
+
+    fn is_between_epochs(&self) -> bool {
+        self.opened == self.plan.layout.processes && self.round.is_none() && self.closing.is_none()
+    }
+
+    pub(super) fn next_due(&self) -> Option<i64> {
+        let boundary = self.next_checkpoint.into_iter().chain(self.loops.next_probe()).min();
+        boundary.filter(|_| self.is_between_epochs()).into_iter().chain(self.reading.next_due()).min()
+    }
+
+    pub(super) fn has_closed(&self, process: usize) -> bool {
+        self.closing.as_ref().is_some_and(|closing| closing.closed.contains(&process))
+    }
+
+    pub(super) fn request(&mut self, request: Request) {
+        self.requests.push_back(request);
+    }
+
+    /// Does whatever is due, now that an event has been taken in.
+    pub(super) fn act(&mut self, out: &mut Out<'_>) {
+        let now = self.now();
+        if self.reading.act(now, out) {
+            self.loops.note_news();
+        }
+        self.loops.note_ended(|source| self.reading.has_ended(source));
+        if !self.is_between_epochs() {
+            return self.warn_if_overdue();
+        }
+        let (purpose, savepoint, saving) = match self.requests.pop_front() {
+            Some(Request::Savepoint(savepoint)) => (Purpose::Checkpoint, Some(savepoint), Saving::Nowhere),
+            Some(Request::Snapshot { keeps_state: true }) => (Purpose::Checkpoint, None, Saving::InMemory),
+            Some(_) => (Purpose::Checkpoint, None, Saving::Nowhere),
+            None => match self.own_purpose(now) {
+                Some(purpose) => (purpose, None, Saving::Nowhere),
+                None => return,
+            },
+        };
+        let round = self.round.insert(Round::new(purpose, savepoint, self.plan.environment.clock.uptime()));
+        if round.writes_state(&self.plan) {
+            round.make_folder(&self.plan, out);
+        } else {
+            self.pause(Boundary { purpose, saving }, out);
+        }
+    }
+
+    fn own_purpose(&self, now: i64) -> Option<Purpose> {
+        if self.reading.all_have_ended() && self.loops.all_have_ended() && !self.never_finishes {
+            Some(Purpose::Finish)
+        } else if self.reading.may_stop() {
+            Some(Purpose::Stop)
+        } else if self.next_checkpoint.is_some_and(|due| due <= now) {
+            Some(Purpose::Checkpoint)
+        } else {
+            self.loops.next_probe().filter(|&due| due <= now).map(|_| Purpose::Probe)
+        }
+    }
+
+    fn warn_if_overdue(&self) {
+        let Some(round) = self.round.as_ref().filter(|round| round.writes_state(&self.plan)) else { return };
+        if self.plan.environment.clock.uptime() - round.began > OVERDUE.into() {
+            self.plan.reporter.warn_once("overdue".to_owned(), || {
+                format!(
+                    "a checkpoint has taken over {} s; it waits until what was read before it has reached the sinks, \
+                     so a stage or sink may be slow or stuck. If the job is killed, it resumes from the last complete one",
+                    OVERDUE.get() / 1000
+                )
+            });
+        }
+    }
+
+    fn pause(&mut self, boundary: Boundary, out: &mut Out<'_>) {
+        out.send_to_all(|| Message::Boundary(boundary.clone()));
+        self.loops.begin_boundary();
+        self.reading.set_paused(true);
+        let (prepares_sinks, saves_state) = (boundary.purpose != Purpose::Probe, boundary.saving != Saving::Nowhere);
+        for task in self.plan.layout.tasks() {
+            let last_block = self.reading.last_block(self.plan.layout.head(task.chain).id());
+            out.command(task, Command::Pause(Pause { prepares_sinks, saves_state, last_block }));
+        }
+    }
+
+    pub(super) fn hear(&mut self, from: usize, message: Message, out: &mut Out<'_>) -> Result<(), JobError> {
+        let (processes, now) = (self.plan.layout.processes, self.now());
+        match (message, &mut self.round, &mut self.closing) {
+            (Message::Opened, ..) => {
+                self.opened += 1;
+                self.schedule_checkpoint();
+            }
+            (Message::News(task, news), ..) => {
+                news.into_iter().for_each(|news| self.reading.hear(task, news, now));
+                self.loops.note_news();
+            }
+            (Message::StopRequested, ..) => self.reading.stop(out),
+            (Message::Crossed(crossings), Some(round), _) => {
+                round.crossed += 1;
+                for crossing in crossings {
+                    round.pause = round.pause.max(crossing.pause);
+                    self.loops.observe(crossing.in_loop);
+                    self.reading.note_positions(crossing.positions);
+                }
+                if round.crossed == processes {
+                    let purpose = round.purpose;
+                    self.all_have_crossed(purpose, out)?;
+                }
+            }
+            (Message::Written(file), Some(round), _) => {
+                round.add_file(file);
+                if round.written == processes {
+                    self.about.progress =
+                        if round.purpose == Purpose::Finish { Progress::Finished } else { Progress::Running };
+                    match round.pending.take() {
+                        Some(pending) => round.publish(pending, self.about.clone(), &self.plan, out),
+                        None => self.commit(None, out),
+                    }
+                }
+            }
+            (Message::Committed, _, Some(closing)) => {
+                closing.committed += 1;
+                if closing.committed == processes {
+                    out.send_to_all(|| Message::Close);
+                }
+            }
+            (Message::Closed, _, Some(closing)) => {
+                closing.closed.push(from);
+                if closing.closed.len() == processes {
+                    match closing.finished.take() {
+                        Some(checkpoint) => mark_committed(checkpoint, &self.plan, out),
+                        None => say_goodbye(out),
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn all_have_crossed(&mut self, purpose: Purpose, out: &mut Out<'_>) -> Result<(), JobError> {
+        if purpose == Purpose::Probe {
+            self.round = None;
+        } else {
+            out.send(0, Message::Save(self.reading.snapshot(&self.plan)?));
+            (1..self.plan.layout.processes).for_each(|process| out.send(process, Message::Save(Vec::new())));
+        }
+        if !purpose.is_last() {
+            let step = self.loops.end_boundary(self.now());
+            self.plan.layout.tasks().for_each(|task| out.command(task, Command::Resume(step)));
+            self.loops.send_watermarks(out);
+            self.reading.set_paused(false);
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_result(&mut self, done: Done, out: &mut Out<'_>) -> Result<(), JobError> {
+        match done {
+            Done::Found(source, findings) => self.reading.take_findings(source, findings?, self.now()),
+            Done::Sealed(sources) => self.reading.drain(sources?),
+            Done::Begun(Ok(pending)) => {
+                let Some(round) = &mut self.round else { return Ok(()) };
+                let boundary = Boundary { purpose: round.purpose, saving: Saving::InFolder(pending.folder.clone()) };
+                round.pending = Some(pending);
+                self.pause(boundary, out);
+            }
+            Done::Published(Ok(published)) => self.commit(Some(published), out),
+            Done::Begun(Err(problem)) | Done::Published(Err(problem)) => self.give_up_round(problem)?,
+            Done::MarkedCommitted(marked) => {
+                marked.map_err(JobError::checkpoint)?;
+                say_goodbye(out);
+            }
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, published: Option<Published>, out: &mut Out<'_>) {
+        let Some(round) = self.round.take() else { return };
+        out.send_to_all(|| Message::Commit);
+        self.schedule_checkpoint();
+        if round.purpose.is_last() {
+            let finished = published.as_ref().filter(|_| round.purpose == Purpose::Finish).map(|it| it.path.clone());
+            self.closing = Some(Closing { finished, ..Closing::default() });
+        }
+        if let Some(published) = published {
+            self.last_failure = None;
+            round.report(published, &self.plan);
+        }
+    }
+
+    /// Nothing is committed. The job goes on and tries again, unless this was its last chance.
+    fn give_up_round(&mut self, problem: String) -> Result<(), JobError> {
+        let Some(round) = self.round.take() else { return Ok(()) };
+        self.schedule_checkpoint();
+        self.plan.reporter.update(|report| report.metrics.failed_checkpoints += 1);
+        let text = format!("cannot write a checkpoint, so nothing since the last one is committed: {problem}");
+        match round.savepoint {
+            Some(savepoint) => savepoint.answer(Err(problem)),
+            None if round.purpose.is_last() => return Err(JobError::checkpoint(text)),
+            None if self.last_failure.replace(text.clone()).as_ref() != Some(&text) => self.plan.reporter.warn(text),
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+/// The others first, as this process is done once it has heard so itself.
+fn say_goodbye(out: &mut Out<'_>) {
+    (0..out.layout.processes).rev().for_each(|process| out.send(process, Message::Goodbye));
+}

@@ -1,0 +1,250 @@
+//! Control as each process has it: its own tasks' share of every epoch. The first process has the leader too.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use stream_operators::log::tell;
+
+use super::leader::Leader;
+use super::protocol::{Action, Boundary, Event, Message, Out, Plan, Purpose, Request, Saving};
+use crate::checkpoint::{Part, write_state};
+use crate::layout::TaskId;
+use crate::start::Start;
+use crate::task::{Command, Crossing, Report};
+use crate::{JobError, JobOutcome};
+
+pub(crate) struct Control {
+    plan: Arc<Plan>,
+    leader: Option<Leader>,
+    began: Duration,
+    tasks: Vec<TaskId>,
+    /// Counts of tasks that have yet to answer.
+    unopened: usize,
+    committing_sinks: usize,
+    committing_sources: usize,
+    /// The last boundary, and what this process's tasks have brought from it.
+    boundary: Option<Boundary>,
+    crossings: Vec<Crossing>,
+    parts: Vec<Part>,
+    /// What to tell the leader once the tasks have committed all that they were told to.
+    when_committed: Option<Message>,
+    has_ended: bool,
+    /// Whether the attempt has completed a checkpoint.
+    pub(crate) made_progress: bool,
+    /// Whether another process has failed in a way that no restart can mend.
+    pub(crate) peer_gave_up: bool,
+}
+
+impl Control {
+    pub(crate) fn new(plan: Arc<Plan>) -> Self {
+        plan.reporter.gauges(&plan.layout, plan.process).begin_attempt();
+        let tasks: Vec<_> = plan.layout.tasks_in(plan.process).collect();
+        Self {
+            began: plan.environment.clock.uptime(),
+            plan,
+            leader: None,
+            unopened: tasks.len(),
+            tasks,
+            committing_sinks: 0,
+            committing_sources: 0,
+            boundary: None,
+            crossings: Vec::new(),
+            parts: Vec::new(),
+            when_committed: None,
+            has_ended: false,
+            made_progress: false,
+            peer_gave_up: false,
+        }
+    }
+
+    /// Makes this the first process, and starts all. There is nothing to start if the job had finished.
+    pub(crate) fn lead(&mut self, run: Option<(Leader, Start)>) -> Vec<Action> {
+        let (leader, start) = run.unzip();
+        let start = start.map(Arc::new);
+        self.leader = leader;
+        self.run(|_, out| {
+            // The others first: with nothing to start, this process is done once it has heard so itself.
+            (0..out.layout.processes).rev().for_each(|process| out.send(process, Message::Start(start.clone())));
+            Ok(())
+        })
+    }
+
+    pub(crate) fn handle(&mut self, event: Event) -> Vec<Action> {
+        self.run(|control, out| control.take(event, out))
+    }
+
+    /// When, in the clock's ticks, it wants an [`Event::Tick`].
+    pub(crate) fn next_due(&self) -> Option<i64> {
+        self.leader.as_ref().and_then(Leader::next_due).filter(|_| !self.has_ended)
+    }
+
+    /// Does `first`, and then all that follows from what this process says to itself.
+    fn run(&mut self, first: impl FnOnce(&mut Self, &mut Out<'_>) -> Result<(), JobError>) -> Vec<Action> {
+        if self.has_ended {
+            return Vec::new();
+        }
+        let plan = self.plan.clone();
+        let mut out = Out { layout: &plan.layout, actions: Vec::new() };
+        let (mut result, mut open, mut actions) = (first(self, &mut out), VecDeque::new(), Vec::new());
+        while result.is_ok() && !self.has_ended {
+            // What a message sets off takes its place, so that all stays in the order in which it was decided.
+            out.actions.drain(..).rev().for_each(|action| open.push_front(action));
+            match open.pop_front() {
+                Some(Action::Send(process, message)) if process == plan.process => {
+                    result = self.hear(process, message, &mut out);
+                }
+                Some(action) => {
+                    self.has_ended = matches!(action, Action::End(_));
+                    actions.push(action);
+                }
+                None => {
+                    self.leader.iter_mut().for_each(|leader| leader.act(&mut out));
+                    if out.actions.is_empty() {
+                        break;
+                    }
+                }
+            }
+        }
+        if let Err(error) = result {
+            self.has_ended = true;
+            actions.push(Action::End(Err(error)));
+        }
+        actions
+    }
+
+    fn take(&mut self, event: Event, out: &mut Out<'_>) -> Result<(), JobError> {
+        match (event, &mut self.leader) {
+            (Event::Report(task, report), _) => self.take_report(task, report, out),
+            (Event::Message(from, message), _) => return self.hear(from, message, out),
+            (Event::Lost(process, reason), leader) => {
+                // The others leave one by one once they have committed. Only the first waits for all.
+                let may_leave = leader.as_ref().map_or(process != 0, |leader| leader.has_closed(process));
+                if !(may_leave && self.is_in_last_epoch()) {
+                    return Err(JobError::cluster(format!("{} {reason}", self.plan.process_names[process])));
+                }
+            }
+            (Event::Request(Request::Stop), _) => out.send(0, Message::StopRequested),
+            (Event::Request(request), Some(leader)) => leader.request(request),
+            (Event::Request(Request::Savepoint(savepoint)), None) => {
+                let refusal = JobError::checkpoint("only process 0 of a cluster takes savepoints".to_owned());
+                let _ = savepoint.reply.send(Err(refusal));
+            }
+            (Event::Written(file), _) => out.send(0, Message::Written(file.map(Some))),
+            (Event::Done(done), Some(leader)) => return leader.take_result(done, out),
+            (Event::Tick | Event::Done(_) | Event::Request(_), _) => {}
+        }
+        Ok(())
+    }
+
+    fn is_in_last_epoch(&self) -> bool {
+        self.boundary.as_ref().is_some_and(|boundary| boundary.purpose.is_last())
+    }
+
+    fn take_report(&mut self, task: TaskId, report: Report, out: &mut Out<'_>) {
+        match report {
+            Report::Opened => {
+                self.unopened -= 1;
+                self.report_if_all_opened(out);
+            }
+            Report::News(news) => out.send(0, Message::News(task, news)),
+            Report::Crossed(crossing, mut parts) => {
+                self.crossings.push(crossing);
+                self.parts.append(&mut parts);
+                self.report_if_all_crossed(out);
+            }
+            Report::SinksCommitted => self.committing_sinks -= 1,
+            Report::SourcesCommitted => self.committing_sources -= 1,
+        }
+        self.report_if_all_committed(out);
+    }
+
+    fn report_if_all_opened(&self, out: &mut Out<'_>) {
+        if self.unopened == 0 {
+            self.plan.reporter.note_running(self.plan.environment.clock.uptime() - self.began);
+            out.send(0, Message::Opened);
+        }
+    }
+
+    fn report_if_all_crossed(&mut self, out: &mut Out<'_>) {
+        if self.crossings.len() == self.tasks.len() {
+            out.send(0, Message::Crossed(std::mem::take(&mut self.crossings)));
+        }
+    }
+
+    fn report_if_all_committed(&mut self, out: &mut Out<'_>) {
+        if let Some(message) = self.when_committed.take_if(|_| self.committing_sinks + self.committing_sources == 0) {
+            out.send(0, message);
+        }
+    }
+
+    fn hear(&mut self, from: usize, message: Message, out: &mut Out<'_>) -> Result<(), JobError> {
+        match message {
+            Message::Start(Some(start)) => {
+                self.plan.reporter.update(|report| report.resumed_from.clone_from(&start.resumed_from));
+                out.actions.push(Action::Start(start));
+                self.report_if_all_opened(out);
+            }
+            Message::Start(None) => {
+                if self.plan.process != 0 {
+                    tell("the job has already finished");
+                }
+                out.actions.push(Action::End(Ok(JobOutcome::AlreadyFinished)));
+            }
+            Message::Command(task, command) => out.actions.push(Action::Command(task, command)),
+            Message::Boundary(boundary) => {
+                self.boundary = Some(boundary);
+                self.report_if_all_crossed(out);
+            }
+            Message::Save(parts) => self.save(parts, out),
+            Message::Commit => {
+                self.made_progress = true;
+                self.committing_sinks += self.command_all(Command::CommitSinks, out);
+                // The last epoch may have no checkpoint to make up for a commit that fails, so its sources wait.
+                if self.is_in_last_epoch() {
+                    self.when_committed = Some(Message::Committed);
+                } else {
+                    self.committing_sources += self.command_all(Command::CommitSources, out);
+                }
+                self.report_if_all_committed(out);
+            }
+            Message::Close => {
+                self.committing_sources += self.command_all(Command::CommitSources, out);
+                self.when_committed = Some(Message::Closed);
+                self.report_if_all_committed(out);
+            }
+            Message::Goodbye => {
+                let finished = self.boundary.as_ref().is_some_and(|boundary| boundary.purpose == Purpose::Finish);
+                out.actions.push(Action::End(Ok(if finished { JobOutcome::Finished } else { JobOutcome::Stopped })));
+            }
+            Message::Failed { text, is_final } => {
+                self.peer_gave_up = is_final;
+                return Err(JobError::cluster(format!("{} failed: {text}", self.plan.process_names[from])));
+            }
+            message => return self.leader.as_mut().map_or(Ok(()), |leader| leader.hear(from, message, out)),
+        }
+        Ok(())
+    }
+
+    /// Returns how many tasks that is.
+    fn command_all(&self, command: Command, out: &mut Out<'_>) -> usize {
+        out.actions.extend(self.tasks.iter().map(|&task| Action::Command(task, command.clone())));
+        self.tasks.len()
+    }
+
+    fn save(&mut self, mut parts: Vec<Part>, out: &mut Out<'_>) {
+        parts.append(&mut self.parts);
+        match self.boundary.as_ref().map(|boundary| boundary.saving.clone()) {
+            Some(Saving::InFolder(folder)) => {
+                let plan = self.plan.clone();
+                return out.chore(true, move || {
+                    let parts = parts.iter().map(|part| (plan.owners.of(part.node), &*part.kind, &part.bytes));
+                    Event::Written(write_state(&*plan.environment.storage, &folder, plan.process, parts))
+                });
+            }
+            Some(Saving::InMemory) => out.actions.push(Action::Keep(parts)),
+            Some(Saving::Nowhere) | None => {}
+        }
+        out.send(0, Message::Written(Ok(None)));
+    }
+}

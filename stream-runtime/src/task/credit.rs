@@ -1,0 +1,118 @@
+//! Back-pressure: how much a task may have under way.
+//!
+//! The allowance starts small and follows how long one step's output takes to be handled. A slow sink thus has little
+//! waiting for it, which keeps checkpoints and stops quick.
+
+use stream_operators::operator::Requests;
+
+use crate::environment::Limits;
+
+/// Milliseconds in which all that is under way should be handled.
+pub(super) const SLOW: i64 = 200;
+/// A step takes this share of the allowance, so that the next can begin while its output is under way.
+const STEPS_AHEAD: u64 = 4;
+
+pub(super) struct Credit {
+    /// For each receiver, the weight that has been sent to it and that it has handled.
+    sent: Vec<u64>,
+    handled: Vec<u64>,
+    under_way: u64,
+    requests: Requests,
+    allowance: u64,
+    least: u64,
+    most: u64,
+    sample: Option<Sample>,
+}
+
+/// A step whose output is being timed.
+struct Sample {
+    began: i64,
+    was_full: bool,
+    sent: Vec<u64>,
+    requests: u64,
+}
+
+impl Credit {
+    /// `busy_with` is how many records keep the task's receivers and its own requests busy.
+    pub(super) fn new(receivers: usize, busy_with: usize, limits: &Limits) -> Self {
+        let least = (busy_with as u64).saturating_mul(2).max(1);
+        Self {
+            sent: vec![0; receivers],
+            handled: vec![0; receivers],
+            under_way: 0,
+            requests: Requests::default(),
+            allowance: limits.first_under_way.max(least),
+            least,
+            most: limits.under_way.max(least),
+            sample: None,
+        }
+    }
+
+    pub(super) fn note_sent(&mut self, receiver: usize, weight: u64) {
+        self.sent[receiver] += weight;
+        self.under_way += weight;
+    }
+
+    pub(super) fn note_handled(&mut self, receiver: usize, weight: u64) {
+        self.handled[receiver] += weight;
+        self.under_way -= weight;
+    }
+
+    pub(super) fn note_requests(&mut self, requests: Requests) {
+        self.requests = requests;
+    }
+
+    /// Whether the task may take more input, with so many records gathered and not yet sent.
+    pub(super) fn has_room(&self, gathered: u64) -> bool {
+        self.under_way + gathered + (self.requests.taken - self.requests.done) < self.allowance
+    }
+
+    pub(super) fn waits_for_receivers(&self) -> bool {
+        self.under_way >= self.allowance
+    }
+
+    /// Whether the task must wait although it is in the middle of a record.
+    pub(super) fn is_overdrawn(&self, gathered: u64) -> bool {
+        self.under_way + gathered > 2 * self.most
+    }
+
+    /// Whether such a wait is over.
+    pub(super) fn has_recovered(&self) -> bool {
+        self.under_way <= self.most
+    }
+
+    /// How many records a source reads in one step.
+    pub(super) fn quota(&self) -> usize {
+        self.allowance.div_ceil(STEPS_AHEAD) as usize
+    }
+
+    /// A step that `began` then has sent all its output. It `was_full` if it could have done more.
+    pub(super) fn end_step(&mut self, began: i64, was_full: bool) {
+        match &mut self.sample {
+            Some(sample) => sample.was_full |= was_full,
+            None => {
+                self.sample = Some(Sample { began, was_full, sent: self.sent.clone(), requests: self.requests.taken })
+            }
+        }
+    }
+
+    /// Fits the allowance to the step that is being timed, if its output has been handled.
+    pub(super) fn learn(&mut self, now: i64) {
+        let is_handled = |sample: &mut Sample| {
+            self.requests.done >= sample.requests
+                && self.handled.iter().zip(&sample.sent).all(|(done, sent)| done >= sent)
+        };
+        let Some(sample) = self.sample.take_if(is_handled) else { return };
+        let took = now - sample.began;
+        let fitting = if took > SLOW {
+            self.allowance.saturating_mul(SLOW as u64) / took as u64
+        } else if !sample.was_full {
+            self.allowance
+        } else if took > SLOW / 2 {
+            self.allowance + self.allowance / 16 + 1
+        } else {
+            self.allowance.saturating_mul(2)
+        };
+        self.allowance = fitting.clamp(self.least, self.most);
+    }
+}
