@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use clap::Parser;
 use stream_dsl::prelude::*;
 use stream_dsl::{Sink, SinkWriter, Subtask};
 
@@ -44,7 +45,7 @@ impl SinkWriter<(char, u32)> for TableWriter {
     }
 }
 
-fn count_letters(text: &'static str) -> Result<BTreeMap<char, u32>, BoxError> {
+fn count_letters(text: &'static str, parallelism: usize) -> Result<BTreeMap<char, u32>, BoxError> {
     let table = Table::default();
     let job = stream_job! {
         source(text_lines(text))
@@ -53,17 +54,25 @@ fn count_letters(text: &'static str) -> Result<BTreeMap<char, u32>, BoxError> {
             |> sum(1)
             |> sink(table.clone())
     };
-    job.execute()?;
+    job.parallelism(parallelism).execute()?;
     let counts = table.0.lock().map_err(|_| "a writer panicked with the table locked")?;
     Ok(counts.clone())
 }
 
+#[derive(Parser)]
+struct Arguments {
+    /// How many subtasks run each stage
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    parallelism: usize,
+}
+
 fn main() -> Result<(), BoxError> {
-    println!("{:?}", count_letters("a stream is a table\nthat is still being written")?);
+    let Arguments { parallelism } = Arguments::parse();
+    println!("{:?}", count_letters("a stream is a table\nthat is still being written", parallelism)?);
     Ok(())
 }
 
 #[test]
 fn the_table_has_the_last_count_of_each_letter() {
-    assert_eq!(count_letters("abba\nb c").unwrap(), [('a', 2), ('b', 3), ('c', 1)].into());
+    assert_eq!(count_letters("abba\nb c", 2).unwrap(), [('a', 2), ('b', 3), ('c', 1)].into());
 }

@@ -7,6 +7,7 @@
 
 use std::collections::HashMap;
 
+use clap::Parser;
 use serde::{Deserialize, Serialize};
 use stream_dsl::prelude::*;
 
@@ -51,13 +52,21 @@ fn rule(limit: Option<i32>) -> Rule {
     Rule { room: "cellar".into(), limit }
 }
 
+#[derive(Parser)]
+struct Arguments {
+    /// How many subtasks run each stage
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    parallelism: usize,
+}
+
 fn main() -> Result<(), BoxError> {
+    let Arguments { parallelism } = Arguments::parse();
     let ((sensor, readings), (operator, rules)) = (channel_source(), channel_source());
     let (raise, raised) = std::sync::mpsc::channel();
     let job = stream_job! {
         alarms(source(readings), source(rules)) |> try_for_each(move |alarm| Ok(raise.send(alarm)?))
     };
-    let running = job.name("Dynamic Rules").spawn()?;
+    let running = job.name("Dynamic Rules").parallelism(parallelism).spawn()?;
     for limit in [18, 15, 12] {
         println!("the limit is now {limit}");
         operator.send(rule(Some(limit)))?;

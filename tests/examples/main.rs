@@ -38,8 +38,7 @@ fn custom_sink_holds_the_count_of_each_letter() {
     for letter in "a stream is a table that is still being written".replace(' ', "").chars() {
         *counts.entry(letter).or_default() += 1;
     }
-    // It takes no flags, and has a subtask for each core.
-    assert_eq!(Example("custom_sink").start(&[]).finish(), [format!("{counts:?}")]);
+    assert_eq!(Example("custom_sink").sorted_lines(&[]), [format!("{counts:?}")]);
 }
 
 #[test]
@@ -51,8 +50,8 @@ fn custom_source_gives_each_sensors_highest_reading() {
 fn dynamic_rules_raises_one_alarm_for_each_limit() {
     let exchange =
         |limit| [format!("the limit is now {limit}"), format!("the cellar has 20 degrees, above its limit of {limit}")];
-    // It takes no flags, and has a subtask for each core.
-    assert_eq!(Example("dynamic_rules").start(&[]).finish(), [18, 15, 12].map(exchange).concat());
+    let lines = same_at_1_and_4(|parallelism| Example("dynamic_rules").start_at(parallelism, &[]).finish());
+    assert_eq!(lines, [18, 15, 12].map(exchange).concat());
 }
 
 #[test]
