@@ -97,7 +97,7 @@ impl<T: Record> Source for ChannelSource<T> {
 
     fn seal(&self) -> bool {
         self.0.close();
-        true
+        !self.0.is_empty()
     }
 
     fn close(&self) {

@@ -135,7 +135,7 @@ fn damage_is_an_error_that_names_the_file_and_an_older_checkpoint() {
 fn a_checkpoint_of_a_later_format_is_refused_as_that() {
     let counting = Counting::new();
     let manifest = counting.stop_at(5).join("manifest");
-    fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replacen("checkpoint 1", "checkpoint 99", 1)).unwrap();
+    fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replacen("checkpoint 2", "checkpoint 99", 1)).unwrap();
     assert_has(&error_of(counting.job()), &["format 99", "use a newer"]);
 }
 

@@ -80,7 +80,7 @@ fn the_warning_says_for_how_long_and_comes_once() {
 }
 
 #[test]
-fn a_subtask_that_two_shared_splits_leave_without_records_says_so() {
+fn a_subtask_that_two_spread_splits_leave_without_records_holds_nobody_back() {
     let mut harness = Harness::new();
     let [(a, first), (b, second)] = [(); 2].map(|()| harness.input());
     let spread = |times: DataStream<i64>| times.map(|time| time).parallelism(4);
@@ -88,8 +88,8 @@ fn a_subtask_that_two_shared_splits_leave_without_records_says_so() {
     let counts = harness.output(count_times(spread(both)));
     [a, b].iter().for_each(|input| harness.send_all(input, [1_000, 15_000]).unwrap());
     harness.advance_clock(Millis::seconds(10)).unwrap();
-    assert_eq!(counts.take(), []);
-    assert_one_warning(&harness.report().warnings, &["Test Input", "silent for 10.0 s", "idle_after"]);
+    assert_eq!(counts.take(), [(0, 2)]);
+    assert_eq!(harness.report().warnings, [""; 0]);
 }
 
 #[test]

@@ -275,10 +275,13 @@ impl Timekeeper {
 
     /// The silent split that holds a stamper back while others are ahead, and since when it has been silent.
     fn stalled_by(&self, node: NodeId) -> Option<(SplitId, i64)> {
-        let stamper = self.stampers.get(&node).filter(|it| !it.has_warned && it.idle_after.is_none())?;
+        let stamper =
+            self.stampers.get(&node).filter(|it| !it.has_warned && it.idle_after.or(it.advance_by_clock).is_none())?;
+        let is_heeded = |node: &NodeId| self.plan.layout.stampers[node].is_heeded;
         let (watermark, id) = stamper.awaited.first().filter(|(_, id)| self.unsettled.contains_key(&id.origin))?;
         let since = stamper.quiet.get(id)?;
-        self.stampers.values().any(|other| other.furthest() > watermark).then_some((id, since))
+        let mut others = self.stampers.iter().filter(|(other, _)| is_heeded(other));
+        (is_heeded(&node) && others.any(|(_, other)| other.furthest() > watermark)).then_some((id, since))
     }
 
     pub(super) fn next_due(&self) -> Option<i64> {

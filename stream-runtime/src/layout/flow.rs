@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use stream_graph_core::work::Role;
 use stream_graph_core::{Mode, NodeId, NodeKind, StreamEdge, StreamGraph, StreamNode};
 use stream_operators::note::Topic;
 
 use super::cycles::{Cycle, cycle_of};
-use super::walk::{in_order, in_same_time, is_feedback, is_rules, record_edges};
+use super::walk::{in_order, in_same_time, is_feedback, is_rules, record_edges, upstream};
 
 #[derive(Clone, Default)]
 pub(crate) struct Flow {
@@ -45,7 +46,9 @@ impl Flows {
             let flow = Flow {
                 has_event_time: timing.makes_watermarks || from_above,
                 is_stamper: timing.makes_watermarks && graph.mode() == Mode::Streaming,
-                is_origin: timing.waits_for_time || is_in_loop,
+                is_origin: timing.waits_for_time
+                    || is_in_loop
+                    || graph.in_edges(node.id()).any(|it| is_feedback(graph, it)),
                 // In a loop, the rules may be made of the very records that would wait for them.
                 waits_for_rules: timing.has_rules && !is_in_loop,
                 ..Flow::default()
@@ -86,7 +89,11 @@ impl Flows {
 
     pub(crate) fn topics_on(&self, graph: &StreamGraph, edge: &StreamEdge) -> Vec<Topic> {
         let target = &self[edge.target()];
-        if is_feedback(graph, edge) {
+        // Nothing is relayed round a loop. Rules that come round one are all in at its end, if it has one.
+        let is_endless = |node| matches!(&graph[node].work().role, Role::Source(source) if !source.is_bounded());
+        if is_feedback(graph, edge)
+            && (!is_rules(graph, edge) || upstream(graph, edge.source()).into_iter().any(is_endless))
+        {
             return Vec::new();
         }
         if is_rules(graph, edge) {

@@ -14,6 +14,8 @@ pub(crate) struct StamperPlan {
     pub(crate) sources: Vec<NodeId>,
     /// Whether a split's records all reach one of its subtasks, in order, with no other origin's among them.
     pub(crate) sees_whole_splits: bool,
+    /// Whether a keyed stage goes by its watermark.
+    pub(crate) is_heeded: bool,
     /// The stampers whose records meet its own in a keyed stage.
     pub(crate) partners: Vec<NodeId>,
 }
@@ -38,6 +40,7 @@ pub(super) fn stampers(graph: &StreamGraph, flows: &Flows) -> BTreeMap<NodeId, S
             origins: way.iter().copied().filter(is_origin).collect(),
             sources: reach(stamper, inputs).into_iter().filter(is_source).collect(),
             sees_whole_splits: way.iter().filter(|node| !is_origin(node)).all(keeps_order),
+            is_heeded: !keyed[&stamper].is_empty(),
             partners: keyed.iter().filter(meets).map(|(other, _)| *other).collect(),
         }
     };

@@ -1,4 +1,4 @@
-//! One simulated machine park, on which a job is run again and again until it finishes.
+//! The simulated machines on which a job is run again and again until it finishes.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -66,19 +66,20 @@ impl Simulation {
 
     /// Runs a job from its latest checkpoint.
     ///
-    /// `world` is called now and then to let live input arrive, and says whether it had any. Its argument is `true` when
-    /// the job has nothing left to do without it.
+    /// `world` is called now and then to let live input arrive, and says whether it had any. A job with nothing left to
+    /// do is stopped once it `is_done`.
     pub fn run(
         &mut self,
         graph: &StreamGraph,
         processes: usize,
         fault: Fault,
-        world: &mut dyn FnMut(bool) -> bool,
+        world: &mut dyn FnMut() -> bool,
+        is_done: &dyn Fn() -> bool,
     ) -> Ending {
         let failure_rate = if matches!(fault, Fault::FailingWrites) { 0.05 } else { 0.0 };
         self.storage.switch_on(failure_rate, if let Fault::TornWrite(changes) = fault { Some(changes) } else { None });
         let stepper = self.start(graph, processes);
-        let ending = stepper.as_ref().map(|stepper| self.drive(stepper, processes, fault, world));
+        let ending = stepper.as_ref().map(|stepper| self.drive(stepper, processes, fault, world, is_done));
         let has_died = self.storage.is_dead();
         // Before the job is dropped, since a process that is killed tidies nothing up.
         self.storage.die(matches!(fault, Fault::PowerCut(_) | Fault::TornWrite(_)));
@@ -116,7 +117,8 @@ impl Simulation {
         stepper: &Stepper,
         processes: usize,
         fault: Fault,
-        world: &mut dyn FnMut(bool) -> bool,
+        world: &mut dyn FnMut() -> bool,
+        is_done: &dyn Fn() -> bool,
     ) -> Ending {
         let mut waits_in_vain = 0;
         for moves in 0..MOST_MOVES {
@@ -130,7 +132,7 @@ impl Simulation {
                 _ => {}
             }
             match self.random.u32(..4096) {
-                0..64 => _ = world(false),
+                0..64 => _ = world(),
                 64..96 => self.pass(stepper, Millis::new(5)),
                 // As when a sink or a whole machine stalls.
                 96 => self.pass(stepper, Millis::new(700)),
@@ -143,10 +145,13 @@ impl Simulation {
                 (Ok(false), None) => {}
             }
             // Checkpoints would go on for ever in a job that is stuck.
-            waits_in_vain = if world(true) { 0 } else { waits_in_vain + 1 };
+            waits_in_vain = if world() { 0 } else { waits_in_vain + 1 };
+            if waits_in_vain > 0 && is_done() {
+                stepper.tell(0, Event::Request(Request::Stop));
+            }
             match stepper.next_due() {
                 _ if waits_in_vain == 0 => {}
-                Some(due) if waits_in_vain < 1000 => self.pass(stepper, Millis::new(due - self.clock.now())),
+                Some(due) if waits_in_vain < 300 => self.pass(stepper, Millis::new(due - self.clock.now())),
                 _ => break,
             }
         }

@@ -23,6 +23,9 @@ pub(crate) enum Cue {
     End(Result<JobOutcome, JobError>),
 }
 
+/// The way to one worker. Each command is for its task of that chain.
+type Commands = Sender<(usize, Command)>;
+
 pub(super) struct Hub {
     plan: Arc<Plan>,
     stop: Arc<AtomicBool>,
@@ -34,7 +37,7 @@ pub(super) struct State {
     pub(super) control: Control,
     pub(super) peers: Option<Peers>,
     /// By thread. Commands wait in the channel until the thread is there.
-    pub(super) workers: Vec<(Sender<(usize, Command)>, Option<Thread>)>,
+    pub(super) workers: Vec<(Commands, Option<Thread>)>,
     /// The threads of chores that write.
     pub(super) writers: Vec<JoinHandle<()>>,
     /// When the supervisor will look again by itself.
@@ -44,12 +47,7 @@ pub(super) struct State {
 }
 
 impl Hub {
-    pub(super) fn new(
-        plan: &Arc<Plan>,
-        stop: Arc<AtomicBool>,
-        cues: Sender<Cue>,
-        workers: Vec<Sender<(usize, Command)>>,
-    ) -> Arc<Self> {
+    pub(super) fn new(plan: &Arc<Plan>, stop: Arc<AtomicBool>, cues: Sender<Cue>, workers: Vec<Commands>) -> Arc<Self> {
         let state = State {
             control: Control::new(plan.clone()),
             peers: None,

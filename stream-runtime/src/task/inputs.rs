@@ -26,13 +26,13 @@ pub(super) struct Inputs {
     senders: Vec<Sender>,
     unended: usize,
     /// With no topic, the watermarks of the records themselves.
-    times: BTreeMap<Option<Topic>, Progress>,
+    times: BTreeMap<Option<Topic>, Awaited>,
     /// The split that the chain was last told of.
     split: Option<Note>,
     /// Its records wait at the broadcast table, so time must wait too.
     waits_for_rules: bool,
-    /// In a loop, records still come when all from outside has ended.
-    is_in_loop: bool,
+    /// From a loop, records still come when all from outside has ended.
+    hears_loop: bool,
     /// When to warn of an input that has no event time although another has.
     warns_at: Option<i64>,
     opened_at: i64,
@@ -57,7 +57,7 @@ struct Sender {
     has_ended: bool,
 }
 
-struct Progress {
+struct Awaited {
     senders: Least<usize>,
     passed_on: i64,
 }
@@ -94,7 +94,7 @@ impl Inputs {
         let flow = &layout.flows[head.id()];
         let restamps = flow.is_stamper || flow.topics.iter().any(|topic| matches!(topic, Topic::Watermark(_)));
         let is_mixed = flow.has_event_time && edges.iter().any(|edge| !edge.has_event_time);
-        let progress = |senders| Progress { senders: Least::of(senders), passed_on: i64::MIN };
+        let progress = |senders| Awaited { senders: Least::of(senders), passed_on: i64::MIN };
         Self {
             node: head.id(),
             edges,
@@ -103,7 +103,7 @@ impl Inputs {
             times: awaited.into_iter().map(|(topic, senders)| (topic, progress(senders))).collect(),
             split: None,
             waits_for_rules: flow.waits_for_rules,
-            is_in_loop: cycle.is_some(),
+            hears_loop: cycle.is_some() || graph.in_edges(head.id()).any(|edge| is_feedback(graph, edge)),
             warns_at: (is_mixed && !restamps).then(|| shared.now() + graph.settings().stall_warning),
             opened_at: shared.now(),
             news,
@@ -127,7 +127,7 @@ impl Inputs {
             match element {
                 Element::Records(batch) => {
                     debug_assert!(
-                        self.is_in_loop || !self.senders[sender].has_ended,
+                        self.hears_loop || !self.senders[sender].has_ended,
                         "the end comes after all records"
                     );
                     if let Some(note) = self.senders[sender].split.filter(|&note| self.split != Some(note)) {
@@ -194,7 +194,7 @@ impl Inputs {
         // The records' own watermark goes first, since what it fires must be ahead of the relayed values.
         for (topic, progress) in &mut self.times {
             // All that it waits for have ended, and only rules still come, which give no records.
-            let at_the_end = if self.is_in_loop { i64::MIN } else { i64::MAX };
+            let at_the_end = if self.hears_loop { i64::MIN } else { i64::MAX };
             let time = progress.senders.time().unwrap_or(at_the_end);
             if time > progress.passed_on {
                 progress.passed_on = time;

@@ -12,7 +12,7 @@ use super::credit::Credit;
 use super::exchange::{Ends, Exchange};
 use super::mail::{Contents, Mail, Mailbox, Post, Receipt};
 use super::shared::Shared;
-use crate::layout::TaskId;
+use crate::layout::{JobEdge, TaskId};
 
 pub(super) struct Outbox {
     shared: Arc<Shared>,
@@ -42,8 +42,15 @@ impl Outbox {
             receivers += exchange.targets.len();
         }
         let requests = plan.nodes.iter().map(|&node| layout.graph[node].work().timing.in_flight);
-        let credit =
-            Credit::new(receivers, requests.fold(receivers, usize::saturating_add), &shared.environment.limits);
+        // What enters a loop waits there until the loop has room, which is long.
+        let enters_loop = |edge: &JobEdge| {
+            layout.cycle_of(edge.plan.source()).is_none() && layout.cycle_of(edge.plan.target()).is_some()
+        };
+        let mut limits = shared.environment.limits;
+        if plan.outputs.iter().any(|&edge| enters_loop(&layout.edges[edge])) {
+            limits.under_way = limits.under_way.div_ceil(16);
+        }
+        let credit = Credit::new(receivers, requests.fold(receivers, usize::saturating_add), &limits);
         Self { shared: shared.clone(), id, post, mailbox, exchanges, first_receivers, gathered: 0, credit }
     }
 

@@ -1,0 +1,171 @@
+//! A shape as a job, written as a user would.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use stream_dsl::prelude::*;
+use stream_dsl::windows::Aggregate;
+
+use crate::ends::World;
+use crate::model::last_of_window;
+use crate::shape::{InputKind, Row, Shape, Stage, Stamping, mix};
+
+/// `random` decides what may differ from run to run.
+pub fn job_of(shape: &Shape, world: &World, random: &mut Rng) -> Job {
+    let parallelism = random.usize(1..=4);
+    let raw: Vec<_> = (0..shape.inputs.len()).map(|input| source_of(shape, world, input, random)).collect();
+    let mut streams = Vec::<DataStream<Row>>::new();
+    for (index, &stage) in shape.stages.iter().enumerate() {
+        let (uid, of) = (format!("stage {index}"), |stage: usize| streams[stage].clone());
+        let keyed = |stage| of(stage).key_by(|row| row.key);
+        let stream = match stage {
+            Stage::Input(input) => stamped(shape, input, raw[input].clone(), random),
+            Stage::InFileOrder(input) => {
+                let with_last = |row: Row, last: &mut Option<u32>, ctx: &mut stream_dsl::KeyedContext<'_, _, _>| {
+                    ctx.emit(Row { value: mix(last.replace(row.value).unwrap_or(0), row.value), ..row });
+                };
+                of(input).key_by(|row| (row.key, row.value % 8)).process(with_last).uid(uid)
+            }
+            Stage::Sliding { of, size, slide, folds: false } => {
+                keyed(of).window(sliding(ms(size), ms(slide))).aggregate(Sum).uid(uid).map(row_of)
+            }
+            Stage::Sliding { of, size, slide, folds: true } => {
+                keyed(of).window(sliding(ms(size), ms(slide))).fold(0, |sum, row| sum + row.value).uid(uid).map(row_of)
+            }
+            Stage::Session { of, gap } => {
+                let sessions = keyed(of).window(session(ms(gap))).count().uid(uid);
+                sessions.map(|it| Row { key: it.key, time: it.end - 1, value: it.value as u32 })
+            }
+            Stage::Union(left, right) => of(left).union([of(right)]).map(|row| row),
+            Stage::WindowJoin { left, right, size } => {
+                keyed(left).join(keyed(right), tumbling(ms(size))).uid(uid).map(move |(left, right)| Row {
+                    time: last_of_window(left.time, size),
+                    value: mix(left.value, right.value),
+                    ..left
+                })
+            }
+            Stage::IntervalJoin { left, right, before, after } => {
+                keyed(left).interval_join(keyed(right), ms(-before)..=ms(after)).uid(uid).map(|(left, right)| Row {
+                    time: left.time.max(right.time),
+                    value: mix(left.value, right.value),
+                    ..left
+                })
+            }
+            Stage::LeftJoin { left, right, size } => left_join(keyed(left), keyed(right), size).uid(uid),
+            Stage::Broadcast { of: rows, rules } => of(rows)
+                .with_broadcast(raw[rules].clone(), |rule, sums: &mut [u32; 4]| {
+                    sums[usize::from(rule.key)] += rule.value;
+                })
+                .process(|row, sums, ctx| ctx.emit(Row { value: mix(row.value, sums[usize::from(row.key)]), ..row }))
+                .uid(uid),
+            Stage::Loop(rows) => looped(of(rows)),
+            Stage::Burst { of: rows, copies } => {
+                of(rows).flat_map(move |row| (0..copies).map(move |copy| Row { value: mix(row.value, copy), ..row }))
+            }
+            Stage::Restamp(of) => {
+                let sums = keyed(of).window(tumbling(ms(20))).aggregate(Sum).uid(uid).map(row_of);
+                sums.watermarks(|row| row.time, bounded(ms(0))).uid(format!("time {index}"))
+            }
+            Stage::CountWindow { of, size } => {
+                let full = keyed(of).count_window(size).count().uid(uid).map(|(key, _)| Row { key, time: 0, value: 1 });
+                let full = full.watermarks(|row| row.time, bounded(ms(0))).uid(format!("time {index}"));
+                full.key_by(|row| row.key)
+                    .window(tumbling(ms(10)))
+                    .aggregate(Sum)
+                    .uid(format!("all {index}"))
+                    .map(row_of)
+            }
+            Stage::Rekey(rows) => {
+                of(rows).shuffle().map(|row| Row { key: (row.value % 4) as u8, ..row }).parallelism(random.usize(1..=4))
+            }
+        };
+        streams.push(stream);
+    }
+    let sinks =
+        shape.outputs.iter().map(|&stage| streams[stage].clone().sink(world.sink(stage)).uid(format!("sink {stage}")));
+    let job = sinks.fold(Job::new(), Job::add).parallelism(parallelism);
+    if random.u8(..4) == 0 { job.disable_chaining() } else { job }
+}
+
+fn ms(length: i64) -> Millis {
+    Millis::new(length)
+}
+
+fn source_of(shape: &Shape, world: &World, input: usize, random: &mut Rng) -> DataStream<Row> {
+    let all = 0..shape.inputs[input].splits.len();
+    let rows = match shape.inputs[input].kind {
+        InputKind::HistoryThenLive => {
+            source(world.source(input, 0..1).as_history().then(world.source(input, 1..all.end)))
+        }
+        _ => source(world.source(input, all)),
+    };
+    let (rows, has_order) =
+        (rows.uid(format!("input {input}")), shape.stages.iter().any(|it| matches!(it, Stage::InFileOrder(_))));
+    if !has_order && random.u8(..4) == 0 { rows.parallelism(random.usize(1..=4)) } else { rows }
+}
+
+fn stamped(shape: &Shape, input: usize, rows: DataStream<Row>, random: &mut Rng) -> DataStream<Row> {
+    let rows = match shape.inputs[input].stamping {
+        Stamping::BySource => return rows,
+        Stamping::AtOnce => rows,
+        Stamping::AfterRebalance => {
+            rows.rebalance().map(|row| row).parallelism(random.usize(1..=4)).rebalance().map(|row| row)
+        }
+        Stamping::AfterKeyedStage => rows
+            .key_by(|row| row.key)
+            .process(|row, _: &mut Option<()>, ctx| ctx.emit(row))
+            .uid(format!("keyed {input}")),
+    };
+    rows.watermarks(|row| row.time, bounded(ms(shape.inputs[input].disorder))).uid(format!("input time {input}"))
+}
+
+fn row_of(sum: Windowed<u8, u32>) -> Row {
+    Row { key: sum.key, time: sum.end - 1, value: sum.value % 10_007 }
+}
+
+struct Sum;
+
+impl Aggregate<Row> for Sum {
+    type Accumulator = u32;
+    type Output = u32;
+
+    fn add(&self, sum: &mut u32, row: Row) {
+        *sum += row.value;
+    }
+
+    fn merge(&self, sum: &mut u32, other: u32) {
+        *sum += other;
+    }
+
+    fn result(&self, sum: u32) -> u32 {
+        sum
+    }
+}
+
+fn left_join(lefts: KeyedStream<u8, Row>, rights: KeyedStream<u8, Row>, size: i64) -> DataStream<Row> {
+    lefts.connect(rights).process_with_timers(
+        move |row, windows: &mut Option<BTreeMap<i64, (Option<u32>, u32)>>, ctx| {
+            let last = last_of_window(ctx.timestamp(), size);
+            let (left, right) = windows.get_or_insert_default().entry(last).or_default();
+            match row {
+                Either::Left(row) => *left.get_or_insert(0) += row.value,
+                Either::Right(row) => *right += row.value,
+            }
+            ctx.set_timer(last);
+        },
+        |time, windows, ctx| {
+            if let Some((Some(left), right)) = windows.as_mut().and_then(|windows| windows.remove(&time)) {
+                ctx.emit(Row { key: *ctx.key(), time, value: mix(left % 10_007, right % 10_007) });
+            }
+        },
+    )
+}
+
+fn looped(rows: DataStream<Row>) -> DataStream<Row> {
+    stream! {
+        let head = rows |> map(|row| (row, row.value % 4)) |> iterate();
+        let stepped = head |> filter(|it| it.1 > 0) |> shuffle() |> map(|(row, left)| (Row { value: row.value + 1, ..row }, left - 1));
+        stepped |> close_with(head);
+        head |> filter_map(|(row, left)| (left == 0).then_some(row))
+    }
+}
