@@ -10,9 +10,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::batch::{AnyBatch, BATCH_SIZE};
 use crate::emitter::Buffers;
+use crate::millis::Millis;
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Requests, Signal};
 use crate::record::{BoxError, Record};
-use crate::time::Millis;
 
 /// How a `map_async` stage makes its requests. A plain number converts to [`in_flight`] of that number.
 #[derive(Clone, Copy, Debug)]

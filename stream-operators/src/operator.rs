@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use crate::batch::AnyBatch;
 use crate::codec::Encoder;
 use crate::counters::Counters;
+use crate::late::LateRecords;
+use crate::millis::Millis;
 use crate::note::Note;
 use crate::record::BoxError;
 use crate::saved::Saved;
-use crate::sink::Subtask;
-use crate::time::Millis;
-use crate::window::LateRecords;
+use crate::subtask::Subtask;
 
 /// The result of a call that fails the job when it fails.
 pub type Outcome = Result<(), BoxError>;

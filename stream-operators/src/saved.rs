@@ -6,8 +6,7 @@ use std::hash::Hash;
 use serde::de::DeserializeOwned;
 
 use crate::codec::{Bytes, CodecError, Decoder};
-use crate::keyed::partition_of;
-use crate::sink::Subtask;
+use crate::subtask::{Subtask, partition_of};
 
 /// What every subtask of a stage wrote, offered to one subtask of the same stage at today's parallelism.
 pub struct Saved<'a> {

@@ -7,7 +7,7 @@ use stream_operators::batch::RecordType;
 use stream_operators::keyed::{self, Keying};
 use stream_operators::operator::OperatorFactory;
 use stream_operators::window::functions::{Merging, WindowFunction};
-use stream_operators::window::{self, Evictor, Layout, Trigger, WindowSpec, Windowing};
+use stream_operators::window::{self, Evictor, Trigger, WindowLayout, WindowSpec, Windowing};
 use stream_operators::{Key, Millis, OutputTag, Record};
 
 use super::keyed::stateful;
@@ -56,8 +56,8 @@ impl<K: Key, T: Record> Windows<K, T> {
     pub(super) fn by_time(keying: Keying<K, T>, spec: &WindowSpec) -> Self {
         let checked = spec.layout();
         let problem = checked.as_ref().err().cloned().or(keying.ttl.map(|_| NO_TTL.to_owned()));
-        let description = checked.as_ref().map_or_else(|_| "..".to_owned(), Layout::to_string);
-        let windowing = Windowing::new(checked.unwrap_or_else(|_| Layout::global()));
+        let description = checked.as_ref().map_or_else(|_| "..".to_owned(), WindowLayout::to_string);
+        let windowing = Windowing::new(checked.unwrap_or_else(|_| WindowLayout::global()));
         Self { keying, windowing, description, count: 0, non_parallel: false, problem }
     }
 
@@ -135,7 +135,7 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         let trigger = window::purging(window::every_records(count));
         let windows = Windows {
             keying: self.keying,
-            windowing: Windowing { trigger: Some(Arc::new(trigger)), ..Windowing::new(Layout::global()) },
+            windowing: Windowing { trigger: Some(Arc::new(trigger)), ..Windowing::new(WindowLayout::global()) },
             description: format!("count_window({count})"),
             count,
             non_parallel: false,

@@ -3,8 +3,8 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 
 use crate::codec::{CodecError, Encoder};
+use crate::millis::Millis;
 use crate::record::Key;
-use crate::time::Millis;
 use crate::time::agenda::{Agenda, Alarm};
 
 /// Knows when each key was last used. It is apart from the state, so that state without a time to live pays nothing.

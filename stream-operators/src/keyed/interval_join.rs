@@ -10,12 +10,12 @@ use super::state::KeyedState;
 use crate::batch::{AnyBatch, NO_TIME};
 use crate::codec::Encoder;
 use crate::emitter::{Buffers, missing_timestamp};
+use crate::late::LateRecords;
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{Either, Key, Record};
 use crate::saved::Saved;
 use crate::time::advance;
 use crate::time::agenda::{Agenda, Alarm};
-use crate::window::LateRecords;
 
 /// Pairs a left and a right record of one key when the right's time minus the left's is within `distance`.
 pub fn interval_join<K: Key, L: Record, R: Record>(

@@ -11,7 +11,6 @@ mod time_order;
 mod timers;
 
 use std::borrow::Cow;
-use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 
 pub use final_result::{combiner, final_fold, final_reduce};
@@ -25,9 +24,10 @@ pub use time_order::in_time_order;
 pub(crate) use time_order::sorted_by_time;
 
 use crate::batch::AnyBatch;
+use crate::millis::Millis;
 use crate::operator::Outcome;
 use crate::record::{Key, Record};
-use crate::time::Millis;
+use crate::subtask::partition_of;
 
 /// Pushes, for each record of a batch, which of so many subtasks it goes to.
 pub type Router = Arc<dyn Fn(&mut AnyBatch, usize, &mut Vec<u32>) -> Outcome + Send + Sync>;
@@ -44,13 +44,6 @@ impl<K: Clone, T> Clone for Keying<K, T> {
     fn clone(&self) -> Self {
         Self { selector: self.selector.clone(), ttl: self.ttl }
     }
-}
-
-/// Which of `partitions` subtasks has this key. Every process of one binary gives the same answer.
-#[inline]
-pub fn partition_of<K: Hash + ?Sized>(key: &K, partitions: usize) -> u32 {
-    let hash = foldhash::quality::FixedState::default().hash_one(key);
-    (((hash >> 32) * partitions as u64) >> 32) as u32
 }
 
 /// The selector and the router for one way to find a key. The router has it inlined.

@@ -11,10 +11,10 @@ use serde::de::DeserializeOwned;
 use super::expiry::Expiry;
 use super::{BatchKeys, KeySelector};
 use crate::codec::{CodecError, Decoder, Encoder};
+use crate::millis::Millis;
 use crate::operator::Output;
 use crate::record::Key;
 use crate::saved::{Saved, Share, keys_collide};
-use crate::time::Millis;
 
 /// A smaller table mostly stays in a core's own cache.
 const CACHED_BYTES: usize = 1 << 20;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::codec::{Bytes, from_bytes, to_bytes};
 use crate::record::BoxError;
+use crate::subtask::Subtask;
 
 /// Where a job's records of type `T` go.
 ///
@@ -150,30 +151,6 @@ impl Promise {
     #[doc(hidden)]
     pub fn is_unsaved(&self) -> bool {
         self.is_unsaved
-    }
-}
-
-/// One of the parallel instances of a stage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Subtask {
-    index: usize,
-    count: usize,
-}
-
-impl Subtask {
-    /// Subtask `index` of `count`.
-    pub const fn new(index: usize, count: usize) -> Self {
-        Self { index, count }
-    }
-
-    /// Its number, from 0.
-    pub const fn index(self) -> usize {
-        self.index
-    }
-
-    /// The stage's parallelism.
-    pub const fn count(self) -> usize {
-        self.count
     }
 }
 

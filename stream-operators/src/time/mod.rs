@@ -1,13 +1,12 @@
 //! Event time: durations, watermarks and timers.
 
 pub(crate) mod agenda;
-mod millis;
 pub(crate) mod runaway;
 pub(crate) mod watermarks;
 
-pub use millis::{InvalidDuration, Millis};
 pub use watermarks::{EventTime, WatermarkStrategy, bounded, timestamps};
 
+pub use crate::millis::{InvalidDuration, Millis};
 use crate::operator::{Output, Signal};
 
 /// Raises `watermark` as far as `signal` says. Returns whether the signal speaks of time at all.

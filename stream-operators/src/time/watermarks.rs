@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
-use super::{Millis, warn_if_seconds};
+use super::warn_if_seconds;
 use crate::batch::{AnyBatch, NO_TIME};
+use crate::millis::Millis;
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{BoxError, Record};
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
 use super::Window;
-use crate::time::Millis;
+use crate::millis::Millis;
 
 const DAY: i64 = Millis::days(1).get();
 const MAX_DAYS: i64 = 100_000;

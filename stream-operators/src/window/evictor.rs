@@ -1,5 +1,5 @@
 use super::Window;
-use crate::time::Millis;
+use crate::millis::Millis;
 
 /// Drops records from a window just before it fires. A window with an evictor keeps its records, not an aggregate.
 pub trait Evictor<T>: Send + Sync + 'static {

@@ -1,7 +1,7 @@
 use std::fmt;
 
-use super::Window;
-use crate::time::Millis;
+use super::bounds::{MAX_LENGTH, Window};
+use crate::millis::Millis;
 
 /// Tumbling or sliding windows: the same for every key, whatever the records.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ impl Grid {
     /// Whether the windows around `time` can be worked out.
     pub(super) fn covers(&self, time: i64) -> bool {
         match self {
-            Self::Even { .. } => time.unsigned_abs() < 4 * super::spec::MAX_LENGTH.unsigned_abs(),
+            Self::Even { .. } => time.unsigned_abs() < 4 * MAX_LENGTH.unsigned_abs(),
             #[cfg(feature = "time-zones")]
             Self::Calendar(calendar) => calendar.covers(time),
         }

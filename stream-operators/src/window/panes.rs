@@ -12,7 +12,7 @@ use super::spec::Shape;
 use super::timeline::Timeline;
 use super::trigger::{AnyTrigger, Occasion, TriggerAction, TriggerContext};
 use super::triggers::{Usual, unfired_records};
-use super::{LEFTOVER_RECORDS, Window, Windowing};
+use super::{Window, Windowing};
 use crate::batch::AnyBatch;
 use crate::codec::{Bytes, Encoder};
 use crate::counters::Counters;
@@ -23,6 +23,9 @@ use crate::record::{BoxError, Key, Record};
 use crate::saved::Saved;
 use crate::time::agenda::{Agenda, Alarm, TimerSet};
 use crate::time::runaway::RunawayGuard;
+
+/// The counter of records that a window held for a count which was never reached.
+pub const LEFTOVER_RECORDS: &str = "records left over in windows";
 
 pub(super) fn panes<K: Key, T: Record, F: WindowFunction<K, T>>(
     keying: Keying<K, T>,

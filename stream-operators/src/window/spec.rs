@@ -1,10 +1,8 @@
 use std::fmt;
 
+use super::bounds::MAX_LENGTH;
 use super::grid::Grid;
-use crate::time::Millis;
-
-/// Lengths stay below this, and timestamps below four times this, so that window arithmetic cannot overflow.
-pub(super) const MAX_LENGTH: i64 = 1 << 59;
+use crate::millis::Millis;
 
 /// Which time windows to make. See [`tumbling`], [`sliding`] and [`session`].
 #[derive(Clone, Debug)]
@@ -155,7 +153,7 @@ impl WindowSpec {
 
     /// The windows, or what is wrong with them and the way out.
     #[doc(hidden)]
-    pub fn layout(&self) -> Result<Layout, String> {
+    pub fn layout(&self) -> Result<WindowLayout, String> {
         let (size, offset) = (self.size, self.offset);
         if let Some(length) = [Some(size), self.slide].into_iter().flatten().find(|length| length.get() <= 0) {
             return Err(format!("a window cannot last or slide {length}; give a length above zero"));
@@ -166,20 +164,20 @@ impl WindowSpec {
         #[cfg(feature = "time-zones")]
         if let Some(name) = &self.time_zone {
             let calendar = super::calendar::Calendar::new(name, size, self.slide, offset)?;
-            return Ok(Layout { shape: Shape::Grid(Grid::Calendar(calendar)), by_clock: self.by_clock });
+            return Ok(WindowLayout { shape: Shape::Grid(Grid::Calendar(calendar)), by_clock: self.by_clock });
         }
         let shape = match self.slide {
             Some(slide) => Shape::Grid(Grid::even(size.get(), slide.get(), offset.get())),
             None if offset.get() == 0 => Shape::Session { gap: size.get() },
             None => return Err("a session starts with its first record, so it has no offset; remove `.offset`".into()),
         };
-        Ok(Layout { shape, by_clock: self.by_clock })
+        Ok(WindowLayout { shape, by_clock: self.by_clock })
     }
 }
 
 /// A [`WindowSpec`] that has been checked.
 #[derive(Clone)]
-pub struct Layout {
+pub struct WindowLayout {
     pub(super) shape: Shape,
     pub(super) by_clock: bool,
 }
@@ -202,7 +200,7 @@ impl Shape {
     }
 }
 
-impl Layout {
+impl WindowLayout {
     /// One window for each key that never ends, for a trigger to cut up.
     pub fn global() -> Self {
         Self { shape: Shape::Global, by_clock: false }
@@ -214,7 +212,7 @@ impl Layout {
     }
 }
 
-impl fmt::Display for Layout {
+impl fmt::Display for WindowLayout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.shape {
             Shape::Grid(grid) => write!(f, "{grid}")?,

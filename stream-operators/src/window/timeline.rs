@@ -1,16 +1,17 @@
-use super::Window;
+use super::bounds::{MAX_LENGTH, Window};
 use super::functions::Arrival;
-use super::late::LateRecords;
-use super::spec::{Layout, MAX_LENGTH, Shape};
+use super::spec::{Shape, WindowLayout};
 use crate::batch::NO_TIME;
 use crate::emitter::{Buffers, missing_timestamp};
+use crate::late::LateRecords;
+use crate::millis::Millis;
 use crate::operator::{Outcome, Output, Signal};
 use crate::record::{BoxError, Record};
-use crate::time::{Millis, advance};
+use crate::time::advance;
 
 /// The time that a window operator goes by, event time or the clock, and what is late in it.
 pub(super) struct Timeline {
-    pub(super) layout: Layout,
+    pub(super) layout: WindowLayout,
     lateness: Millis,
     late_to: Option<&'static str>,
     /// How long after its last millisecond a window can still get a record.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::trigger::TriggerAction::{Continue, Fire, FireAndPurge};
 use super::trigger::{Trigger, TriggerAction, TriggerContext};
-use crate::time::Millis;
+use crate::millis::Millis;
 
 /// See [`end_of_window`].
 #[derive(Clone, Copy, Debug)]

@@ -1,3 +1,5 @@
+//! Lengths of time.
+
 use std::fmt;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::time::Duration;

@@ -1,0 +1,40 @@
+//! The settings of a window stage.
+
+use std::sync::Arc;
+
+use super::evictor::Evictor;
+use super::spec::WindowLayout;
+use super::trigger::AnyTrigger;
+use crate::millis::Millis;
+
+/// All that is said about a window before the stage that computes it.
+pub struct Windowing<T> {
+    /// Which windows there are.
+    pub layout: WindowLayout,
+    /// How long a window is kept after its end.
+    pub lateness: Millis,
+    /// The side output for late records.
+    pub late_to: Option<&'static str>,
+    /// When a window fires, if not at its end.
+    pub trigger: Option<Arc<dyn AnyTrigger<T>>>,
+    /// Which records are dropped before it fires.
+    pub evictor: Option<Arc<dyn Evictor<T>>>,
+}
+
+impl<T> Windowing<T> {
+    /// Windows that fire at their end and are then dropped.
+    pub fn new(layout: WindowLayout) -> Self {
+        Self { layout, lateness: Millis::new(0), late_to: None, trigger: None, evictor: None }
+    }
+
+    /// Whether batch mode can do without sorting, given a function that ignores the order of records.
+    pub fn ignores_order(&self) -> bool {
+        self.trigger.is_none() && self.evictor.is_none() && !self.layout.shape.is_session()
+    }
+}
+
+impl<T> Clone for Windowing<T> {
+    fn clone(&self) -> Self {
+        Self { layout: self.layout.clone(), trigger: self.trigger.clone(), evictor: self.evictor.clone(), ..*self }
+    }
+}
