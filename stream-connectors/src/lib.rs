@@ -21,14 +21,14 @@ pub use channel::{ChannelSender, ChannelSource, JobEnded, channel_source};
 pub use collection::{Elements, elements, text_lines};
 pub use csv::{Csv, CsvOutput, csv_files, write_csv};
 pub use in_process::{Collected, Discard, collect_into, for_each, try_for_each};
-pub use input::{FileSource, Paths, StdinLines, stdin_lines};
+pub use input::{FileSource, Paths, StdinLines, stdin_lines, text_files};
 pub use input::{SocketLines, socket_lines};
 pub use json::{JsonLines, JsonLinesOutput, json_lines, write_json_lines};
 #[cfg(feature = "kafka")]
 pub use kafka::{KafkaCluster, KafkaMessage, KafkaOffset, KafkaSink, KafkaSource, kafka, kafka_sink};
-pub use output::{Destination, FileSink, OneFile, PartFiles, Print, file, part_files};
+pub use output::{Destination, FileSink, OneFile, PartFiles, Print, file, part_files, write_text};
 pub use sequence::{Integer, Sequence, sequence};
-pub use text::{Text, text_files, write_text};
+pub use text::Text;
 pub use timestamp::{InvalidTimestamp, Timestamp};
 
 /// A number that tells one job's output from another's. It is never 0, and fits a JSON number of any reader.

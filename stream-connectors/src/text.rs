@@ -5,6 +5,11 @@ use serde::{Serialize, Serializer};
 
 use crate::serializing::{Stopped, answer, integers_as_digits};
 
+/// The format of [`text_files`](crate::text_files) and [`write_text`](crate::write_text).
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Text;
+
 #[inline]
 pub(crate) fn render<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<(), Stopped> {
     match value.serialize(Plain(out)) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use memchr::memchr;
 
-use super::is_formula;
+use super::formula::is_formula;
 use crate::input::Fault;
 
 /// The delimiters that need no option.

@@ -1,8 +1,8 @@
 //! Says what is wrong with a row, and the likely cause.
 
-use super::read::TableReader;
 use super::read_cell::Misfit;
 use super::shape::Shape;
+use super::table::TableReader;
 use crate::input::{Fault, excerpt};
 
 impl TableReader {

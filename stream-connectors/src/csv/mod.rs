@@ -5,209 +5,22 @@
 
 mod cells;
 mod faults;
+mod formula;
 mod header;
+mod header_search;
 mod layout;
 mod numbers;
 mod read;
 mod read_cell;
 mod read_row;
 mod shape;
+mod sink;
+mod source;
+mod table;
 mod write;
 mod write_cell;
 
-use stream_operators::Record;
-
-use self::numbers::DecimalMark;
 pub use self::read::Csv;
+pub use self::sink::write_csv;
+pub use self::source::csv_files;
 pub use self::write::CsvOutput;
-use crate::input::{FileSource, Paths};
-use crate::output::{Destination, FileSink};
-
-/// A source of the rows of CSV files. See [`FileSource`] for its options.
-///
-/// The fields of a struct are found by the header, in any order and letter case, below any title. A tuple takes the
-/// cells in order, and its file has no header. Cells may be separated by commas, semicolons, tabs or bars.
-///
-/// ```
-/// # use stream_dsl::prelude::*;
-/// # let folder = tempfile::tempdir()?;
-/// # std::env::set_current_dir(&folder)?;
-/// #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-/// struct Sale {
-///     item: String,
-///     count: u32,
-/// }
-///
-/// std::fs::write("in.csv", "Count,Item\n2,mug\n")?;
-/// let out = Collected::new();
-/// let job = stream_job! { source(csv_files::<Sale>("in.csv")) |> collect_into(&out) };
-/// job.parallelism(1).execute()?;
-/// assert_eq!(out.take(), [Sale { item: "mug".into(), count: 2 }]);
-/// # Ok::<(), BoxError>(())
-/// ```
-pub fn csv_files<T: Record>(paths: impl Paths) -> FileSource<Csv<T>> {
-    FileSource::new(paths, Csv::new())
-}
-
-/// A sink that writes each record as a row of CSV, under a header if its fields have names.
-///
-/// Text that a spreadsheet would run as a formula gets an apostrophe in front, which [`csv_files`] takes off again.
-///
-/// ```
-/// # use stream_dsl::prelude::*;
-/// # let folder = tempfile::tempdir()?;
-/// # std::env::set_current_dir(&folder)?;
-/// let to_file = stream_dsl::connectors::write_csv("out.csv");
-/// let job = stream_job! { source(elements([('a', 1), ('b', 2)])) |> sink(to_file) };
-/// job.parallelism(1).execute()?;
-/// assert_eq!(std::fs::read_to_string("out.csv")?, "a,1\nb,2\n");
-/// # Ok::<(), BoxError>(())
-/// ```
-pub fn write_csv(to: impl Into<Destination>) -> FileSink<CsvOutput> {
-    FileSink::new(to, CsvOutput::new())
-}
-
-impl<T> FileSource<Csv<T>> {
-    /// The ASCII character between cells. By default the first row shows it.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// # let folder = tempfile::tempdir()?;
-    /// # std::env::set_current_dir(&folder)?;
-    /// std::fs::write("in.csv", "a:1\n")?;
-    /// let out = Collected::new();
-    /// let job = stream_job! { source(csv_files::<(char, u32)>("in.csv").delimiter(':')) |> collect_into(&out) };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', 1)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn delimiter(mut self, delimiter: char) -> Self {
-        self.format.delimiter = Some(delimiter);
-        self
-    }
-
-    /// Passes over the first lines of each file.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// # let folder = tempfile::tempdir()?;
-    /// # std::env::set_current_dir(&folder)?;
-    /// std::fs::write("in.csv", "Sales of March\na,1\n")?;
-    /// let out = Collected::new();
-    /// let job = stream_job! { source(csv_files::<(char, u32)>("in.csv").skip_lines(1)) |> collect_into(&out) };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', 1)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn skip_lines(mut self, count: usize) -> Self {
-        self.format.skip_lines = count;
-        self
-    }
-
-    /// Names the columns of files that have no header.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// # let folder = tempfile::tempdir()?;
-    /// # std::env::set_current_dir(&folder)?;
-    /// #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-    /// struct Sale {
-    ///     item: String,
-    ///     count: u32,
-    /// }
-    ///
-    /// std::fs::write("in.csv", "2,mug\n")?;
-    /// let out = Collected::new();
-    /// let job = stream_job! { source(csv_files::<Sale>("in.csv").columns(["count", "item"])) |> collect_into(&out) };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [Sale { item: "mug".into(), count: 2 }]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.format.columns = Some(names.into_iter().map(Into::into).collect());
-        self
-    }
-
-    /// Reads numbers that are written as `1234,5`, `1.234,5` or `1 234,5`.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// # let folder = tempfile::tempdir()?;
-    /// # std::env::set_current_dir(&folder)?;
-    /// std::fs::write("in.csv", "a\t1.234,5\n")?;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(csv_files::<(char, f64)>("in.csv").delimiter('\t').decimal_comma()) |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', 1234.5)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn decimal_comma(mut self) -> Self {
-        self.format.style.decimal_mark = Some(DecimalMark::Comma);
-        self
-    }
-
-    /// Reads numbers that are written as `1,234.5` or `1 234.5`. `1234.5` needs no option.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// # let folder = tempfile::tempdir()?;
-    /// # std::env::set_current_dir(&folder)?;
-    /// std::fs::write("in.csv", "a\t1,234.5\n")?;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(csv_files::<(char, f64)>("in.csv").delimiter('\t').decimal_point()) |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', 1234.5)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn decimal_point(mut self) -> Self {
-        self.format.style.decimal_mark = Some(DecimalMark::Point);
-        self
-    }
-
-    /// Keeps text as it stands: the spaces around a cell without quotes, and the apostrophe before a formula.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// # let folder = tempfile::tempdir()?;
-    /// # std::env::set_current_dir(&folder)?;
-    /// std::fs::write("in.csv", " a \n")?;
-    /// let out = Collected::new();
-    /// let job = stream_job! { source(csv_files::<String>("in.csv").raw_text()) |> collect_into(&out) };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [" a "]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn raw_text(mut self) -> Self {
-        self.format.style.raw_text = true;
-        self
-    }
-}
-
-impl FileSink<CsvOutput> {
-    /// Puts no apostrophe before text that starts with `=`, `+`, `-` or `@`. Use it for files that only programs read.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// # let folder = tempfile::tempdir()?;
-    /// # std::env::set_current_dir(&folder)?;
-    /// use stream_dsl::connectors::write_csv;
-    ///
-    /// let job = stream_job! { source(elements([("=A1".to_owned(), 1)])) |> sink(write_csv("out.csv").raw_text()) };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(std::fs::read_to_string("out.csv")?, "=A1,1\n");
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn raw_text(mut self) -> Self {
-        self.format.raw_text = true;
-        self
-    }
-}
-
-/// Whether a spreadsheet would run this text. Leading apostrophes do not count, so that a guard can be undone.
-fn is_formula(text: &str) -> bool {
-    text.trim_start_matches('\'').starts_with(['=', '+', '-', '@', '\t', '\r'])
-}

@@ -4,13 +4,14 @@ use std::marker::PhantomData;
 
 use stream_operators::{Record, SourceOutput};
 
-use super::cells::{Cell, DELIMITERS, scan, split};
+use super::cells::{Cell, scan};
 use super::faults::fatal_if_several_lines;
 use super::header::Header;
-use super::layout::{Layout, MOST_LINES_ABOVE, only_delimiter};
+use super::layout::{MOST_LINES_ABOVE, TableLayout};
 use super::read_cell::{CellValue, Style};
 use super::read_row::Row;
 use super::shape::Shape;
+use super::table::TableReader;
 use crate::input::{Fault, Parse};
 
 /// The format of [`csv_files`](crate::csv_files).
@@ -24,19 +25,14 @@ pub struct Csv<T> {
     records: PhantomData<fn() -> T>,
 }
 
-/// The part of the work that is the same for every type of record.
-#[derive(Clone, Debug)]
-pub(super) struct TableReader {
-    pub shape: Shape,
-    pub layout: Layout,
-    pub cells: Vec<Cell>,
-    in_quotes: bool,
-}
-
 impl<T: Record> Csv<T> {
     pub(super) fn new() -> Self {
-        let reader =
-            TableReader { shape: Shape::of::<T>(), layout: Layout::default(), cells: Vec::new(), in_quotes: false };
+        let reader = TableReader {
+            shape: Shape::of::<T>(),
+            layout: TableLayout::default(),
+            cells: Vec::new(),
+            in_quotes: false,
+        };
         Self { delimiter: None, skip_lines: 0, columns: None, style: Style::default(), reader, records: PhantomData }
     }
 }
@@ -44,7 +40,7 @@ impl<T: Record> Csv<T> {
 impl<T: Record> Parse for Csv<T> {
     type Record = T;
     /// `None` before the file is opened.
-    type Memory = Option<Layout>;
+    type Memory = Option<TableLayout>;
 
     const NAME: &str = "CSV Files";
     // A line may be the middle of a quoted cell, and only the lines before it can tell.
@@ -59,17 +55,17 @@ impl<T: Record> Parse for Csv<T> {
         }
     }
 
-    fn memory(&self) -> Option<Layout> {
+    fn memory(&self) -> Option<TableLayout> {
         Some(self.reader.layout.clone())
     }
 
-    fn recall(&mut self, memory: Option<Layout>) {
-        self.reader.layout = memory.unwrap_or_else(|| Layout {
+    fn recall(&mut self, memory: Option<TableLayout>) {
+        self.reader.layout = memory.unwrap_or_else(|| TableLayout {
             lines_to_skip: self.skip_lines,
             delimiter: self.delimiter.map(|delimiter| delimiter as u8),
             delimiter_is_stated: self.delimiter.is_some(),
             header: self.columns.clone().map(|names| Header::new(names, self.reader.fields())),
-            ..Layout::default()
+            ..TableLayout::default()
         });
     }
 
@@ -136,34 +132,6 @@ impl<T: Record> Parse for Csv<T> {
 }
 
 impl TableReader {
-    pub fn fields(&self) -> &'static [&'static str] {
-        if let Shape::Fields(fields) = self.shape { fields } else { &[] }
-    }
-
-    #[inline]
-    pub fn names(&self) -> &[String] {
-        self.layout.header.as_ref().map_or(&[], |header| &header.names)
-    }
-
-    /// What may separate the cells of the next row.
-    #[inline]
-    pub fn delimiters(&self) -> &[u8] {
-        match (&self.layout.delimiter, self.shape) {
-            (Some(delimiter), _) => std::slice::from_ref(delimiter),
-            (None, Shape::Cells(Some(1))) => b",",
-            (None, _) => DELIMITERS,
-        }
-    }
-
-    /// Fills `cells`. The first row that has a delimiter shows which one the file uses.
-    #[inline(always)]
-    pub fn split(&mut self, text: &str, width: Option<usize>) -> Result<(), Fault> {
-        if self.layout.delimiter.is_none() && !matches!(self.shape, Shape::Cells(Some(1))) {
-            self.layout.delimiter = only_delimiter(text, width)?;
-        }
-        split(text, self.layout.delimiter.unwrap_or(b','), &mut self.cells)
-    }
-
     /// Cuts a row and checks its width. Returns whether it holds anything.
     #[inline]
     fn cut(&mut self, text: &str, style: &Style) -> Result<bool, Fault> {

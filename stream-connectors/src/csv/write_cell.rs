@@ -4,7 +4,7 @@ use serde::ser::{Error, Impossible};
 use serde::{Serialize, Serializer};
 
 use super::cells::DELIMITERS;
-use super::is_formula;
+use super::formula::is_formula;
 use super::read_cell::{boolean, starts_as_number};
 use crate::json::write_exactly;
 use crate::serializing::{Stopped, answer, integers_as_digits};

@@ -5,11 +5,13 @@ use std::io::{self, Read};
 use memchr::memchr2;
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, CHUNK};
+use super::bytes::{Bytes, CHUNK};
+
+pub(super) const DEFAULT_MAX_RECORD_SIZE: usize = 64 * 1024 * 1024;
 
 /// How much of a text has been turned into records.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Progress {
+pub(super) struct TextProgress {
     pub bytes: u64,
     pub lines: u64,
     /// The CRC-32 of those bytes.
@@ -17,7 +19,7 @@ pub(super) struct Progress {
     after: After,
 }
 
-impl Progress {
+impl TextProgress {
     /// The start of a further range, whose checksum goes on from this one's.
     pub fn carried_over(self) -> Self {
         Self { checksum: self.checksum, ..Self::default() }
@@ -73,11 +75,11 @@ pub(super) struct Lines {
     /// The line ends between `record_start` and `line_start`.
     inner_lines: u64,
     /// Its bytes and checksum reach up to the start of `buffer`.
-    progress: Progress,
+    progress: TextProgress,
 }
 
 impl Lines {
-    pub fn new(input: Bytes, to_skip: u64, progress: Progress, limit: usize) -> Self {
+    pub fn new(input: Bytes, to_skip: u64, progress: TextProgress, limit: usize) -> Self {
         Self {
             input,
             to_skip,
@@ -220,17 +222,21 @@ impl Lines {
         self.progress.bytes + self.record_start as u64
     }
 
-    pub fn progress(&self) -> Progress {
+    pub fn progress(&self) -> TextProgress {
         let uncounted = &self.buffer[..self.record_start];
         let mut checksum = crc32fast::Hasher::new_with_initial(self.progress.checksum);
         checksum.update(uncounted);
-        Progress { bytes: self.progress.bytes + uncounted.len() as u64, checksum: checksum.finalize(), ..self.progress }
+        TextProgress {
+            bytes: self.progress.bytes + uncounted.len() as u64,
+            checksum: checksum.finalize(),
+            ..self.progress
+        }
     }
 }
 
 /// Counts the lines of a text.
 pub(super) fn count_lines(text: Bytes) -> io::Result<u64> {
-    let mut lines = Lines::new(text, 0, Progress::default(), CHUNK);
+    let mut lines = Lines::new(text, 0, TextProgress::default(), CHUNK);
     while !lines.input_ended {
         lines.fill()?;
         while lines.next(|_| true).is_some() {}

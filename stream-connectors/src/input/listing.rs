@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use stream_operators::BoxError;
 
-use super::cannot_read;
+use super::errors::cannot_read;
 
 /// One path, or an array, slice or `Vec` of them. Each names a file, a named pipe, a folder or a glob.
 // Not `IntoIterator`, which would take one `&Path` for the list of its components.

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use stream_operators::codec;
 use stream_operators::log::tell;
 
-use super::lines::{Lines, Progress};
-use super::{Bytes, CHUNK};
+use super::bytes::{Bytes, CHUNK};
+use super::lines::{Lines, TextProgress};
 use crate::lock;
 
 /// How many of the first bytes decide. Different exports may well share a title and a header.
@@ -22,7 +22,7 @@ const HEAD: usize = 4096;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PipeMark {
     pub(super) head: codec::Bytes,
-    pub(super) progress: Progress,
+    pub(super) progress: TextProgress,
 }
 
 pub(super) struct Pipe {
@@ -45,10 +45,10 @@ impl Pipe {
 
     /// The lines that have not been read before. Until it is known which those are, this fails with `WouldBlock`.
     pub fn unread_lines(&mut self, limit: usize, waker: &Waker) -> io::Result<Lines> {
-        let Progress { bytes: wanted, lines, checksum, .. } = self.earlier.progress;
+        let TextProgress { bytes: wanted, lines, checksum, .. } = self.earlier.progress;
         // One short line that comes again, such as a heartbeat or a header, does not show that the input is the same.
         if lines <= 1 && wanted < HEAD as u64 {
-            return self.lines(Vec::new(), Progress::default(), limit);
+            return self.lines(Vec::new(), TextProgress::default(), limit);
         }
         let mut chunk = vec![0; (wanted - self.passed).min(CHUNK as u64) as usize];
         if !chunk.is_empty() {
@@ -57,7 +57,7 @@ impl Pipe {
             let head = &self.earlier.head.0;
             let (agreed, expected) = head.split_at(self.passed.min(head.len() as u64) as usize);
             if chunk.iter().zip(expected).any(|(byte, expected)| byte != expected) || (count, self.passed) == (0, 0) {
-                return self.lines([agreed, &chunk].concat(), Progress::default(), limit);
+                return self.lines([agreed, &chunk].concat(), TextProgress::default(), limit);
             }
             if count == 0 {
                 return Err(self.not_the_same("ends before"));
@@ -77,7 +77,7 @@ impl Pipe {
         self.lines(Vec::new(), self.earlier.progress, limit)
     }
 
-    fn lines(&mut self, first: Vec<u8>, progress: Progress, limit: usize) -> io::Result<Lines> {
+    fn lines(&mut self, first: Vec<u8>, progress: TextProgress, limit: usize) -> io::Result<Lines> {
         let text = self.text.take().ok_or_else(|| io::Error::other("it is being read already"))?;
         Ok(Lines::new(Box::new(Cursor::new(first).chain(text)), 0, progress, limit))
     }

@@ -10,12 +10,13 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 use stream_operators::BoxError;
 
+use super::bytes::{Bytes, CHUNK};
 use super::decode::{decode, plain_text_start};
-use super::lines::Progress;
+use super::errors::{cannot_read, mismatch};
+use super::lines::TextProgress;
 use super::pipe::PipeMark;
 use super::ranges::{Range, Stripe};
 use super::waiting::Growing;
-use super::{Bytes, CHUNK, cannot_read, mismatch};
 
 /// The [`Range`] of a file's text that is being read, and how far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,7 +26,7 @@ pub struct FilePosition<M> {
     pub(super) start: u64,
     pub(super) end: Option<u64>,
     /// Its checksum also covers the stripe's earlier ranges.
-    pub(super) progress: Progress,
+    pub(super) progress: TextProgress,
     /// `None` if the file is read whole.
     #[serde(default)]
     pub(super) stripe: Option<Stripe>,
@@ -39,7 +40,7 @@ pub struct FilePosition<M> {
 
 impl<M: Default> FilePosition<M> {
     pub(super) fn whole(path: &Path, stamp: Option<Stamp>) -> Self {
-        let (Range { start, end }, progress) = (Range::WHOLE, Progress::default());
+        let (Range { start, end }, progress) = (Range::WHOLE, TextProgress::default());
         Self { path: path.into(), start, end, progress, stripe: None, stamp, memory: M::default(), pipe: None }
     }
 

@@ -6,14 +6,14 @@ use std::task::Waker;
 
 use stream_operators::{BoxError, ReadStatus, SourceOutput, SplitReader};
 
-use super::cannot_read;
 use super::decode::{decode, plain_text_start};
+use super::errors::cannot_read;
 use super::lines::{Lines, count_lines};
+use super::options::Options;
 use super::pipe::Pipe;
 use super::position::{FilePosition, Stamp, text_from};
 use super::ranges::Range;
 use super::records::{Origin, Parse, Records};
-use super::source::Options;
 use super::waiting::{read_on_thread, wake_soon};
 
 /// So much of a compressed file may be read twice.

@@ -4,7 +4,7 @@ use std::io;
 
 use stream_operators::{BoxError, ReadStatus, Record, Rejected, SourceOutput};
 
-use super::cannot_read;
+use super::errors::cannot_read;
 use super::lines::{Flaw, Frame, Lines};
 
 /// A format that can be read. Each reader works on a clone of its own.

@@ -9,9 +9,10 @@ use std::time::Duration;
 use stream_operators::{BoxError, OutputTag, ReadStatus, Rejected, Source, SourceOutput, Split, SplitReader};
 
 use super::decode::decode;
+use super::errors::cannot_read;
 use super::records::Records;
+use super::text::live_text;
 use super::waiting::read_on_thread;
-use super::{cannot_read, live_text};
 use crate::Text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

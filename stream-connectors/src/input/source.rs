@@ -12,12 +12,14 @@ use stream_operators::source::SplitFacts;
 use stream_operators::{BoxError, Millis, OutputTag, Rejected, Source, Split};
 
 use super::decode::plain_text_start;
+use super::errors::{cannot_read, mismatch};
+use super::lines::DEFAULT_MAX_RECORD_SIZE;
 use super::listing::{Paths, identity, list, whole_folders, would_list};
+use super::options::Options;
 use super::position::{FilePosition, Stamp};
 use super::ranges::{Range, Stripe};
 use super::reader::FileReader;
 use super::records::Parse;
-use super::{DEFAULT_MAX_RECORD_SIZE, cannot_read, mismatch};
 use crate::timestamp::DateOrder;
 
 /// A watched file that changed within this time, or within the interval if that is less, may be half written.
@@ -35,16 +37,6 @@ pub struct FileSource<F> {
     options: Options,
     watch: Option<Millis>,
     unknown_encoding: Option<String>,
-}
-
-/// What a reader needs to know.
-#[derive(Clone, Debug)]
-pub(super) struct Options {
-    pub encoding: Option<&'static Encoding>,
-    pub max_record_size: usize,
-    pub follow: bool,
-    pub rejects: Option<OutputTag<Rejected>>,
-    pub date_order: Option<DateOrder>,
 }
 
 impl<F> FileSource<F> {

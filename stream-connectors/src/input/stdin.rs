@@ -9,10 +9,12 @@ use stream_operators::log::warn;
 use stream_operators::{BoxError, OutputTag, ReadStatus, Rejected, Source, SourceOutput, Split, SplitReader};
 
 use super::decode::decode;
+use super::errors::cannot_read;
+use super::lines::DEFAULT_MAX_RECORD_SIZE;
 use super::pipe::{Pipe, PipeMark};
 use super::records::Records;
+use super::text::live_lines;
 use super::waiting::read_on_thread;
-use super::{DEFAULT_MAX_RECORD_SIZE, cannot_read, live_lines};
 use crate::{Text, lock};
 
 const NAME: &str = "standard input";

@@ -9,7 +9,7 @@ use std::task::Waker;
 use std::thread;
 use std::time::Duration;
 
-use super::{Bytes, CHUNK};
+use super::bytes::{Bytes, CHUNK};
 use crate::lock;
 
 const QUEUED_CHUNKS: usize = 4;

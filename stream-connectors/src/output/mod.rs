@@ -6,6 +6,7 @@ mod one_file;
 mod parts;
 mod print;
 mod sink;
+mod text;
 
 use std::ffi::OsStr;
 use std::io;
@@ -16,6 +17,7 @@ pub use parts::{PartFiles, part_files};
 pub use print::Print;
 pub use sink::{Destination, FileSink, Format, Render};
 use stream_operators::{BoxError, OutputClosed, Promise, StateMismatch};
+pub use text::write_text;
 
 /// Lines are gathered until they fill this many bytes.
 const BUFFER: usize = 64 * 1024;

@@ -24,10 +24,10 @@ pub trait Render<T>: Format {
 
 /// Where a [`FileSink`] writes. A path, [`file()`] and [`part_files`](crate::part_files) convert to it.
 #[derive(Clone, Debug)]
-pub struct Destination(Kind);
+pub struct Destination(DestinationKind);
 
 #[derive(Clone, Debug)]
-enum Kind {
+enum DestinationKind {
     One(OneFile),
     Parts(PartFiles),
 }
@@ -40,13 +40,13 @@ impl<P: AsRef<Path>> From<P> for Destination {
 
 impl From<OneFile> for Destination {
     fn from(one: OneFile) -> Self {
-        Self(Kind::One(one))
+        Self(DestinationKind::One(one))
     }
 }
 
 impl From<PartFiles> for Destination {
     fn from(parts: PartFiles) -> Self {
-        Self(Kind::Parts(parts))
+        Self(DestinationKind::Parts(parts))
     }
 }
 
@@ -54,7 +54,7 @@ impl From<PartFiles> for Destination {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct FileSink<F> {
-    to: Kind,
+    to: DestinationKind,
     pub(crate) format: F,
 }
 
@@ -72,11 +72,11 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
     }
 
     fn is_parallel(&self) -> bool {
-        matches!(self.to, Kind::Parts(_))
+        matches!(self.to, DestinationKind::Parts(_))
     }
 
     fn withholds_output(&self) -> bool {
-        matches!(self.to, Kind::Parts(_))
+        matches!(self.to, DestinationKind::Parts(_))
     }
 
     fn makes_promises(&self) -> bool {
@@ -85,50 +85,50 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
 
     fn files(&self) -> Vec<PathBuf> {
         match &self.to {
-            Kind::One(one) => one.files(),
-            Kind::Parts(parts) => parts.files(),
+            DestinationKind::One(one) => one.files(),
+            DestinationKind::Parts(parts) => parts.files(),
         }
     }
 
     fn typical_file(&self) -> Option<PathBuf> {
         match &self.to {
-            Kind::One(one) => one.files().pop(),
-            Kind::Parts(parts) => Some(parts.typical_part(F::EXTENSION)),
+            DestinationKind::One(one) => one.files().pop(),
+            DestinationKind::Parts(parts) => Some(parts.typical_part(F::EXTENSION)),
         }
     }
 
     fn stream_path(&self) -> Option<PathBuf> {
         match &self.to {
-            Kind::One(one) => one.stream_path(),
-            Kind::Parts(_) => None,
+            DestinationKind::One(one) => one.stream_path(),
+            DestinationKind::Parts(_) => None,
         }
     }
 
     fn begin(&self) -> Result<Option<Promise>, BoxError> {
         match &self.to {
-            Kind::One(one) => one.begin(),
-            Kind::Parts(parts) => parts.begin().map(Some),
+            DestinationKind::One(one) => one.begin(),
+            DestinationKind::Parts(parts) => parts.begin().map(Some),
         }
     }
 
     fn check_promises(&self, promises: &[Promise], from: ResumedFrom) -> Result<(), BoxError> {
         match &self.to {
-            Kind::One(one) => one.check_promises(promises, from),
-            Kind::Parts(parts) => parts.check_promises(promises, from),
+            DestinationKind::One(one) => one.check_promises(promises, from),
+            DestinationKind::Parts(parts) => parts.check_promises(promises, from),
         }
     }
 
     fn recover(&self, promises: &[Promise]) -> Result<(), BoxError> {
         match &self.to {
-            Kind::One(one) => one.recover(promises),
-            Kind::Parts(parts) => parts.recover(promises),
+            DestinationKind::One(one) => one.recover(promises),
+            DestinationKind::Parts(parts) => parts.recover(promises),
         }
     }
 
     fn open(&self, subtask: Subtask) -> Result<LineWriter<F>, BoxError> {
         let outlet: Box<dyn Outlet> = match &self.to {
-            Kind::One(one) => Box::new(one.open()?),
-            Kind::Parts(parts) => Box::new(parts.open(subtask, F::EXTENSION)?),
+            DestinationKind::One(one) => Box::new(one.open()?),
+            DestinationKind::Parts(parts) => Box::new(parts.open(subtask, F::EXTENSION)?),
         };
         Ok(LineWriter::new(self.format.clone(), outlet))
     }

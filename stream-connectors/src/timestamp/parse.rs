@@ -2,7 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use super::DateOrder;
 use super::calendar::{DAY, day_of};
 
 const NO_TIME: &str = "this is not a time; write 2024-03-01T12:00:00Z, 2024-03-01 12:00:00 or epoch milliseconds";
@@ -10,6 +9,13 @@ const NO_SUCH_DATE: &str = "the calendar has no such date";
 const SHORT_YEAR: &str = "a year of two digits leaves the century and the order open; write all four";
 const WHICH_ORDER: &str =
     "the date could have its day or its month first; add `.day_first()` or `.month_first()` to the file source";
+
+/// How to read a date that ends with its year.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
 
 pub(crate) const ROUNDED: &str = "a spreadsheet has cut off its last digits; export the column as a plain number";
 const MONTHS: [&str; 12] = [

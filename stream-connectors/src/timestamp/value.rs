@@ -1,7 +1,4 @@
-//! A point in time as a field of a record.
-
-mod calendar;
-mod parse;
+//! The type itself, and how it is read and written.
 
 use std::cell::Cell;
 use std::fmt;
@@ -11,7 +8,8 @@ use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use stream_operators::time::EventTime;
 
-pub(crate) use self::parse::ROUNDED;
+use super::calendar;
+use super::parse::{self, DateOrder};
 
 /// Asks the CSV reader for the text of a cell, which shows more than the number in it would.
 pub(crate) const SERDE_NAME: &str = "stream_dsl::Timestamp";
@@ -52,13 +50,6 @@ impl EventTime for Timestamp {
     fn epoch_millis(self) -> Option<i64> {
         Some(self.0)
     }
-}
-
-/// How to read a date that ends with its year.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum DateOrder {
-    DayFirst,
-    MonthFirst,
 }
 
 /// The options of the file source that is reading.

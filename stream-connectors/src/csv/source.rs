@@ -1,0 +1,153 @@
+//! The CSV source and its options.
+
+use stream_operators::Record;
+
+use super::numbers::DecimalMark;
+use super::read::Csv;
+use crate::input::{FileSource, Paths};
+
+/// A source of the rows of CSV files. See [`FileSource`] for its options.
+///
+/// The fields of a struct are found by the header, in any order and letter case, below any title. A tuple takes the
+/// cells in order, and its file has no header. Cells may be separated by commas, semicolons, tabs or bars.
+///
+/// ```
+/// # use stream_dsl::prelude::*;
+/// # let folder = tempfile::tempdir()?;
+/// # std::env::set_current_dir(&folder)?;
+/// #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+/// struct Sale {
+///     item: String,
+///     count: u32,
+/// }
+///
+/// std::fs::write("in.csv", "Count,Item\n2,mug\n")?;
+/// let out = Collected::new();
+/// let job = stream_job! { source(csv_files::<Sale>("in.csv")) |> collect_into(&out) };
+/// job.parallelism(1).execute()?;
+/// assert_eq!(out.take(), [Sale { item: "mug".into(), count: 2 }]);
+/// # Ok::<(), BoxError>(())
+/// ```
+pub fn csv_files<T: Record>(paths: impl Paths) -> FileSource<Csv<T>> {
+    FileSource::new(paths, Csv::new())
+}
+
+impl<T> FileSource<Csv<T>> {
+    /// The ASCII character between cells. By default the first row shows it.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// std::fs::write("in.csv", "a:1\n")?;
+    /// let out = Collected::new();
+    /// let job = stream_job! { source(csv_files::<(char, u32)>("in.csv").delimiter(':')) |> collect_into(&out) };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [('a', 1)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn delimiter(mut self, delimiter: char) -> Self {
+        self.format.delimiter = Some(delimiter);
+        self
+    }
+
+    /// Passes over the first lines of each file.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// std::fs::write("in.csv", "Sales of March\na,1\n")?;
+    /// let out = Collected::new();
+    /// let job = stream_job! { source(csv_files::<(char, u32)>("in.csv").skip_lines(1)) |> collect_into(&out) };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [('a', 1)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn skip_lines(mut self, count: usize) -> Self {
+        self.format.skip_lines = count;
+        self
+    }
+
+    /// Names the columns of files that have no header.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    /// struct Sale {
+    ///     item: String,
+    ///     count: u32,
+    /// }
+    ///
+    /// std::fs::write("in.csv", "2,mug\n")?;
+    /// let out = Collected::new();
+    /// let job = stream_job! { source(csv_files::<Sale>("in.csv").columns(["count", "item"])) |> collect_into(&out) };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [Sale { item: "mug".into(), count: 2 }]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.format.columns = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Reads numbers that are written as `1234,5`, `1.234,5` or `1 234,5`.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// std::fs::write("in.csv", "a\t1.234,5\n")?;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(csv_files::<(char, f64)>("in.csv").delimiter('\t').decimal_comma()) |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [('a', 1234.5)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn decimal_comma(mut self) -> Self {
+        self.format.style.decimal_mark = Some(DecimalMark::Comma);
+        self
+    }
+
+    /// Reads numbers that are written as `1,234.5` or `1 234.5`. `1234.5` needs no option.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// std::fs::write("in.csv", "a\t1,234.5\n")?;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(csv_files::<(char, f64)>("in.csv").delimiter('\t').decimal_point()) |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [('a', 1234.5)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn decimal_point(mut self) -> Self {
+        self.format.style.decimal_mark = Some(DecimalMark::Point);
+        self
+    }
+
+    /// Keeps text as it stands: the spaces around a cell without quotes, and the apostrophe before a formula.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// std::fs::write("in.csv", " a \n")?;
+    /// let out = Collected::new();
+    /// let job = stream_job! { source(csv_files::<String>("in.csv").raw_text()) |> collect_into(&out) };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [" a "]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn raw_text(mut self) -> Self {
+        self.format.style.raw_text = true;
+        self
+    }
+}

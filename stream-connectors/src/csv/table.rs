@@ -1,0 +1,45 @@
+//! The state of a CSV file that is being read.
+
+use super::cells::{Cell, DELIMITERS, split};
+use super::layout::{TableLayout, only_delimiter};
+use super::shape::Shape;
+use crate::input::Fault;
+
+/// The part of the work that is the same for every type of record.
+#[derive(Clone, Debug)]
+pub(super) struct TableReader {
+    pub shape: Shape,
+    pub layout: TableLayout,
+    pub cells: Vec<Cell>,
+    pub in_quotes: bool,
+}
+
+impl TableReader {
+    pub fn fields(&self) -> &'static [&'static str] {
+        if let Shape::Fields(fields) = self.shape { fields } else { &[] }
+    }
+
+    #[inline]
+    pub fn names(&self) -> &[String] {
+        self.layout.header.as_ref().map_or(&[], |header| &header.names)
+    }
+
+    /// What may separate the cells of the next row.
+    #[inline]
+    pub fn delimiters(&self) -> &[u8] {
+        match (&self.layout.delimiter, self.shape) {
+            (Some(delimiter), _) => std::slice::from_ref(delimiter),
+            (None, Shape::Cells(Some(1))) => b",",
+            (None, _) => DELIMITERS,
+        }
+    }
+
+    /// Fills `cells`. The first row that has a delimiter shows which one the file uses.
+    #[inline(always)]
+    pub fn split(&mut self, text: &str, width: Option<usize>) -> Result<(), Fault> {
+        if self.layout.delimiter.is_none() && !matches!(self.shape, Shape::Cells(Some(1))) {
+            self.layout.delimiter = only_delimiter(text, width)?;
+        }
+        split(text, self.layout.delimiter.unwrap_or(b','), &mut self.cells)
+    }
+}

@@ -1,0 +1,16 @@
+//! The options of a file source that apply to each file.
+
+use encoding_rs::Encoding;
+use stream_operators::{OutputTag, Rejected};
+
+use crate::timestamp::DateOrder;
+
+/// What a reader needs to know.
+#[derive(Clone, Debug)]
+pub(super) struct Options {
+    pub encoding: Option<&'static Encoding>,
+    pub max_record_size: usize,
+    pub follow: bool,
+    pub rejects: Option<OutputTag<Rejected>>,
+    pub date_order: Option<DateOrder>,
+}

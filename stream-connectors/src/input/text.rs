@@ -1,0 +1,53 @@
+//! Reads plain text: one record a line.
+
+use stream_operators::SourceOutput;
+
+use super::bytes::Bytes;
+use super::lines::{DEFAULT_MAX_RECORD_SIZE, Lines, TextProgress};
+use super::listing::Paths;
+use super::records::{Fault, Origin, Parse, Records};
+use super::source::FileSource;
+use crate::text::Text;
+
+/// A source of the lines of files, without their line ends. See [`FileSource`] for its options.
+///
+/// ```
+/// # use stream_dsl::prelude::*;
+/// # let folder = tempfile::tempdir()?;
+/// # std::env::set_current_dir(&folder)?;
+/// std::fs::write("book.txt", "to be\nor not\n")?;
+/// let out = Collected::new();
+/// let job = stream_job! { source(text_files("*.txt")) |> collect_into(&out) };
+/// job.parallelism(1).execute()?;
+/// assert_eq!(out.take(), ["to be", "or not"]);
+/// # Ok::<(), BoxError>(())
+/// ```
+pub fn text_files(paths: impl Paths) -> FileSource<Text> {
+    FileSource::new(paths, Text)
+}
+
+impl Parse for Text {
+    type Record = String;
+    type Memory = ();
+
+    const NAME: &str = "Text Files";
+
+    #[inline]
+    fn parse(&mut self, line: &str, out: &mut SourceOutput<String>) -> Result<(), Fault> {
+        out.emit(line.to_owned());
+        Ok(())
+    }
+}
+
+/// The lines of an input that has no options and cannot be read twice.
+pub(super) fn live_text(name: &str, text: Bytes) -> Records<Text> {
+    live_lines(name, Lines::new(text, 0, TextProgress::default(), DEFAULT_MAX_RECORD_SIZE))
+}
+
+pub(super) fn live_lines(name: &str, lines: Lines) -> Records<Text> {
+    Records {
+        lines,
+        format: Text,
+        origin: Origin { name: name.to_owned(), start: 0, lines_before: Box::new(|_| Ok(0)), has_options: false },
+    }
+}
