@@ -7,6 +7,8 @@ pub mod api;
 mod error;
 mod generate;
 mod graph;
+mod node_id;
+mod options;
 mod plan;
 mod settings;
 mod transformation;
@@ -14,6 +16,7 @@ pub mod work;
 
 pub use error::{GraphError, GraphErrorKind, Stage};
 pub use generate::generate;
-pub use graph::{Chain, JobGraph, NodeId, NodeKind, Partitioning, StreamEdge, StreamGraph, StreamNode};
+pub use graph::{Chain, JobGraph, NodeKind, Partitioning, StreamEdge, StreamGraph, StreamNode};
+pub use node_id::NodeId;
 pub use plan::{PlanFormat, UnknownPlanFormat, diagram};
 pub use settings::{CheckpointSettings, JobSettings, Mode, Resources, RestartPolicy, SlotSharingGroup};

@@ -4,13 +4,13 @@ use std::panic::Location;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use stream_operators::Millis;
 use stream_operators::batch::RecordType;
 use stream_operators::keyed::Router;
 use stream_operators::operator::OperatorFactory;
 
+use crate::options::Options;
 use crate::work::Work;
-use crate::{GraphError, GraphErrorKind, Partitioning, Resources, SlotSharingGroup, Stage};
+use crate::{GraphError, GraphErrorKind, Partitioning, Stage};
 
 /// A transformation, and the sinks that come with it because they stood in the same `stream!`.
 #[derive(Clone)]
@@ -27,11 +27,11 @@ pub(crate) struct Transformation {
     pub(crate) location: &'static Location<'static>,
     pub(crate) inputs: Vec<Handle>,
     pub(crate) output_type: Option<RecordType>,
-    pub(crate) kind: Kind,
+    pub(crate) kind: TransformationKind,
     options: Mutex<Options>,
 }
 
-pub(crate) enum Kind {
+pub(crate) enum TransformationKind {
     Physical(Physical, Box<Logic>),
     Union,
     Partition(Partitioner),
@@ -104,30 +104,14 @@ impl Logic {
     }
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct Options {
-    pub(crate) name: Option<String>,
-    pub(crate) uid: Option<String>,
-    pub(crate) uid_hash: Option<String>,
-    pub(crate) parallelism: Option<usize>,
-    pub(crate) max_parallelism: Option<usize>,
-    pub(crate) slot_sharing_group: Option<SlotSharingGroup>,
-    pub(crate) co_location_group: Option<String>,
-    pub(crate) buffer_timeout: Option<Millis>,
-    pub(crate) starts_chain: bool,
-    pub(crate) never_chains: bool,
-    /// The minimum and the preferred.
-    pub(crate) resources: Option<(Resources, Resources)>,
-    pub(crate) managed_memory: Option<u32>,
-    /// The key or field, if the macro was given it as a path.
-    pub(crate) field_path: Option<&'static str>,
-    /// Every option that was given, in order.
-    pub(crate) given: Vec<&'static str>,
-}
-
 impl Handle {
     #[track_caller]
-    pub(crate) fn new(spelling: &'static str, inputs: Vec<Self>, output_type: Option<RecordType>, kind: Kind) -> Self {
+    pub(crate) fn new(
+        spelling: &'static str,
+        inputs: Vec<Self>,
+        output_type: Option<RecordType>,
+        kind: TransformationKind,
+    ) -> Self {
         static MADE: AtomicU64 = AtomicU64::new(0);
         let (made, location, options) = (MADE.fetch_add(1, Relaxed), Location::caller(), Mutex::default());
         let transformation = Arc::new(Transformation { made, spelling, location, inputs, output_type, kind, options });
@@ -151,12 +135,12 @@ impl Transformation {
     }
 
     pub(crate) fn logic(&self) -> Option<&Logic> {
-        if let Kind::Physical(_, logic) = &self.kind { Some(logic) } else { None }
+        if let TransformationKind::Physical(_, logic) = &self.kind { Some(logic) } else { None }
     }
 
     pub(crate) fn stage(&self) -> Stage {
         let name = match &self.kind {
-            Kind::Physical(kind, logic) => {
+            TransformationKind::Physical(kind, logic) => {
                 let name = self.options().name.clone().unwrap_or_else(|| logic.name.clone());
                 match kind {
                     Physical::Source => format!("Source: {name}"),

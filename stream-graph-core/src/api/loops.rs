@@ -4,7 +4,7 @@ use stream_operators::Record;
 use stream_operators::record::Either;
 
 use super::{DataStream, Inputs, StreamSink};
-use crate::transformation::{Handle, Kind};
+use crate::transformation::{Handle, TransformationKind};
 
 mod sealed {
     pub trait Head {
@@ -57,7 +57,7 @@ impl<T> DataStream<T> {
     where
         T: Record,
     {
-        Self::new("iterate", vec![self.handle], Kind::Feedback)
+        Self::new("iterate", vec![self.handle], TransformationKind::Feedback)
     }
 
     /// Straight after [`iterate`](Self::iterate), makes the loop take feedback of another type. The next stage gets
@@ -86,10 +86,14 @@ impl<T> DataStream<T> {
         T: Record,
     {
         let Handle { transformation, attached } = self.handle.clone();
-        let follows_iterate = matches!(transformation.kind, Kind::Feedback);
+        let follows_iterate = matches!(transformation.kind, TransformationKind::Feedback);
         let mut input = if follows_iterate { transformation.inputs[0].clone() } else { self.handle };
         input.attached.extend(attached);
-        let feedback = DataStream::<F>::new("with_feedback", vec![input.clone()], Kind::CoFeedback { follows_iterate });
+        let feedback = DataStream::<F>::new(
+            "with_feedback",
+            vec![input.clone()],
+            TransformationKind::CoFeedback { follows_iterate },
+        );
         // The generator refuses options on a stage that makes no node, and must see those given to `iterate`.
         if follows_iterate {
             feedback.handle.transformation.options().given.clone_from(&transformation.options().given);
@@ -101,6 +105,8 @@ impl<T> DataStream<T> {
     /// See the example of [`iterate`](Self::iterate).
     #[track_caller]
     pub fn close_with(self, head: impl LoopHead<T>) -> StreamSink {
-        StreamSink { handle: Handle::new("close_with", vec![self.handle, head.into_head()], None, Kind::CloseLoop) }
+        StreamSink {
+            handle: Handle::new("close_with", vec![self.handle, head.into_head()], None, TransformationKind::CloseLoop),
+        }
     }
 }

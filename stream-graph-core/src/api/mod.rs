@@ -13,6 +13,7 @@ mod one_input;
 mod options;
 mod partitioning;
 mod window_functions;
+mod window_kinds;
 mod windows;
 
 use std::marker::PhantomData;
@@ -25,10 +26,10 @@ pub use keyed_by::KeyedBy;
 pub use loops::LoopHead;
 use stream_operators::batch::RecordType;
 use stream_operators::{Record, Rejected, Sink, Source};
-pub use window_functions::{ByCount, ByTime, WindowKind};
+pub use window_kinds::{ByCount, ByTime, WindowKind};
 pub use windows::WindowedStream;
 
-use crate::transformation::{Handle, Kind, Logic, Physical};
+use crate::transformation::{Handle, Logic, Physical, TransformationKind};
 use crate::work::Role;
 
 /// A stream of records of type `T`. A clone reads the same stream again.
@@ -78,7 +79,7 @@ impl<T> DataStream<T> {
     }
 
     #[track_caller]
-    fn new(spelling: &'static str, inputs: Vec<Handle>, kind: Kind) -> Self
+    fn new(spelling: &'static str, inputs: Vec<Handle>, kind: TransformationKind) -> Self
     where
         T: Record,
     {
@@ -90,7 +91,7 @@ impl<T> DataStream<T> {
     where
         T: Record,
     {
-        Self::new(spelling, inputs, Kind::Physical(kind, Box::new(logic)))
+        Self::new(spelling, inputs, TransformationKind::Physical(kind, Box::new(logic)))
     }
 
     /// Ends the stream in a sink of your own.
@@ -131,7 +132,7 @@ impl<T> DataStream<T> {
         let (sink, writer) = stream_operators::sink::erase(sink);
         let mut logic = Logic { non_parallel, ..Logic::new(sink.name(), vec![writer]) };
         logic.work.role = Role::Sink(sink);
-        let kind = Kind::Physical(Physical::Sink, Box::new(logic));
+        let kind = TransformationKind::Physical(Physical::Sink, Box::new(logic));
         StreamSink { handle: Handle::new("sink", vec![self.handle], None, kind) }
     }
 

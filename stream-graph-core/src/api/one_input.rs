@@ -8,7 +8,7 @@ use stream_operators::time::{self, EventTime, WatermarkStrategy};
 use stream_operators::{BoxError, Millis, OutputTag, Record, stateless};
 
 use super::DataStream;
-use crate::transformation::{Kind, Logic, Physical};
+use crate::transformation::{Logic, Physical, TransformationKind};
 
 impl<T> DataStream<T> {
     #[track_caller]
@@ -310,7 +310,7 @@ impl<T> DataStream<T> {
     /// ```
     #[track_caller]
     pub fn side_output<S: Record>(self, tag: OutputTag<S>) -> DataStream<S> {
-        DataStream::new("side_output", vec![self.handle], Kind::SideOutput(tag.name()))
+        DataStream::new("side_output", vec![self.handle], TransformationKind::SideOutput(tag.name()))
     }
 
     /// Gives each record its event time, and the stream the watermarks that follow from those times.

@@ -8,7 +8,7 @@ use stream_operators::{Key, Record};
 
 use super::{DataStream, KeyedStream};
 use crate::Partitioning;
-use crate::transformation::{Kind, Partitioner};
+use crate::transformation::{Partitioner, TransformationKind};
 
 macro_rules! partitionings {
     ($($(#[$doc:meta])* $name:ident => $partitioning:ident;)*) => {$(
@@ -29,7 +29,11 @@ impl<T> DataStream<T> {
     where
         T: Record,
     {
-        Self::new(spelling, vec![self.handle], Kind::Partition(Partitioner { partitioning, router, key_type: None }))
+        Self::new(
+            spelling,
+            vec![self.handle],
+            TransformationKind::Partition(Partitioner { partitioning, router, key_type: None }),
+        )
     }
 
     partitionings! {
@@ -160,7 +164,7 @@ impl<T> DataStream<T> {
         let (selector, router) = keyed::key_by(key);
         let partitioner =
             Partitioner { partitioning: Partitioning::Hash, router: Some(router), key_type: Some(type_name::<K>()) };
-        let stream = Self::new("key_by", vec![self.handle], Kind::Partition(partitioner));
+        let stream = Self::new("key_by", vec![self.handle], TransformationKind::Partition(partitioner));
         KeyedStream { stream, keying: Keying { selector, ttl: None } }
     }
 
@@ -185,6 +189,6 @@ impl<T> DataStream<T> {
         T: Record,
     {
         let inputs = std::iter::once(self).chain(others).map(|stream| stream.handle).collect();
-        Self::new("union", inputs, Kind::Union)
+        Self::new("union", inputs, TransformationKind::Union)
     }
 }

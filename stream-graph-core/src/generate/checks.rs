@@ -7,7 +7,8 @@ use stream_operators::batch::RecordType;
 
 use super::inventory::{Inventory, descends_from};
 use crate::GraphErrorKind as Refusal;
-use crate::transformation::{Kind, Logic, Options, Physical, Transformation};
+use crate::options::Options;
+use crate::transformation::{Logic, Physical, Transformation, TransformationKind};
 use crate::work::Role;
 use crate::{GraphError, JobSettings, Mode, Stage, StreamGraph, StreamNode};
 
@@ -42,7 +43,7 @@ pub(super) fn before_translation(
     for t in inventory.all() {
         let options = t.options().clone();
         let checked = match &t.kind {
-            Kind::Physical(_, logic) => physical(t, logic, &options, inventory, settings),
+            TransformationKind::Physical(_, logic) => physical(t, logic, &options, inventory, settings),
             _ => match options.given.first() {
                 Some(option) => Err(Refusal::OptionWithoutNode { option, stage: t.spelling }),
                 None => loop_part(t, inventory, mode),
@@ -54,7 +55,9 @@ pub(super) fn before_translation(
 }
 
 fn job(inventory: &Inventory<'_>, settings: &JobSettings) -> Checked {
-    require(inventory.all().any(|t| matches!(t.kind, Kind::Physical(Physical::Sink, _))), || Refusal::NoSink)?;
+    require(inventory.all().any(|t| matches!(t.kind, TransformationKind::Physical(Physical::Sink, _))), || {
+        Refusal::NoSink
+    })?;
     parallelism(settings.parallelism, None)?;
     parallelism(1, settings.max_parallelism)?;
     require(settings.buffer_timeout.get() >= 0, invalid(NEGATIVE_TIMEOUT))?;
@@ -111,13 +114,14 @@ fn physical(
 
 fn loop_part(t: &Transformation, inventory: &Inventory<'_>, mode: Mode) -> Checked {
     match t.kind {
-        Kind::CoFeedback { follows_iterate: false } => Err(Refusal::NotALoop { stage: "with_feedback" }),
-        Kind::Feedback | Kind::CoFeedback { .. } => {
+        TransformationKind::CoFeedback { follows_iterate: false } => Err(Refusal::NotALoop { stage: "with_feedback" }),
+        TransformationKind::Feedback | TransformationKind::CoFeedback { .. } => {
             require(mode != Mode::Batch, || Refusal::LoopInBatch)?;
             require(!inventory.feedback(t).is_empty(), || Refusal::LoopNotClosed)
         }
-        Kind::CloseLoop => {
-            let is_loop = matches!(t.input(1).kind, Kind::Feedback | Kind::CoFeedback { .. });
+        TransformationKind::CloseLoop => {
+            let is_loop =
+                matches!(t.input(1).kind, TransformationKind::Feedback | TransformationKind::CoFeedback { .. });
             require(is_loop, || Refusal::NotALoop { stage: t.spelling })?;
             require(descends_from(t.input(0), t.input(1)), || Refusal::FeedbackFromElsewhere)?;
             let [feedback, head] = [0, 1].map(|index| inventory.facts(t.input(index)).parallelism);
@@ -130,7 +134,7 @@ fn loop_part(t: &Transformation, inventory: &Inventory<'_>, mode: Mode) -> Check
 fn side_outputs(inventory: &Inventory<'_>) -> Result<(), GraphError> {
     let mut read: HashMap<(u64, &str), RecordType> = HashMap::new();
     for t in inventory.all() {
-        let (Kind::SideOutput(tag), Some(second)) = (&t.kind, t.output_type) else { continue };
+        let (TransformationKind::SideOutput(tag), Some(second)) = (&t.kind, t.output_type) else { continue };
         let logic = t.input(0).logic();
         let own = logic.and_then(|logic| logic.own_tag).filter(|(name, _)| name == tag);
         if own.is_none() && !logic.is_some_and(|logic| logic.emits_any_tag) {

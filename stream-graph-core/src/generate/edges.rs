@@ -2,18 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{Generator, Upstream};
+use super::generator::{Generator, Upstream, VirtualNode};
 use crate::graph::DEFAULT_GROUP;
 use crate::transformation::{Partitioner, Transformation};
 use crate::work::Routing;
 use crate::{GraphError, GraphErrorKind, NodeId, Partitioning, Stage, StreamEdge, StreamGraph};
-
-/// A transformation that makes no node, but shapes the edges that pass through it.
-pub(super) enum VirtualNode {
-    Partition(Upstream, Partitioner, Stage),
-    SideOutput(Upstream, &'static str),
-    Union(Vec<Upstream>),
-}
 
 /// A real node, and what the virtual nodes on the way to it have said.
 #[derive(Clone, Copy)]

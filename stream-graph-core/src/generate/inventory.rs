@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::api::StreamSink;
-use crate::transformation::{Handle, Kind, Physical, Transformation};
+use crate::transformation::{Handle, Physical, Transformation, TransformationKind};
 use crate::{JobSettings, NodeId};
 
 pub(super) struct Inventory<'t> {
@@ -29,17 +29,17 @@ impl<'t> Inventory<'t> {
         let mut id = 0;
         for &t in &all {
             id += match t.kind {
-                Kind::CloseLoop => 0,
+                TransformationKind::CloseLoop => 0,
                 // In Flink it follows an `iterate` that takes a number and is then thrown away.
-                Kind::CoFeedback { .. } => 2,
+                TransformationKind::CoFeedback { .. } => 2,
                 _ => 1,
             };
-            if matches!(t.kind, Kind::CloseLoop) {
+            if matches!(t.kind, TransformationKind::CloseLoop) {
                 inventory.feedback.entry(t.input(1).made).or_default().push(t.input(0));
             }
             let parallelism = t.options().parallelism.unwrap_or_else(|| match &t.kind {
-                Kind::Physical(_, logic) if logic.non_parallel => 1,
-                Kind::Physical(kind, _) if *kind != Physical::Watermarks => settings.parallelism,
+                TransformationKind::Physical(_, logic) if logic.non_parallel => 1,
+                TransformationKind::Physical(kind, _) if *kind != Physical::Watermarks => settings.parallelism,
                 _ => inventory.facts(t.input(0)).parallelism,
             });
             let has_event_time = t.logic().is_some_and(|logic| logic.work.timing.makes_watermarks)

@@ -1,6 +1,7 @@
 //! Chaining: nodes that hand records to each other by a function call.
 
-use super::{NodeId, NodeKind, Partitioning, StreamEdge, StreamGraph, StreamNode};
+use super::{NodeKind, Partitioning, StreamEdge, StreamGraph, StreamNode};
+use crate::NodeId;
 
 /// A [`StreamGraph`] with its nodes grouped into chains.
 #[derive(Clone, Debug)]
@@ -16,8 +17,15 @@ pub struct Chain {
     nodes: Vec<NodeId>,
 }
 
+impl StreamGraph {
+    /// Groups the nodes into chains, each of which runs as one task.
+    pub fn job_graph(&self) -> JobGraph {
+        JobGraph::new(self.clone())
+    }
+}
+
 impl JobGraph {
-    pub(super) fn new(graph: StreamGraph) -> Self {
+    fn new(graph: StreamGraph) -> Self {
         let mut heads: Vec<_> = graph.nodes().filter(|node| chained_input(&graph, node).is_none()).collect();
         // A node's inputs have lower ids, but for the nodes of loops.
         heads.sort_by_key(|node| node.kind() == NodeKind::IterationSink);
@@ -82,7 +90,7 @@ fn chained_input<'g>(graph: &'g StreamGraph, node: &StreamNode) -> Option<&'g St
     let mut edges = graph.graph.edges_directed(graph.indices[&node.id], petgraph::Direction::Incoming);
     let (edge, None) = (edges.next()?.weight(), edges.next()) else { return None };
     let input = &graph[edge.source];
-    let chains = graph.settings.chaining
+    let chains = graph.settings().chaining
         && edge.partitioning == Partitioning::Forward
         && input.slot_sharing_group() == node.slot_sharing_group()
         && !(input.options.never_chains || node.options.never_chains || node.options.starts_chain);

@@ -2,7 +2,7 @@ use std::fmt;
 
 use stream_operators::batch::RecordType;
 
-use super::NodeId;
+use crate::NodeId;
 use crate::work::Routing;
 
 /// Which subtask of an edge's target gets a record. It prints as Flink's name, such as `HASH`.

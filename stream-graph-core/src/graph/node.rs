@@ -3,12 +3,9 @@ use std::fmt;
 use stream_operators::Millis;
 use stream_operators::batch::RecordType;
 
-use crate::transformation::Options;
+use crate::options::Options;
 use crate::work::{Role, Work};
-use crate::{Resources, Stage};
-
-/// The number of the transformation that made a node. The two nodes of a loop count down from -1.
-pub type NodeId = i32;
+use crate::{NodeId, Resources, Stage};
 
 /// What part a node has in a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,9 +2,9 @@
 
 use stream_operators::Millis;
 
-use crate::generate::edges::VirtualNode;
-use crate::generate::{Generator, Step, Upstream};
-use crate::transformation::{Options, Transformation};
+use crate::generate::generator::{Generator, Step, Upstream, VirtualNode};
+use crate::options::Options;
+use crate::transformation::Transformation;
 use crate::work::{Role, Work};
 use crate::{NodeId, Stage, StreamNode};
 

@@ -1,8 +1,7 @@
 //! The translators that make one node.
 
-use super::Translated;
-use crate::generate::{Generator, Upstream};
-use crate::transformation::{Kind, Logic, Transformation};
+use crate::generate::generator::{Generator, Translated, Upstream};
+use crate::transformation::{Logic, Transformation, TransformationKind};
 use crate::{GraphErrorKind, StreamNode};
 
 /// Flink's weight for the memory with which a keyed stage sorts in batch mode.
@@ -52,7 +51,7 @@ pub(super) fn broadcast_state(mut draft: Draft<'_, '_>) -> Translated {
 }
 
 fn key_path(input: &Transformation) -> Option<&'static str> {
-    if let Kind::Partition(_) = input.kind { input.options().field_path } else { None }
+    if let TransformationKind::Partition(_) = input.kind { input.options().field_path } else { None }
 }
 
 /// How the edges of a node's inputs are numbered.
@@ -76,7 +75,7 @@ impl<'g, 't> Draft<'g, 't> {
         let inputs = || t.inputs.iter().map(|input| &*input.transformation);
         let group = options.slot_sharing_group.as_ref().map(|group| group.name.clone());
         let state_key = inputs().next().and_then(|input| match &input.kind {
-            Kind::Partition(partitioner) => partitioner.key_type,
+            TransformationKind::Partition(partitioner) => partitioner.key_type,
             _ => None,
         });
         // Flink pins `window_all`, the one keyed stage that is not parallel, to a maximum of 1.

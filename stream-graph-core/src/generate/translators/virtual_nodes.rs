@@ -1,7 +1,6 @@
 //! The translators that make no node. They are the same in both modes.
 
-use crate::generate::edges::VirtualNode;
-use crate::generate::{Generator, Upstream};
+use crate::generate::generator::{Generator, Upstream, VirtualNode};
 use crate::transformation::{Partitioner, Transformation};
 
 pub(super) fn union(generator: &mut Generator<'_>, t: &Transformation) -> Upstream {

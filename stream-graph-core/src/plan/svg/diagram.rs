@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::layout::{Layout, Rect};
+use super::layout::{PlanLayout, Rect};
 use super::routes::routes;
 use crate::StreamGraph;
 
 /// Where the nodes, chains and links go if each node has this width and height. A box is left, top, width and height.
 pub fn diagram(graph: &StreamGraph, node_size: (f64, f64)) -> Value {
-    let layout = Layout::new(&graph.job_graph(), Some(node_size));
+    let layout = PlanLayout::new(&graph.job_graph(), Some(node_size));
     let frame = |rect: Rect| [rect.middle - rect.width / 2.0, rect.top, rect.width, rect.height];
     let links = layout.tracks.iter().zip(routes(&layout)).map(|(track, (path, tip))| {
         json!({

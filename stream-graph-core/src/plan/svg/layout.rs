@@ -50,7 +50,7 @@ pub(super) struct Track {
     anchor: Anchor,
 }
 
-pub(super) struct Layout {
+pub(super) struct PlanLayout {
     pub(super) nodes: BTreeMap<NodeId, NodeBox>,
     pub(super) tracks: Vec<Track>,
     pub(super) chains: Vec<Rect>,
@@ -66,7 +66,7 @@ fn height_of(lines: usize) -> f64 {
     lines as f64 * LINE_HEIGHT
 }
 
-impl Layout {
+impl PlanLayout {
     /// Each node has the width and height in `node_size`, or with none is as large as its text.
     pub(super) fn new(chained: &JobGraph, node_size: Option<(f64, f64)>) -> Self {
         let graph = chained.stream_graph();

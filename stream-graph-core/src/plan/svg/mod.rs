@@ -8,7 +8,7 @@ mod routes;
 use std::fmt::{Formatter, Result};
 
 pub use self::diagram::diagram;
-use self::layout::{LINE_HEIGHT, Layout, NAME_SIZE, NodeBox, Rect, SMALL_SIZE, Track};
+use self::layout::{LINE_HEIGHT, NAME_SIZE, NodeBox, PlanLayout, Rect, SMALL_SIZE, Track};
 use self::routes::{ARROW_LENGTH, routes};
 use super::labels::{CHAIN, Colours, FONT, INK, LinkKind, MUTED_INK, colours, summary, visible, width, wrap};
 use crate::{StreamGraph, StreamNode};
@@ -19,7 +19,7 @@ const PAGE: Colours = Colours { fill: "#ffffff", border: CHAIN.border };
 
 pub(super) fn write(graph: &StreamGraph, out: &mut Formatter<'_>) -> Result {
     let chained = graph.job_graph();
-    let (layout, name) = (Layout::new(&chained, None), visible(&graph.settings().name));
+    let (layout, name) = (PlanLayout::new(&chained, None), visible(&graph.settings().name));
     let (title, caption) = (wrap(&name), format!("{}; each grey box is a chain", summary(&chained)));
     let title_width = title.iter().map(|line| width(line) * TITLE_SIZE).fold(0.0, f64::max);
     let header = MARGIN + (title.len() + 1) as f64 * LINE_HEIGHT + 8.0;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::layout::{Layout, Rect, Track};
+use super::layout::{PlanLayout, Rect, Track};
 use crate::NodeId;
 use crate::plan::labels::LinkKind;
 
@@ -14,7 +14,7 @@ const TURN: f64 = 19.0;
 const CORNER: f64 = 8.0;
 
 /// For each track in order, its path and where that ends.
-pub(super) fn routes(layout: &Layout) -> impl Iterator<Item = (String, Point)> {
+pub(super) fn routes(layout: &PlanLayout) -> impl Iterator<Item = (String, Point)> {
     let (exits, entries) = (ports(layout, |track| track.link.from), ports(layout, |track| track.link.to));
     layout.tracks.iter().zip(exits.into_iter().zip(entries)).map(|(track, (exit, entry))| {
         let start = (exit, layout.nodes[&track.link.from].rect.bottom());
@@ -28,7 +28,7 @@ pub(super) fn routes(layout: &Layout) -> impl Iterator<Item = (String, Point)> {
 }
 
 /// Spreads the links that meet at one side of a node, in the order of their tracks so that they do not cross there.
-fn ports(layout: &Layout, node_of: fn(&Track) -> NodeId) -> Vec<f64> {
+fn ports(layout: &PlanLayout, node_of: fn(&Track) -> NodeId) -> Vec<f64> {
     let mut meeting: HashMap<NodeId, Vec<(f64, usize)>> = HashMap::new();
     for (index, track) in layout.tracks.iter().enumerate() {
         meeting.entry(node_of(track)).or_default().push((track.straight.middle, index));

@@ -1,0 +1,26 @@
+//! The options that a user has given one stage.
+
+use stream_operators::Millis;
+
+use crate::{Resources, SlotSharingGroup};
+
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    pub(crate) name: Option<String>,
+    pub(crate) uid: Option<String>,
+    pub(crate) uid_hash: Option<String>,
+    pub(crate) parallelism: Option<usize>,
+    pub(crate) max_parallelism: Option<usize>,
+    pub(crate) slot_sharing_group: Option<SlotSharingGroup>,
+    pub(crate) co_location_group: Option<String>,
+    pub(crate) buffer_timeout: Option<Millis>,
+    pub(crate) starts_chain: bool,
+    pub(crate) never_chains: bool,
+    /// The minimum and the preferred.
+    pub(crate) resources: Option<(Resources, Resources)>,
+    pub(crate) managed_memory: Option<u32>,
+    /// The key or field, if the macro was given it as a path.
+    pub(crate) field_path: Option<&'static str>,
+    /// Every option that was given, in order.
+    pub(crate) given: Vec<&'static str>,
+}
