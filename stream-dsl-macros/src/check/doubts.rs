@@ -2,22 +2,22 @@
 
 use proc_macro2::TokenTree;
 
-use super::Kind;
+use super::stream::StreamKind;
 use crate::ast::{Call, Doubt, Head, Receiver};
 use crate::tokens::trees;
 use crate::vocabulary::{self, DESTINATION_SETTINGS, Role, SOURCE_SETTINGS};
 
 /// A stage of ours that a stream of this kind lacks.
-pub(super) fn wrong_order(input: &Kind, call: &Call) -> Option<Doubt> {
+pub(super) fn wrong_order(input: &StreamKind, call: &Call) -> Option<Doubt> {
     let name = &call.name;
     let (problem, way_out) = match (input, call.role()?) {
-        (Kind::Keyed, Role::Watermarks | Role::Union) => {
+        (StreamKind::Keyed, Role::Watermarks | Role::Union) => {
             (format!("`{name}` cannot follow `key_by`"), format!("put `{name}` before `key_by`"))
         }
-        (Kind::Keyed, Role::WindowFunction) => {
+        (StreamKind::Keyed, Role::WindowFunction) => {
             (format!("`{name}` needs a window"), "add `window(..)` or `count_window(..)` before it".to_owned())
         }
-        (Kind::Plain { .. }, Role::WindowFunction) => (
+        (StreamKind::Plain { .. }, Role::WindowFunction) => (
             format!("`{name}` needs a window"),
             "add `key_by(..) |> window(..)` or `window_all(..)` before it".to_owned(),
         ),

@@ -3,17 +3,17 @@
 use proc_macro2::Span;
 use syn::{Expr, ExprCall, ExprLit, Lit};
 
-use super::Kind;
 use super::graph::{argument, function_name};
+use super::stream::StreamKind;
 use crate::ast::{Argument, Call};
 use crate::errors::Errors;
 use crate::tokens::library_alias;
 
-pub(super) fn check(input: &Kind, call: &mut Call, errors: &mut Errors) {
+pub(super) fn check(input: &StreamKind, call: &mut Call, errors: &mut Errors) {
     let (position, wanted, function) = match (input, call.name.to_string().as_str()) {
-        (Kind::Keyed, "window") | (Kind::Plain { .. }, "window_all") => (0, "a kind of window", "tumbling"),
-        (Kind::Keyed, "join" | "co_group") => (1, "a kind of window", "tumbling"),
-        (Kind::Plain { .. }, "watermarks") => (1, "a strategy", "bounded"),
+        (StreamKind::Keyed, "window") | (StreamKind::Plain { .. }, "window_all") => (0, "a kind of window", "tumbling"),
+        (StreamKind::Keyed, "join" | "co_group") => (1, "a kind of window", "tumbling"),
+        (StreamKind::Plain { .. }, "watermarks") => (1, "a strategy", "bounded"),
         _ => return,
     };
     let Some(Expr::Call(written)) = argument(call, position) else { return };

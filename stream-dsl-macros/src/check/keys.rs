@@ -1,12 +1,18 @@
 //! Stages that need a `key_by` above them.
 
-use super::{Kind, Stream};
+use super::stream::{Stream, StreamKind};
 use crate::ast::{Argument, Call};
 use crate::errors::Errors;
 use crate::vocabulary::Role;
 
 /// Reports it if `call` needs a key that its input, or the `other` stream in its arguments, is known to lack.
-pub(super) fn is_missing(input: &Kind, role: Role, call: &Call, other: Option<&Stream>, errors: &mut Errors) -> bool {
+pub(super) fn is_missing(
+    input: &StreamKind,
+    role: Role,
+    call: &Call,
+    other: Option<&Stream>,
+    errors: &mut Errors,
+) -> bool {
     let name = &call.name;
     let parameters = closure_parameters(call).filter(|_| name == "process");
     let problem = format!("`{name}` needs a keyed stream");
@@ -16,28 +22,28 @@ pub(super) fn is_missing(input: &Kind, role: Role, call: &Call, other: Option<&S
         None => format!("add `key_by(..)` before `{name}`"),
     };
     match (input, role) {
-        (Kind::Plain { key_lost_at }, Role::Window) if name == "window" => {
+        (StreamKind::Plain { key_lost_at }, Role::Window) if name == "window" => {
             errors.report(name, problem, format!("{}, or use `window_all`", add_key(key_lost_at)));
         }
         (
-            Kind::Plain { key_lost_at },
+            StreamKind::Plain { key_lost_at },
             Role::Aggregation | Role::KeyedOperator | Role::Join | Role::Window | Role::KeyedOption,
         ) => errors.report(name, problem, add_key(key_lost_at)),
-        (Kind::Plain { key_lost_at }, _) if parameters == Some(3) => {
+        (StreamKind::Plain { key_lost_at }, _) if parameters == Some(3) => {
             errors.report(name, with_state, format!("{}, or write `|record, ctx|`", add_key(key_lost_at)));
         }
-        (Kind::Inputs { is_keyed: false, has_table: false }, _) if parameters == Some(3) => {
+        (StreamKind::Inputs { is_keyed: false, has_table: false }, _) if parameters == Some(3) => {
             errors.report(name, with_state, "add `key_by(..)` to every input, or write `|record, ctx|`");
         }
-        (Kind::Inputs { is_keyed: false, has_table: true }, _) if parameters == Some(4) => {
+        (StreamKind::Inputs { is_keyed: false, has_table: true }, _) if parameters == Some(4) => {
             errors.report(
                 name,
                 with_state,
                 "add `key_by(..)` before `with_broadcast`, or write `|record, table, ctx|`",
             );
         }
-        (Kind::Keyed | Kind::Inputs { is_keyed: true, .. }, Role::Join | Role::Connect) => {
-            let (Some(Stream { kind: Kind::Plain { .. }, .. }), Some(Argument::Stream(written))) =
+        (StreamKind::Keyed | StreamKind::Inputs { is_keyed: true, .. }, Role::Join | Role::Connect) => {
+            let (Some(Stream { kind: StreamKind::Plain { .. }, .. }), Some(Argument::Stream(written))) =
                 (other, call.arguments.first())
             else {
                 return false;

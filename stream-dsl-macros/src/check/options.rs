@@ -1,7 +1,9 @@
 //! `.name("x")`, `.parallelism(2)` and the like.
 
+use super::checker::Checker;
 use super::graph::Origin;
-use super::{Checker, Kind, Stream, keys};
+use super::keys;
+use super::stream::{Stream, StreamKind};
 use crate::ast::{Call, Recovery};
 use crate::vocabulary::Role;
 
@@ -15,7 +17,7 @@ impl Checker<'_> {
         }
         if call.recovery != Recovery::NotNeeded {
             self.graph.hand_over(stream.node);
-            return self.opaque(Kind::Foreign);
+            return self.opaque(StreamKind::Foreign);
         }
         let (name, node) = (&call.name, &mut self.graph.nodes[stream.node]);
         let is_node_option = call.role() == Some(Role::NodeOption);

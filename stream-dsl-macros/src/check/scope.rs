@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use petgraph::graph::NodeIndex;
 use proc_macro2::Ident;
 
-use super::{Kind, Stream};
+use super::stream::{Stream, StreamKind};
 use crate::ast::{Binding, Uses};
 use crate::errors::Errors;
 
@@ -97,7 +97,7 @@ impl Scope {
             if self.outside_names.iter().any(|other| strsim::damerau_levenshtein(other, &text) <= text.len() / 3) {
                 continue;
             }
-            if stream.kind == Kind::Sink {
+            if stream.kind == StreamKind::Sink {
                 let way_out = format!("remove `let {name} =`: only a statement without `let` joins the job");
                 errors.report(name, format!("the sink `{name}` would never run"), way_out);
             } else {

@@ -3,8 +3,10 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 
+use super::checker::Checker;
 use super::graph::Node;
-use super::{Checker, Kind, Stream, doubts, durations, keys, parameters};
+use super::stream::{Stream, StreamKind};
+use super::{doubts, durations, keys, parameters};
 use crate::ast::{Argument, Call, Head, Pipeline, Recovery};
 use crate::vocabulary::Role;
 
@@ -23,7 +25,7 @@ impl Checker<'_> {
             for stream in others.iter().chain([&input]) {
                 self.graph.hand_over(stream.node);
             }
-            return self.opaque(Kind::Foreign);
+            return self.opaque(StreamKind::Foreign);
         };
         durations::check(&input.kind, call, self.errors);
         let inputs = [&input].into_iter().chain(others.iter().filter(|_| role != Role::CloseWith));
@@ -104,8 +106,8 @@ impl Checker<'_> {
             return true;
         }
         match (&input.kind, call.role()) {
-            (_, None | Some(Role::Pipe)) | (Kind::Foreign, _) => false,
-            (Kind::Sink, _) => {
+            (_, None | Some(Role::Pipe)) | (StreamKind::Foreign, _) => false,
+            (StreamKind::Sink, _) => {
                 self.errors.report(
                     name,
                     format!("`{name}` comes after a sink, which passes no records on"),
@@ -113,7 +115,7 @@ impl Checker<'_> {
                 );
                 true
             }
-            (Kind::Windowed, Some(Role::Sink | Role::Operator)) if name != "process" => {
+            (StreamKind::Windowed, Some(Role::Sink | Role::Operator)) if name != "process" => {
                 self.errors.report(
                     name,
                     format!("`{name}` follows a window that computes nothing yet"),
@@ -131,24 +133,27 @@ impl Checker<'_> {
     }
 }
 
-fn kind_after(before: Kind, role: Role, call: &Call) -> Kind {
+fn kind_after(before: StreamKind, role: Role, call: &Call) -> StreamKind {
     let has_table = role == Role::WithBroadcast;
     match (before, role) {
-        (Kind::Foreign, _) => Kind::Foreign,
+        (StreamKind::Foreign, _) => StreamKind::Foreign,
         // Anywhere but after a window, these names are free for a user's trait.
-        (Kind::Plain { .. } | Kind::Keyed | Kind::Inputs { .. } | Kind::Unknown, Role::WindowFunction) => Kind::Foreign,
-        (_, Role::Sink | Role::CloseWith) => Kind::Sink,
-        (_, Role::KeyBy) => Kind::Keyed,
-        (_, Role::Window | Role::WindowAll) => Kind::Windowed,
-        (Kind::Plain { .. }, Role::Connect | Role::WithBroadcast | Role::WithFeedback) => {
-            Kind::Inputs { is_keyed: false, has_table }
+        (
+            StreamKind::Plain { .. } | StreamKind::Keyed | StreamKind::Inputs { .. } | StreamKind::Unknown,
+            Role::WindowFunction,
+        ) => StreamKind::Foreign,
+        (_, Role::Sink | Role::CloseWith) => StreamKind::Sink,
+        (_, Role::KeyBy) => StreamKind::Keyed,
+        (_, Role::Window | Role::WindowAll) => StreamKind::Windowed,
+        (StreamKind::Plain { .. }, Role::Connect | Role::WithBroadcast | Role::WithFeedback) => {
+            StreamKind::Inputs { is_keyed: false, has_table }
         }
-        (Kind::Keyed, Role::Connect | Role::WithBroadcast) => Kind::Inputs { is_keyed: true, has_table },
+        (StreamKind::Keyed, Role::Connect | Role::WithBroadcast) => StreamKind::Inputs { is_keyed: true, has_table },
         (before, Role::Connect | Role::WithBroadcast | Role::WithFeedback) => before,
-        (Kind::Keyed | Kind::Windowed | Kind::Inputs { is_keyed: true, .. }, _) => {
-            Kind::Plain { key_lost_at: Some(call.name.clone()) }
+        (StreamKind::Keyed | StreamKind::Windowed | StreamKind::Inputs { is_keyed: true, .. }, _) => {
+            StreamKind::Plain { key_lost_at: Some(call.name.clone()) }
         }
-        (plain @ Kind::Plain { .. }, _) => plain,
-        _ => Kind::Plain { key_lost_at: None },
+        (plain @ StreamKind::Plain { .. }, _) => plain,
+        _ => StreamKind::Plain { key_lost_at: None },
     }
 }

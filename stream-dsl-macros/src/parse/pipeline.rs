@@ -1,15 +1,16 @@
-//! A head, and the stages and options after it.
+//! A head, and the stages and options after it. Their arguments may be pipelines in turn.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 
-use super::{arguments, rust_code};
+use super::arguments::{closure_header_length, split};
+use super::{field_path, rust_code};
 use crate::ast::{Argument, Call, Head, Pipeline, Recovery};
 use crate::errors::Errors;
 use crate::tokens::{
     ends_operand, generics_length, has_pipe, is_keyword, is_punct, is_word, joined, parenthesized,
     starts_with_operator, starts_with_pipe, trees, unwrapped,
 };
-use crate::vocabulary::{self, Role};
+use crate::vocabulary::{self, FieldAccess, Role};
 
 /// Parses a pipeline, and leaves in `rest` the statement that follows it without a `;`, if there is one.
 pub fn in_statement(rest: &mut &[TokenTree], errors: &mut Errors) -> Pipeline {
@@ -171,7 +172,7 @@ impl<'a> Parser<'a, '_> {
             return self.call_without_parentheses(name);
         };
         self.take(1);
-        let (arguments, recovery) = arguments::parse(&name, &trees(&parentheses.stream()), self.errors);
+        let (arguments, recovery) = arguments(&name, &trees(&parentheses.stream()), self.errors);
         Call { name, turbofish, parentheses: parentheses.span(), arguments, recovery, doubt: None }
     }
 
@@ -185,6 +186,48 @@ impl<'a> Parser<'a, '_> {
             self.errors.report(&name, format!("`{name}` needs parentheses"), format!("write `{name}({arguments})`"));
         }
         Call { name, ..unreadable(skipped) }
+    }
+}
+
+/// Parses what stands between the parentheses of a stage.
+fn arguments(stage: &Ident, tokens: &[TokenTree], errors: &mut Errors) -> (Vec<Argument>, Recovery) {
+    let name = stage.to_string();
+    // A misspelt stage is one mistake, so its arguments are read as those of the stage that was meant.
+    let meant = vocabulary::suggestion(&name).map(|suggestion| suggestion.name);
+    let mut arguments = Vec::new();
+    for (position, written) in split(tokens).into_iter().enumerate() {
+        let tokens = unwrapped(written);
+        let is_path = field_path::is_dotted(&tokens);
+        let access = vocabulary::field_access(meant.filter(|_| is_path).unwrap_or(&name));
+        arguments.push(match access {
+            Some(FieldAccess::Key) if position == 1 && field_path::is_path(&tokens) => {
+                let way_out = format!("for a key of several fields write `{stage}((.first, .second))`");
+                errors.report(joined(&tokens), format!("`{stage}` takes one key"), way_out);
+                Argument::Unreadable(joined(&tokens))
+            }
+            Some(access) if position == 0 && field_path::is_path(&tokens) => {
+                field_path::parse(stage, access, &tokens, errors)
+            }
+            _ if is_path => {
+                let problem = format!("`{stage}` does not take a field path here");
+                errors.report(joined(&tokens), problem, "write a closure, such as `|record| record.field`");
+                Argument::Unreadable(joined(&tokens))
+            }
+            _ => code_argument(&tokens, vocabulary::takes_stream(&name, position), errors),
+        });
+    }
+    let is_readable = !arguments.iter().any(|argument| matches!(argument, Argument::Unreadable(_)));
+    (arguments, if is_readable { Recovery::NotNeeded } else { Recovery::Untyped })
+}
+
+fn code_argument(tokens: &[TokenTree], is_stream: bool, errors: &mut Errors) -> Argument {
+    let (header, body) = tokens.split_at(closure_header_length(tokens));
+    if !header.is_empty() && has_pipe(body) {
+        Argument::Closure { header: joined(header), body: in_argument(body, errors) }
+    } else if has_pipe(tokens) || (is_stream && header.is_empty() && !tokens.is_empty()) {
+        Argument::Stream(in_argument(tokens, errors))
+    } else {
+        Argument::Rust(rust_code::prepare(tokens, errors))
     }
 }
 
