@@ -1,0 +1,12 @@
+//! Whole jobs on real threads: the right answer at any parallelism, with little held in memory.
+
+mod broadcast;
+mod clock;
+mod folders;
+mod history;
+mod memory;
+mod order;
+mod resuming;
+mod sinks;
+mod support;
+mod windows;
