@@ -47,7 +47,7 @@ RULES = {
             ["report"],
             ["metrics"],
             ["layout"],
-            ["environment"],
+            ["environment", "least", "threads"],
             ["error"],
         ],
         only_in={"timely": ["worker", "cluster", "supervisor"]},

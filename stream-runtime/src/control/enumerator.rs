@@ -102,6 +102,11 @@ impl Enumerator {
         &self.splits[&id.number]
     }
 
+    /// The furthest of the watermarks that the source itself has given.
+    pub(super) fn furthest(&self) -> i64 {
+        self.splits.values().map(|split| split.watermark).max().unwrap_or(i64::MIN)
+    }
+
     /// Whether it has one split, and will never have another.
     pub(super) fn has_one_split(&self) -> bool {
         self.splits.len() == 1 && self.search.is_none()

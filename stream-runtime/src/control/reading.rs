@@ -12,7 +12,7 @@ use stream_operators::source::AnySource;
 use super::enumerator::Enumerator;
 use super::finder::Findings;
 use super::protocol::{Done, Event, Out, Plan};
-use super::saved_time::{OWN_KEY, SavedTime, key_of};
+use super::saved_time::{OWN_KEY, SavedTime, furthest_key_of, key_of};
 use super::timekeeper::Timekeeper;
 use super::turns::{Pace, Turns};
 use crate::JobError;
@@ -30,7 +30,6 @@ pub(super) struct Reading {
     sources: BTreeMap<NodeId, Source>,
     timekeeper: Timekeeper,
     pace: Pace,
-    /// Until the splits of the checkpoint have been dealt out.
     saved_time: SavedTime,
     /// For each broadcast table that lacks rules, how many of its subtasks do.
     tables: BTreeMap<NodeId, usize>,
@@ -120,10 +119,16 @@ impl Reading {
         }
         let tables = layout.graph.nodes().filter(|node| layout.flows[node.id()].waits_for_rules);
         let saved_time = SavedTime::read(plan, start)?;
+        let mut timekeeper = Timekeeper::new(plan, now, |stamper| saved_time.of_stamper(stamper));
+        for (&id, source) in &sources {
+            let names = [plan.owners.of(id).label(), layout.graph[id].name()];
+            let of_stage = |stamper| saved_time.find(stamper, names, furthest_key_of);
+            timekeeper.restore_furthest(id, |stamper| if stamper == id { source.enumerator.furthest() } else { of_stage(stamper) });
+        }
         Ok(Self {
             plan: plan.clone(),
             sources,
-            timekeeper: Timekeeper::new(plan, now, |stamper| saved_time.of_stamper(stamper)),
+            timekeeper,
             pace: Pace::default(),
             saved_time,
             tables: tables.map(|node| (node.id(), node.parallelism())).collect(),
@@ -264,6 +269,8 @@ impl Reading {
         let may_end = !self.is_stopping();
         let Some(source) = self.sources.get_mut(&node) else { return };
         while let Some(ending) = source.ending.pop_front_if(|ending| may_end && ending.due <= now) {
+            let watermark = self.timekeeper.own_watermark(ending.counts_as).unwrap_or(i64::MIN);
+            source.enumerator.note_watermark(ending.split, watermark);
             source.enumerator.end(ending.split, ending.subtask);
             if *source.unended.entry(ending.counts_as).and_modify(|stripes| *stripes -= 1).or_default() == 0 {
                 source.unended.remove(&ending.counts_as);
@@ -283,7 +290,7 @@ impl Reading {
                     if stamper == node {
                         split.watermark
                     } else {
-                        self.saved_time.of_split(stamper, &split.name, names)
+                        self.saved_time.find(stamper, names, |source| key_of(&split.name, source))
                     }
                 };
                 stripes().map(of_stripe).min().unwrap_or(i64::MIN)
@@ -370,6 +377,10 @@ impl Reading {
                 }
             }
             if !self.sources.contains_key(&stamper) {
+                for &source in self.sources.keys() {
+                    let key = || furthest_key_of(plan.owners.of(source).label());
+                    entries.extend(self.timekeeper.furthest(stamper, source).map(|furthest| (key(), furthest)));
+                }
                 add(stamper, WATERMARKS_STATE, to_bytes(&entries))?;
             }
         }

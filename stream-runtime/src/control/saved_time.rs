@@ -1,6 +1,7 @@
 //! The watermarks of `watermarks` stages as checkpoints hold them: a list of a key and a time.
 //!
-//! A split's key is `the split "NAME" of "SOURCE"`. The stage's own is empty.
+//! A split's key is `the split "NAME" of "SOURCE"`, and that of the furthest that any has come is
+//! `the furthest "split" of "SOURCE"`. The stage's own is empty.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -18,6 +19,10 @@ const BEFORE_SOURCE: &str = "\" of \"";
 
 pub(super) fn key_of(split: &str, source: &str) -> String {
     format!("the split {split:?} of {source:?}")
+}
+
+pub(super) fn furthest_key_of(source: &str) -> String {
+    format!("the furthest \"split\" of {source:?}")
 }
 
 /// A key without its source. Quotes inside a name are escaped, so they cannot be taken for the end of it.
@@ -59,13 +64,10 @@ impl SavedTime {
         saved.and_then(|it| it.get(OWN_KEY).or_else(|| it.values().min())).copied().unwrap_or(i64::MIN)
     }
 
-    /// `source_names` are those that the split's source may have been saved under.
-    pub(super) fn of_split(&self, stamper: NodeId, split: &str, source_names: [&str; 2]) -> i64 {
+    /// `source_names` are those that the source in the key may have been saved under.
+    pub(super) fn find(&self, stamper: NodeId, source_names: [&str; 2], key_of: impl Fn(&str) -> String) -> i64 {
         let Some(saved) = self.0.get(&stamper).filter(|saved| !saved.by_key.is_empty()) else { return i64::MIN };
-        let find = |source| {
-            let key = key_of(split, source);
-            saved.by_key.get(if saved.has_one_source { without_source(&key) } else { &key }).copied()
-        };
-        source_names.into_iter().find_map(find).unwrap_or(i64::MIN)
+        let find = |key: String| saved.by_key.get(if saved.has_one_source { without_source(&key) } else { &key }).copied();
+        source_names.into_iter().map(key_of).find_map(find).unwrap_or(i64::MIN)
     }
 }

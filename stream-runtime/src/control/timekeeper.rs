@@ -125,6 +125,23 @@ impl Timekeeper {
         }
     }
 
+    /// Splits of a source that have ended in an earlier run had come this far.
+    pub(super) fn restore_furthest(&mut self, source: NodeId, saved: impl Fn(NodeId) -> i64) {
+        for (node, stamper) in self.reading(source) {
+            stamper.furthest.entry(source).and_modify(|furthest| *furthest = saved(node).max(*furthest));
+        }
+    }
+
+    /// The furthest that a stamper has seen any split of an origin come.
+    pub(super) fn furthest(&self, stamper: NodeId, origin: NodeId) -> Option<i64> {
+        self.stampers.get(&stamper)?.furthest.get(&origin).copied()
+    }
+
+    /// A split's own watermark, if its source gives any.
+    pub(super) fn own_watermark(&self, id: SplitId) -> Option<i64> {
+        Some(self.stampers.get(&id.origin)?.tracks.get(&id)?.watermark)
+    }
+
     pub(super) fn end(&mut self, id: SplitId) {
         self.unsettled.entry(id.origin).or_default().remove(id);
         self.names.remove(&id);

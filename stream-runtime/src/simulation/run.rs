@@ -16,7 +16,7 @@ use crate::stepper::{Chooser, Move, Stepper};
 use crate::{JobError, JobOutcome};
 
 /// A run that takes more moves than this is taken to go round in a circle.
-const MOST_MOVES: u64 = 5_000_000;
+const MOST_MOVES: u64 = 2_000_000;
 
 /// The clock and the storage, which outlive each run.
 pub struct Simulation {
