@@ -221,6 +221,7 @@ impl Reading {
                 source.turns.end_turn(task.subtask, &turn, &done);
                 if let SplitState::Ended(position) = done.state {
                     source.enumerator.note_position(turn.split, position);
+                    source.enumerator.note_watermark(turn.split, self.timekeeper.own_watermark(id).unwrap_or(i64::MIN));
                     let delay =
                         if source.may_die_with_us && !source.turns.is_sure_to_end(id) { SIGNAL_DELAY } else { 0 };
                     source.ending.push_back(Ending {
@@ -269,8 +270,6 @@ impl Reading {
         let may_end = !self.is_stopping();
         let Some(source) = self.sources.get_mut(&node) else { return };
         while let Some(ending) = source.ending.pop_front_if(|ending| may_end && ending.due <= now) {
-            let watermark = self.timekeeper.own_watermark(ending.counts_as).unwrap_or(i64::MIN);
-            source.enumerator.note_watermark(ending.split, watermark);
             source.enumerator.end(ending.split, ending.subtask);
             if *source.unended.entry(ending.counts_as).and_modify(|stripes| *stripes -= 1).or_default() == 0 {
                 source.unended.remove(&ending.counts_as);
