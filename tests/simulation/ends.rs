@@ -156,6 +156,7 @@ impl Source for Rows {
         let stripe = StripeFacts { file: split.to_string(), index, count, block: (row / self.block()) as u64 };
         SplitFacts {
             phase: 0,
+            shares_connection: false,
             ends: self.is_bounded || self.input.kind == InputKind::Watched,
             stripe: (count > 1).then_some(stripe),
         }

@@ -108,6 +108,7 @@ fn stamped(shape: &Shape, input: usize, rows: DataStream<Row>, random: &mut Rng)
     let rows = match shape.inputs[input].stamping {
         Stamping::BySource => return rows,
         Stamping::AtOnce => rows,
+        Stamping::AfterFilter => rows.filter(|row| row.key == 0),
         Stamping::AfterRebalance => {
             rows.rebalance().map(|row| row).parallelism(random.usize(1..=4)).rebalance().map(|row| row)
         }

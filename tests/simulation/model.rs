@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use crate::shape::{Row, Shape, Stage, mix};
+use crate::shape::{Row, Shape, Stage, Stamping, mix};
 
 /// The rows of each stage.
 pub fn rows_of(shape: &Shape) -> Vec<Vec<Row>> {
     let mut all = Vec::<Vec<Row>>::new();
     for &stage in &shape.stages {
         let rows = match stage {
-            Stage::Input(input) => shape.inputs[input].splits.concat(),
+            Stage::Input(input) => {
+                let is_kept = |row: &Row| row.key == 0 || shape.inputs[input].stamping != Stamping::AfterFilter;
+                shape.inputs[input].splits.concat().into_iter().filter(is_kept).collect()
+            }
             Stage::InFileOrder(of) => {
                 let mut last = BTreeMap::new();
                 let with_last = |row: &Row| Row {

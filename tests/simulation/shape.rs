@@ -46,6 +46,8 @@ pub enum Stamping {
     AtOnce,
     AfterRebalance,
     AfterKeyedStage,
+    /// Whole blocks and splits may then have no timestamp.
+    AfterFilter,
 }
 
 /// The numbers name earlier stages.
@@ -187,8 +189,14 @@ fn input(random: &mut Rng, is_endless: bool) -> Input {
         splits.push(rows.collect());
     }
     splits.extend(is_endless.then(|| vec![Row { key: 0, time: FAR, value: 7 }]));
-    let stampings =
-        [Stamping::BySource, Stamping::AtOnce, Stamping::AtOnce, Stamping::AfterRebalance, Stamping::AfterKeyedStage];
+    let stampings = [
+        Stamping::BySource,
+        Stamping::AtOnce,
+        Stamping::AtOnce,
+        Stamping::AfterRebalance,
+        Stamping::AfterKeyedStage,
+        Stamping::AfterFilter,
+    ];
     Input { splits, disorder, kind, stamping: stampings[random.usize(..stampings.len())] }
 }
 

@@ -156,3 +156,15 @@ fn the_open_window_of_an_idle_input_fires_in_time_for_its_join() {
         assert_eq!(job.stop().1.late_records, 0);
     }
 }
+
+#[test]
+fn an_idle_input_does_not_wait_at_one_union_for_a_silent_input_of_another() {
+    let mut harness = Harness::new();
+    let [(_, idle), (_, silent), (busy, numbers)] = [(); 3].map(|()| harness.input::<i64>());
+    let idle = stream!(idle |> watermarks(time_of, bounded(0s).idle_after(1min)));
+    harness.output(by_minute(idle.clone().union([in_order(silent)])));
+    let counts = harness.output(by_minute(idle.union([in_order(numbers)])));
+    harness.send_all(&busy, 0..=60).unwrap();
+    harness.advance_clock(Millis::minutes(1)).unwrap();
+    assert_eq!(counts.take(), full_minutes(1));
+}

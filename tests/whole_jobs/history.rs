@@ -134,3 +134,13 @@ fn a_part_that_never_ends_must_come_last() {
         assert!(error.contains("has no end; put it last"), "{error}");
     }
 }
+
+#[test]
+fn a_stop_that_waits_for_history_ends_no_other_channel() {
+    let ((waiting, live), (other, seconds)) = (channel_source::<i64>(), channel_source::<i64>());
+    waiting.send(0).unwrap();
+    other.send(0).unwrap();
+    let job = at(2).add(source(sequence(0..500_000).then(live)).discard());
+    let (rows, report) = Live::start(job, by_minute(in_order(source(seconds)))).stop();
+    assert_eq!((rows, report.outcome), (Vec::new(), stream_dsl::JobOutcome::Stopped));
+}

@@ -68,3 +68,32 @@ fn the_order_outlasts_resuming_at_another_parallelism() {
     let runs = in_several_runs(5000, |share| follows_on(source(json_lines(&path)).uid("file").inspect(share.count())));
     assert_in_order(&runs.concat(), 1);
 }
+
+#[test]
+fn a_large_file_whose_first_blocks_are_filtered_out_is_read() {
+    let folder = Folder::new();
+    let path = folder.file("seconds.txt", (-40_000..120).map(|second| format!("{second:>40}")));
+    for parallelism in PARALLELISMS {
+        let seconds = source(text_files(&path)).map(|line| line.trim().parse::<i64>().unwrap());
+        assert_eq!(results(parallelism, by_minute(in_order(seconds.filter(|second| *second >= 0)))), full_minutes(2));
+    }
+}
+
+#[cfg(feature = "async")]
+#[test]
+fn requests_that_are_answered_out_of_order_make_nothing_late() {
+    let (answered, last_is_answered) = std::sync::mpsc::channel();
+    let last_is_answered = std::sync::Arc::new(std::sync::Mutex::new(last_is_answered));
+    let seconds = stream! {
+        source(elements(0..120i64)) |> map_async(in_flight(200).unordered(), async move |second| {
+            while second == 0 && last_is_answered.lock().unwrap().try_recv().is_err() {
+                futures_lite::future::yield_now().await;
+            }
+            if second == 119 {
+                answered.send(())?;
+            }
+            Ok(second)
+        })
+    };
+    assert_eq!(results(1, by_minute(in_order(seconds))), full_minutes(2));
+}

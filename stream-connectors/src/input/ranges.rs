@@ -6,14 +6,15 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
-use memchr::memchr2;
+use memchr::{memchr_iter, memchr2};
 use serde::{Deserialize, Serialize};
 use stream_operators::source::StripeFacts;
 
 /// A shorter block would not repay a reader of its own.
 const SHORTEST_BLOCK: u64 = 64 * 1024;
+const LONGEST_BLOCK: u64 = 1024 * 1024;
 /// Blocks wait in memory to be put back in order, and a checkpoint waits for those that have been begun.
-const LONGEST_BLOCK: u64 = 128 * 1024;
+const LINES_IN_BLOCK: u64 = 2048;
 
 /// Whole lines of a file. Offsets count decoded bytes after any byte order mark.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,10 +42,17 @@ pub(super) struct Stripe {
 
 impl Stripe {
     /// At most `readers` stripes, or none if the text is not worth cutting.
-    pub fn deal(text_start: u64, length: u64, readers: usize) -> Vec<Self> {
-        let count = Some((length / SHORTEST_BLOCK).min(readers as u64)).filter(|count| *count > 1).unwrap_or(0);
-        let block_length = || length.div_ceil(count).min(LONGEST_BLOCK);
-        (0..count).map(|index| Self { text_start, length, block_length: block_length(), index, count }).collect()
+    pub fn deal(file: &mut File, text_start: u64, length: u64, readers: usize) -> io::Result<Vec<Self>> {
+        let count = (length / SHORTEST_BLOCK).min(readers as u64);
+        if count < 2 {
+            return Ok(Vec::new());
+        }
+        let mut sample = Vec::new();
+        file.take(SHORTEST_BLOCK).read_to_end(&mut sample)?;
+        let lines = memchr_iter(b'\n', &sample).count().max(memchr_iter(b'\r', &sample).count()) as u64;
+        let fitting = (SHORTEST_BLOCK * LINES_IN_BLOCK / lines.max(1)).clamp(SHORTEST_BLOCK, LONGEST_BLOCK);
+        let block_length = length.div_ceil(count).min(fitting);
+        Ok((0..count).map(|index| Self { text_start, length, block_length, index, count }).collect())
     }
 
     /// The block of the range that starts here.

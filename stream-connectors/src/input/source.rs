@@ -233,7 +233,7 @@ impl<F: Parse> FileSource<F> {
         let stamp = Stamp::of(&mut file)?;
         let stripes = match plain_text_start(&mut file, self.options.encoding)? {
             Some(text_start) if F::LINES_STAND_ALONE && !self.options.follow => {
-                Stripe::deal(text_start, stamp.length().saturating_sub(text_start), parallelism)
+                Stripe::deal(&mut file, text_start, stamp.length().saturating_sub(text_start), parallelism)?
             }
             _ => Vec::new(),
         };
@@ -326,7 +326,7 @@ impl<F: Parse> Source for FileSource<F> {
 
     fn facts(&self, position: &Self::Position) -> SplitFacts {
         let stripe = position.stripe.map(|stripe| stripe.facts(name_of(position.path()), position.start));
-        SplitFacts { phase: 0, ends: !self.options.follow, stripe }
+        SplitFacts { phase: 0, ends: !self.options.follow, shares_connection: false, stripe }
     }
 
     fn open(&self, split: FileSplit<F>, waker: Waker) -> Result<FileReader<F>, BoxError> {

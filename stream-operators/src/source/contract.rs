@@ -131,7 +131,7 @@ pub trait Source: Send + Sync + 'static {
 
     #[doc(hidden)]
     fn facts(&self, _position: &Self::Position) -> SplitFacts {
-        SplitFacts { phase: 0, ends: self.is_bounded(), stripe: None }
+        SplitFacts { phase: 0, ends: self.is_bounded(), shares_connection: false, stripe: None }
     }
 }
 
@@ -142,6 +142,8 @@ pub struct SplitFacts {
     pub phase: u32,
     /// Whether it is sure to end.
     pub ends: bool,
+    /// Whether its reader holds no file or connection of its own, so that any number may be open.
+    pub shares_connection: bool,
     /// If it shares a file with other splits.
     pub stripe: Option<StripeFacts>,
 }

@@ -48,6 +48,7 @@ pub(super) struct Dealt {
     pub(super) id: SplitId,
     pub(super) name: String,
     pub(super) ends: bool,
+    pub(super) is_costly_to_keep_open: bool,
     /// By the index of the stripe, its split and subtask, until it has ended.
     pub(super) stripes: Vec<Option<(SplitId, usize)>>,
     /// The block to read next, if it is read in blocks.
@@ -137,11 +138,13 @@ impl Enumerator {
         let (mut dealt, mut files) = (Vec::<Dealt>::new(), HashMap::new());
         for (id, facts) in self.undealt.remove(&self.phase).unwrap_or_default() {
             let (name, ends) = (self.split(id).name.clone(), facts.ends);
+            let is_costly_to_keep_open = ends && !facts.shares_connection;
             let Some(stripe) = facts.stripe.filter(|_| self.stripes != Stripes::Freely) else {
                 dealt.push(Dealt {
                     id,
                     name,
                     ends,
+                    is_costly_to_keep_open,
                     stripes: vec![Some((id, self.pick_subtask(None)))],
                     next_block: None,
                 });
@@ -150,7 +153,14 @@ impl Enumerator {
             let index = *files.entry(stripe.file.clone()).or_insert(dealt.len());
             if index == dealt.len() {
                 let stripes = vec![None; stripe.count];
-                dealt.push(Dealt { id, name: stripe.file, ends, stripes, next_block: Some(stripe.block) });
+                dealt.push(Dealt {
+                    id,
+                    name: stripe.file,
+                    ends,
+                    is_costly_to_keep_open,
+                    stripes,
+                    next_block: Some(stripe.block),
+                });
             }
             let file = &mut dealt[index];
             let beside = file.stripes.iter().flatten().next().filter(|_| self.stripes == Stripes::ByOneSubtask);

@@ -29,6 +29,7 @@ pub(crate) struct Control {
     parts: Vec<Part>,
     /// What to tell the leader once the tasks have committed all that they were told to.
     when_committed: Option<Message>,
+    has_started: bool,
     has_ended: bool,
     /// Whether the attempt has completed a checkpoint.
     pub(crate) made_progress: bool,
@@ -52,6 +53,7 @@ impl Control {
             crossings: Vec::new(),
             parts: Vec::new(),
             when_committed: None,
+            has_started: false,
             has_ended: false,
             made_progress: false,
             peer_gave_up: false,
@@ -120,7 +122,9 @@ impl Control {
             (Event::Lost(process, reason), leader) => {
                 // The others leave one by one once they have committed. Only the first waits for all.
                 let may_leave = leader.as_ref().map_or(process != 0, |leader| leader.has_closed(process));
-                if !(may_leave && self.is_in_last_epoch()) {
+                // With nothing to start, another may leave before this one has heard so.
+                let is_early = !self.has_started && leader.is_none() && process != 0;
+                if !(is_early || (may_leave && self.is_in_last_epoch())) {
                     return Err(JobError::cluster(format!("{} {reason}", self.plan.process_names[process])));
                 }
             }
@@ -181,6 +185,7 @@ impl Control {
     fn hear(&mut self, from: usize, message: Message, out: &mut Out<'_>) -> Result<(), JobError> {
         match message {
             Message::Start(Some(start)) => {
+                self.has_started = true;
                 self.plan.reporter.update(|report| report.resumed_from.clone_from(&start.resumed_from));
                 out.actions.push(Action::Start(start));
                 self.report_if_all_opened(out);

@@ -123,7 +123,9 @@ impl Reading {
         for (&id, source) in &sources {
             let names = [plan.owners.of(id).label(), layout.graph[id].name()];
             let of_stage = |stamper| saved_time.find(stamper, names, furthest_key_of);
-            timekeeper.restore_furthest(id, |stamper| if stamper == id { source.enumerator.furthest() } else { of_stage(stamper) });
+            timekeeper.restore_furthest(id, |stamper| {
+                if stamper == id { source.enumerator.furthest() } else { of_stage(stamper) }
+            });
         }
         Ok(Self {
             plan: plan.clone(),
@@ -186,10 +188,20 @@ impl Reading {
         !matches!(self.stop, Stop::NotAsked) && !self.stop_is_held_up()
     }
 
+    /// When the next of a source's splits is to count as ended.
+    ///
+    /// A stop closes channels, and Ctrl-C also kills the program that feeds a pipe. That is not the end of the input,
+    /// and must fire no window. Only a stop that waits for history or rules lets those end.
+    fn next_end(&self, source: &Source) -> Option<i64> {
+        let ending = source.ending.front()?;
+        let is_awaited = self.stop_is_held_up() && source.turns.is_sure_to_end(ending.counts_as);
+        (matches!(self.stop, Stop::NotAsked) || is_awaited).then_some(ending.due)
+    }
+
     pub(super) fn next_due(&self) -> Option<i64> {
-        let due = |source: &Source| [source.enumerator.next_search(), source.ending.front().map(|ending| ending.due)];
-        let of_sources = self.sources.values().filter(|_| !self.is_stopping()).flat_map(due).flatten();
-        of_sources.chain(self.timekeeper.next_due()).min()
+        let due =
+            |source: &Source| [source.enumerator.next_search().filter(|_| !self.is_stopping()), self.next_end(source)];
+        self.sources.values().flat_map(due).flatten().chain(self.timekeeper.next_due()).min()
     }
 
     pub(super) fn take_findings(&mut self, source: NodeId, findings: Findings, now: i64) {
@@ -266,10 +278,10 @@ impl Reading {
     }
 
     fn end_and_deal(&mut self, node: NodeId, now: i64, out: &mut Out<'_>) {
-        // Ctrl-C also kills the program that feeds a pipe. That is not the end of the input, and must fire no window.
-        let may_end = !self.is_stopping();
-        let Some(source) = self.sources.get_mut(&node) else { return };
-        while let Some(ending) = source.ending.pop_front_if(|ending| may_end && ending.due <= now) {
+        while self.next_end(&self.sources[&node]).is_some_and(|due| due <= now)
+            && let Some(source) = self.sources.get_mut(&node)
+            && let Some(ending) = source.ending.pop_front()
+        {
             source.enumerator.end(ending.split, ending.subtask);
             if *source.unended.entry(ending.counts_as).and_modify(|stripes| *stripes -= 1).or_default() == 0 {
                 source.unended.remove(&ending.counts_as);
@@ -277,7 +289,9 @@ impl Reading {
                 self.timekeeper.end(ending.counts_as);
             }
         }
-        if may_end {
+        let is_stopping = self.is_stopping();
+        let Some(source) = self.sources.get_mut(&node) else { return };
+        if !is_stopping {
             source.enumerator.search_if_due(now, out);
         }
         let (names, mut assigned) =

@@ -67,7 +67,11 @@ impl SavedTime {
     /// `source_names` are those that the source in the key may have been saved under.
     pub(super) fn find(&self, stamper: NodeId, source_names: [&str; 2], key_of: impl Fn(&str) -> String) -> i64 {
         let Some(saved) = self.0.get(&stamper).filter(|saved| !saved.by_key.is_empty()) else { return i64::MIN };
-        let find = |key: String| saved.by_key.get(if saved.has_one_source { without_source(&key) } else { &key }).copied();
-        source_names.into_iter().map(key_of).find_map(find).unwrap_or(i64::MIN)
+        let find =
+            |key: String| saved.by_key.get(if saved.has_one_source { without_source(&key) } else { &key }).copied();
+        // Another source may have this one's name, so the name counts only if nothing was saved under its uid.
+        let [label, name] = source_names;
+        let is_labelled = saved.by_key.contains_key(&furthest_key_of(label));
+        find(key_of(label)).or_else(|| find(key_of(name)).filter(|_| !is_labelled)).unwrap_or(i64::MIN)
     }
 }

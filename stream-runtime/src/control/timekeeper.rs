@@ -173,16 +173,22 @@ impl Timekeeper {
         if is_dry == unsettled.get(id).is_none() || !self.names.contains_key(&id) {
             return;
         }
-        if is_dry {
-            _ = unsettled.remove(id)
-        } else {
-            unsettled.set(id, now)
+        let had_records_since = unsettled.remove(id);
+        if !is_dry {
+            unsettled.set(id, now);
         }
         for (_, stamper) in self.reading(id.origin) {
-            match stamper.tracks.get_mut(&id).filter(|_| is_dry && stamper.awaited.get(id).is_some()) {
-                Some(track) => stamper.quiet.set(id, *track.last_record.get_or_insert(now)),
-                None => _ = stamper.quiet.remove(id),
+            let Some(track) = stamper.tracks.get_mut(&id).filter(|_| is_dry && stamper.awaited.get(id).is_some())
+            else {
+                stamper.quiet.remove(id);
+                continue;
+            };
+            let mut since = *track.last_record.get_or_insert(now);
+            // An echo that overtook its unread records shows nothing, so it needs a later one to be idle.
+            if let Some(limit) = stamper.idle_after.filter(|_| had_records_since < Some(stamper.asked)) {
+                since = since.max(stamper.asked - limit + 1);
             }
+            stamper.quiet.set(id, since);
         }
     }
 
@@ -272,11 +278,13 @@ impl Timekeeper {
         if !self.stampers[&node].is_idle() {
             return i64::MIN;
         }
-        let partners = self.plan.layout.stampers[&node].partners.iter().map(|partner| &self.stampers[partner]);
-        // One at the end of time must not take it along, or all that it brings later would be late.
-        let partners = partners.filter(|partner| partner.watermark < i64::MAX);
-        let awaited = partners.clone().filter(|partner| partner.awaited.first().is_some());
-        awaited.map(|it| it.watermark).min().or_else(|| partners.map(|it| it.watermark).max()).unwrap_or(i64::MIN)
+        let time_at_meeting = |others: &Vec<NodeId>| {
+            // One at the end of time must not take it along, or all that it brings later would be late.
+            let others = others.iter().map(|other| &self.stampers[other]).filter(|it| it.watermark < i64::MAX);
+            let awaited = others.clone().filter(|it| it.awaited.first().is_some());
+            awaited.map(|it| it.watermark).min().or_else(|| others.map(|it| it.watermark).max())
+        };
+        self.plan.layout.stampers[&node].partners.iter().filter_map(time_at_meeting).max().unwrap_or(i64::MIN)
     }
 
     /// When an echo could show that a silence is real, and not the result of back-pressure.

@@ -18,6 +18,8 @@ use crate::task::{Block, SplitState, Turn, TurnResult};
 const FIRST_PEEK: usize = 4;
 /// A subtask has its next turn in hand while it reads one.
 const TURNS_AHEAD: usize = 2;
+/// Stripes take blocks in turn, so one that is held up for a moment would soon hold up the others.
+const BLOCKS_AHEAD: usize = 4;
 /// Among more splits than this, one gets a short turn unless it had the last too, so that they stay abreast.
 const MANY_SPLITS: usize = 16;
 /// How many readers of a source may be open that cannot be closed, before finishing those comes first.
@@ -141,6 +143,7 @@ impl Turns {
 
     pub(super) fn has_nothing_to_read(&self) -> bool {
         self.subtasks.iter().all(|subtask| subtask.turns_out == 0 && subtask.line.is_empty())
+            && self.ids().all(|id| self.pace_of(id).is_none())
     }
 
     /// The place in order of the last block that was granted.
@@ -208,10 +211,11 @@ impl Turns {
     fn choose(&mut self, at: usize, slowest: Option<i64>) -> Option<SplitId> {
         let most_pinned = MOST_PINNED.div_ceil(self.subtasks.len());
         let subtask = &mut self.subtasks[at];
-        if subtask.turns_out >= if subtask.is_slow { 1 } else { TURNS_AHEAD } {
+        let &(standing, _, first) = subtask.line.first()?;
+        let ahead = if self.splits[&first].dealt.next_block.is_some() { BLOCKS_AHEAD } else { TURNS_AHEAD };
+        if subtask.turns_out >= if subtask.is_slow { 1 } else { ahead } {
             return None;
         }
-        let &(standing, _, first) = subtask.line.first()?;
         if subtask.pinned.len() >= most_pinned && !subtask.pinned.contains(&first) {
             let in_line = subtask.pinned.iter().filter_map(|id| self.splits.get(id)?.place);
             if let Some((_, (.., id))) = in_line.min() {
@@ -235,10 +239,10 @@ impl Turns {
         }
         subtask.pinned.remove(&id);
         let Some(live) = self.splits.get_mut(&id) else { return };
-        subtask.pinned.extend(Some(id).filter(|_| done.is_pinned && live.dealt.ends));
+        subtask.pinned.extend(Some(id).filter(|_| done.is_pinned && live.dealt.is_costly_to_keep_open));
         live.turns_out -= 1;
-        // A poll that found nothing says nothing of how many records it takes to get a timestamp.
-        live.peeks += u32::from(turn.is_peek && done.records > 0);
+        // A silent split has shown nothing yet, but a stripe with no record has used its block up.
+        live.peeks += u32::from(turn.is_peek && (done.records > 0 || turn.block.is_some()));
         if self.is_paced && !turn.is_peek && done.records > 0 {
             *subtask.lead.entry(live.standing).or_default() += done.records;
             subtask.whole_lead += done.records;

@@ -16,35 +16,40 @@ pub(crate) struct StamperPlan {
     pub(crate) sees_whole_splits: bool,
     /// Whether a keyed stage goes by its watermark.
     pub(crate) is_heeded: bool,
-    /// The stampers whose records meet its own in a keyed stage.
-    pub(crate) partners: Vec<NodeId>,
+    /// For each stage in which its records meet those of other stampers, those others.
+    pub(crate) partners: BTreeSet<Vec<NodeId>>,
 }
 
 pub(super) fn stampers(graph: &StreamGraph, flows: &Flows) -> BTreeMap<NodeId, StamperPlan> {
     let all = graph.nodes().map(|node| node.id()).filter(|&node| flows[node].is_stamper);
-    let is_keyed = |node: &NodeId| graph[*node].work().timing.is_keyed;
-    let keyed: BTreeMap<_, BTreeSet<_>> =
-        all.map(|node| (node, in_same_time(graph, node).into_iter().filter(is_keyed).collect())).collect();
+    let below: BTreeMap<_, _> = all.map(|node| (node, in_same_time(graph, node))).collect();
+    let is_meeting = |node: &&NodeId| graph.in_edges(**node).nth(1).is_some() && graph[**node].kind() != NodeKind::Sink;
     let is_source = |node: &NodeId| graph[*node].kind() == NodeKind::Source;
     let inputs = |node| record_edges(graph, node).filter(|edge| !is_feedback(graph, edge)).map(StreamEdge::source);
     let plan = |stamper: NodeId| {
         let is_origin = |node: &NodeId| is_source(node) || (*node != stamper && flows[*node].is_origin);
         let way = reach(stamper, |node| inputs(node).filter(move |_| !is_origin(&node)));
         let keeps_order = |node: &NodeId| match record_edges(graph, *node).collect::<Vec<_>>()[..] {
+            // Requests may be answered out of order.
+            _ if graph[*node].work().timing.in_flight > 0 => false,
             [edge] => edge.partitioning() == Partitioning::Forward || graph[*node].parallelism() == 1,
             _ => false,
         };
-        let meets =
-            |(other, below): &(&NodeId, &BTreeSet<_>)| **other != stamper && !below.is_disjoint(&keyed[&stamper]);
+        let others_at = |meeting: &NodeId| -> Vec<_> {
+            let others = below
+                .iter()
+                .filter(|(other, nodes)| **other != stamper && *other != meeting && nodes.contains(meeting));
+            others.map(|(other, _)| *other).collect()
+        };
         StamperPlan {
             origins: way.iter().copied().filter(is_origin).collect(),
             sources: reach(stamper, inputs).into_iter().filter(is_source).collect(),
             sees_whole_splits: way.iter().filter(|node| !is_origin(node)).all(keeps_order),
-            is_heeded: !keyed[&stamper].is_empty(),
-            partners: keyed.iter().filter(meets).map(|(other, _)| *other).collect(),
+            is_heeded: below[&stamper].iter().any(|&node| graph[node].work().timing.is_keyed),
+            partners: below[&stamper].iter().filter(is_meeting).map(others_at).filter(|it| !it.is_empty()).collect(),
         }
     };
-    keyed.keys().map(|&stamper| (stamper, plan(stamper))).collect()
+    below.keys().map(|&stamper| (stamper, plan(stamper))).collect()
 }
 
 /// A number for each source whose records wait for time somewhere. Sources whose records meet there share it.

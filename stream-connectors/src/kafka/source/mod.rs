@@ -12,6 +12,7 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 pub use message::KafkaMessage;
+use stream_operators::source::SplitFacts;
 use stream_operators::{BoxError, Millis, OutputTag, Record, Rejected, Source, Split};
 
 use self::consumer::SharedConsumer;
@@ -300,6 +301,10 @@ impl<R: Record> Source for KafkaSource<R> {
             splits.push(split_at(position));
         }
         Ok(splits)
+    }
+
+    fn facts(&self, _: &KafkaPosition) -> SplitFacts {
+        SplitFacts { phase: 0, ends: self.is_bounded(), shares_connection: true, stripe: None }
     }
 
     fn open(&self, split: Split<KafkaPosition>, waker: Waker) -> Result<KafkaReader<R>, BoxError> {
