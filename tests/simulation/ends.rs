@@ -209,7 +209,7 @@ impl SplitReader for Reader {
     }
 
     fn can_reopen(&self) -> bool {
-        self.source.index % 2 == 0
+        self.source.index.is_multiple_of(2)
     }
 
     fn block(&self) -> u64 {

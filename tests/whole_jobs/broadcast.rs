@@ -65,3 +65,17 @@ fn the_history_of_rules_comes_first_and_records_do_not_wait_for_live_ones() {
         job.stop();
     }
 }
+
+#[test]
+fn a_job_with_an_end_does_not_resume_with_more_rules_than_its_first_records_saw() {
+    let folder = Folder::new();
+    let table = folder.file("table", 0..3);
+    let found = || looked_up(source(sequence(0..i64::MAX)), source(json_lines(&table))).filter(|found| *found);
+    let job = Live::start(folder.job(1), found());
+    job.next(3);
+    job.stop();
+
+    append(&table, [3]);
+    let error = execute(folder.job(1).add(found().discard())).unwrap_err().to_string();
+    assert!(error.contains("table has new rules"), "{error}");
+}

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::contract::{ReadStatus, Rejected, Source, SourceOutput, Split, SplitFacts, SplitReader};
 use crate::context::OutputTag;
+use crate::log;
 use crate::record::BoxError;
 
 /// The source that [`SourceExt::then`] makes.
@@ -88,6 +89,12 @@ impl<A: Source, B: Source<Record = A::Record>> Then<A, B> {
         }
         Ok(())
     }
+
+    /// The name of a split of the first source that has input beyond `read`. History that is gone is no loss.
+    fn gained(&self, read: &[Split<A::Position>], parallelism: usize) -> Option<String> {
+        let today = self.first.resume(read.to_vec(), parallelism).ok()?;
+        today.into_iter().find(|split| !split.ended).map(|split| split.name)
+    }
 }
 
 impl<A: Source, B: Source<Record = A::Record>> Source for Then<A, B> {
@@ -138,6 +145,8 @@ impl<A: Source, B: Source<Record = A::Record>> Source for Then<A, B> {
         // What the first gains once a live source has taken over is that one's to give, as a rotated log's lines are.
         if self.second.is_bounded() || first.iter().any(|split| !split.ended) {
             first = self.first.resume(first, parallelism)?;
+        } else if let Some(unread) = self.gained(&first, parallelism) {
+            log::warn(&format!("{unread} has new input, which is not read: {} has taken over", self.second.name()));
         }
         let second = self.second.resume(second, parallelism)?.into_iter().map(wrap_second);
         Ok(first.into_iter().map(wrap_first).chain(second).collect())

@@ -346,18 +346,21 @@ impl Reading {
         let (is_stopping, is_paused) = (self.is_stopping(), self.is_paused);
         let Some(source) = self.sources.get_mut(&node) else { return };
         let slowest = source.pace_group.filter(|_| !is_stopping).and_then(|group| self.pace.slowest(group));
-        let mut may_grant = !is_paused && !source.is_held && (is_draining || !is_stopping);
+        let may_read = !is_paused && !source.is_held && (is_draining || !is_stopping);
+        let mut may_grant = may_read;
         // A file's next block is another subtask's, so one turn can lead to the next.
         while std::mem::take(&mut may_grant) {
             for subtask in 0..source.relays.len() {
                 let Some(turn) = source.turns.grant(subtask, slowest, source.enumerator.has_one_split()) else {
                     continue;
                 };
+                debug_assert!(self.timekeeper.knows(turn.counts_as), "a split holds time back before it is read");
                 source.send_relays(subtask, out);
                 out.command(TaskId { chain: source.chain, subtask }, Command::Read(turn));
                 may_grant = true;
             }
         }
+        debug_assert!(!may_read || !source.turns.neglects(slowest), "what is behind is read, whoever else is silent");
         for subtask in 0..source.relays.len() {
             if !source.turns.is_reading(subtask) {
                 source.send_relays(subtask, out);

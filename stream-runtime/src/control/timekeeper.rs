@@ -137,6 +137,11 @@ impl Timekeeper {
         self.stampers.get(&stamper)?.furthest.get(&origin).copied()
     }
 
+    /// Whether every stamper that reads a split knows of it.
+    pub(super) fn knows(&self, id: SplitId) -> bool {
+        self.stampers.values().all(|it| !it.furthest.contains_key(&id.origin) || it.tracks.contains_key(&id))
+    }
+
     /// A split's own watermark, if its source gives any.
     pub(super) fn own_watermark(&self, id: SplitId) -> Option<i64> {
         Some(self.stampers.get(&id.origin)?.tracks.get(&id)?.watermark)
@@ -203,7 +208,7 @@ impl Timekeeper {
         let Some(track) = stamper.tracks.get_mut(&id) else { return };
         debug_assert!(
             track.is_excused || stamper.watermark <= track.watermark,
-            "time waits for a split once it is found"
+            "no watermark passes a split, so no record within its bound is late"
         );
         (track.watermark, track.last_record) = (watermark.max(track.watermark), Some(now));
         stamper.awaited.set(id, track.watermark);

@@ -146,6 +146,13 @@ impl Turns {
             && self.ids().all(|id| self.pace_of(id).is_none())
     }
 
+    /// Whether a subtask has no turn although it has a split that is ahead of nothing.
+    pub(super) fn neglects(&self, slowest: Option<i64>) -> bool {
+        let is_behind = |&(standing, ..): &Rank| slowest.is_none_or(|slowest| standing <= slowest);
+        self.blocks_out == 0
+            && self.subtasks.iter().any(|it| it.turns_out == 0 && it.line.first().is_some_and(is_behind))
+    }
+
     /// The place in order of the last block that was granted.
     pub(super) fn last_block(&self) -> u64 {
         self.blocks_granted.saturating_sub(1)

@@ -12,6 +12,8 @@ pub(crate) struct SourcePlan {
     pub(crate) pace_group: Option<NodeId>,
     /// The broadcast tables that must have their rules before it is read.
     pub(crate) waits_for: BTreeSet<NodeId>,
+    /// Whether records wait for the rules that come from it.
+    pub(crate) gives_rules: bool,
     pub(crate) stripes: Stripes,
 }
 
@@ -46,6 +48,7 @@ impl Reading {
             let plan = SourcePlan {
                 pace_group: pace_groups.get(&source).copied(),
                 waits_for: below.map(|(table, _)| *table).collect(),
+                gives_rules,
                 stripes: reading.plan_stripes(graph, source, gives_rules),
             };
             reading.sources.insert(source, plan);

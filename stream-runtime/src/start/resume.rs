@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::task::Waker;
 
 use stream_graph_core::work::Role;
-use stream_graph_core::{NodeId, StreamNode};
+use stream_graph_core::{Mode, NodeId, StreamNode};
 use stream_operators::codec::{Bytes, CodecError, from_bytes};
 use stream_operators::operator::Setup;
 use stream_operators::saved::Saved;
@@ -16,7 +16,7 @@ use stream_operators::{BoxError, Promise, ResumedFrom, StateMismatch, Subtask};
 use super::ends::{sinks, sources};
 use super::state::{SourceState, Start};
 use crate::JobError;
-use crate::checkpoint::{Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, States};
+use crate::checkpoint::{Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, States, WATERMARKS_STATE};
 use crate::error::in_stage;
 use crate::layout::Layout;
 use crate::report::Reporter;
@@ -50,7 +50,11 @@ impl<'a> Resume<'a> {
                 if parts.iter().any(|part| !part.0.is_empty()) {
                     let takers =
                         if candidates.is_empty() { "no stage takes" } else { "more than one stage could take" };
-                    let problem = format!("{takers} the state of {label:?}; give its stage `.uid({label:?})`");
+                    let problem = if layout.graph.mode() == Mode::Batch && kind == WATERMARKS_STATE {
+                        format!("the state of {label:?} was saved in streaming mode; resume in that mode")
+                    } else {
+                        format!("{takers} the state of {label:?}; give its stage `.uid({label:?})`")
+                    };
                     resume.drop_or_refuse(&[label], problem)?;
                 }
                 continue;
@@ -224,9 +228,28 @@ impl<'a> Resume<'a> {
                     Err(format!("it has two splits named {:?}; name each its own way", split.name).into())
                 })?;
             }
+            self.refuse_new_rules(node, &state)?;
             sources.insert(node.id(), state);
         }
         Ok(sources)
+    }
+
+    /// A job with an end has one answer, which rules that come after some of its records would make a mix of two.
+    fn refuse_new_rules(&self, node: &StreamNode, today: &SourceState) -> Result<(), JobError> {
+        let gives_rules = self.layout.reading.sources.get(&node.id()).is_some_and(|plan| plan.gives_rules);
+        if !gives_rules || !sources(&self.layout.graph).all(|(_, source)| source.is_bounded()) {
+            return Ok(());
+        }
+        let unread = today.splits.iter().find(|split| !split.ended);
+        let (Some(unread), Some(parts)) = (unread, self.start.parts(node, SOURCE_STATE)) else { return Ok(()) };
+        if in_stage(node.stage(), || Ok(read_source(parts)?))?.splits.iter().any(|split| !split.ended) {
+            return Ok(());
+        }
+        Err(self.refusal(format!(
+            "{} has new rules, which the records already handled did not see; put it back as it was, or give the job an \
+             empty checkpoint folder and a new output",
+            unread.name
+        )))
     }
 
     /// Lets every sink that has saved promises refuse them, before any output changes.
@@ -257,12 +280,17 @@ fn read_promises(parts: &[Bytes]) -> Result<Vec<Promise>, CodecError> {
     Ok(parts.iter().map(|part| from_bytes::<Vec<Promise>>(&part.0)).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
-fn resume_source(source: &dyn AnySource, parts: &[Bytes]) -> Result<SourceState, BoxError> {
+fn read_source(parts: &[Bytes]) -> Result<SourceState, CodecError> {
     let mut saved = SourceState { listed_for: 1, splits: Vec::new() };
     for part in parts {
         let SourceState { listed_for, mut splits } = from_bytes(&part.0)?;
         saved.listed_for = listed_for;
         saved.splits.append(&mut splits);
     }
+    Ok(saved)
+}
+
+fn resume_source(source: &dyn AnySource, parts: &[Bytes]) -> Result<SourceState, BoxError> {
+    let saved = read_source(parts)?;
     Ok(SourceState { splits: source.resume(saved.splits, saved.listed_for)?, ..saved })
 }

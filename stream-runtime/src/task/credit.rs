@@ -71,9 +71,9 @@ impl Credit {
         self.under_way >= self.allowance
     }
 
-    /// Whether the task must wait although it is in the middle of a record.
-    pub(super) fn is_overdrawn(&self, gathered: u64) -> bool {
-        self.under_way + gathered > 2 * self.most
+    /// How far the task is past the point at which it must wait, although it is in the middle of a record.
+    pub(super) fn overdraft(&self, gathered: u64) -> u64 {
+        (self.under_way + gathered).saturating_sub(self.most.saturating_mul(2))
     }
 
     /// Whether such a wait is over.

@@ -25,6 +25,10 @@ pub(super) struct Outbox {
     first_receivers: Vec<usize>,
     /// Records in the exchanges.
     gathered: u64,
+    /// Whether the last wait for receivers ended before they had caught up.
+    gave_up_waiting: bool,
+    /// Even those with no record weigh 1, and they are sent without waiting.
+    packets_since_records: u64,
     pub(super) credit: Credit,
 }
 
@@ -51,7 +55,18 @@ impl Outbox {
             limits.under_way = limits.under_way.div_ceil(16);
         }
         let credit = Credit::new(receivers, requests.fold(receivers, usize::saturating_add), &limits);
-        Self { shared: shared.clone(), id, post, mailbox, exchanges, first_receivers, gathered: 0, credit }
+        Self {
+            shared: shared.clone(),
+            id,
+            post,
+            mailbox,
+            exchanges,
+            first_receivers,
+            gathered: 0,
+            gave_up_waiting: false,
+            packets_since_records: 0,
+            credit,
+        }
     }
 
     /// The stage whose code picks the targets of this port.
@@ -64,6 +79,12 @@ impl Outbox {
     }
 
     pub(super) fn records(&mut self, port: usize, batch: AnyBatch) -> Outcome {
+        let packets = std::mem::take(&mut self.packets_since_records);
+        let is_within_credit = self.credit.overdraft(self.gathered) <= packets;
+        debug_assert!(
+            is_within_credit || self.gave_up_waiting || self.feeds_back(port),
+            "a burst waits for its receivers"
+        );
         self.gathered += batch.len() as u64 * self.exchanges[port].copies();
         self.exchanges[port].records(batch)
     }
@@ -78,8 +99,12 @@ impl Outbox {
 
     /// Whether it must send and wait before it takes another batch. A loop's tail sends only where it has room.
     pub(super) fn is_overdrawn(&self, port: usize) -> bool {
+        self.credit.overdraft(self.gathered) > 0 && !self.feeds_back(port)
+    }
+
+    fn feeds_back(&self, port: usize) -> bool {
         let layout = &self.shared.layout;
-        self.credit.is_overdrawn(self.gathered) && !layout.edges[layout.chains[self.id.chain].outputs[port]].is_feedback
+        layout.edges[layout.chains[self.id.chain].outputs[port]].is_feedback
     }
 
     /// Sends what one port has gathered. Call it for all ports in a row.
@@ -96,6 +121,7 @@ impl Outbox {
                 packet.encode().map_err(|error| format!("cannot encode its output: {error}"))?;
             }
             self.credit.note_sent(self.first_receivers[port] + target, packet.weight);
+            self.packets_since_records += 1;
             post.send(to, Mail(Contents::Packet(packet)));
         }
         Ok(())
@@ -123,11 +149,8 @@ impl Outbox {
         let Some(post) = self.post.upgrade() else { return };
         loop {
             self.take_receipts();
-            if self.credit.has_recovered() {
-                debug_assert!(!self.credit.is_overdrawn(self.gathered), "a burst goes on only once it has room");
-                return;
-            }
-            if self.shared.halted.load(Relaxed) || !post.wait(self.id.chain) {
+            self.gave_up_waiting = !self.credit.has_recovered();
+            if !self.gave_up_waiting || self.shared.halted.load(Relaxed) || !post.wait(self.id.chain) {
                 return;
             }
         }
