@@ -219,7 +219,8 @@ impl Turns {
         let most_pinned = MOST_PINNED.div_ceil(self.subtasks.len());
         let subtask = &mut self.subtasks[at];
         let &(standing, _, first) = subtask.line.first()?;
-        let ahead = if self.splits[&first].dealt.next_block.is_some() { BLOCKS_AHEAD } else { TURNS_AHEAD };
+        let is_striped = self.splits[&first].dealt.next_block.is_some();
+        let ahead = if is_striped { BLOCKS_AHEAD } else { TURNS_AHEAD };
         if subtask.turns_out >= if subtask.is_slow { 1 } else { ahead } {
             return None;
         }
@@ -233,7 +234,8 @@ impl Turns {
         while let Some(entry) = subtask.lead.first_entry().filter(|entry| *entry.key() <= slowest) {
             subtask.whole_lead -= entry.remove();
         }
-        (standing <= slowest || subtask.whole_lead < self.limits.lead).then_some(first)
+        // One block can hold more records than the lead allows.
+        (standing <= slowest || (!is_striped && subtask.whole_lead < self.limits.lead)).then_some(first)
     }
 
     pub(super) fn end_turn(&mut self, at: usize, turn: &Turn, done: &TurnResult) {
