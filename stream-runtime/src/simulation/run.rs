@@ -17,6 +17,8 @@ use crate::{JobError, JobOutcome};
 
 /// A run that takes more moves than this is taken to go round in a circle.
 const MOST_MOVES: u64 = 2_000_000;
+/// Checkpoints that take longer than their interval never let a job rest, so it is also asked this often if it is done.
+const MOVES_BETWEEN_ASKING: u64 = 100_000;
 
 /// The clock and the storage, which outlive each run.
 pub struct Simulation {
@@ -137,6 +139,9 @@ impl Simulation {
                 // As when a sink or a whole machine stalls.
                 96 => self.pass(stepper, Millis::new(700)),
                 _ => {}
+            }
+            if (moves + 1).is_multiple_of(MOVES_BETWEEN_ASKING) && !world() && is_done() {
+                stepper.tell(0, Event::Request(Request::Stop));
             }
             match (stepper.advance(), stepper.outcome()) {
                 (Err(error), _) => return Ending::Failed(error),
