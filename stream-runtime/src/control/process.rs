@@ -30,6 +30,8 @@ pub(crate) struct Control {
     /// What to tell the leader once the tasks have committed all that they were told to.
     when_committed: Option<Message>,
     has_started: bool,
+    /// The loss of another before the start. If the first process then leaves without a word, this was why.
+    early_loss: Option<String>,
     has_ended: bool,
     /// Whether the attempt has completed a checkpoint.
     pub(crate) made_progress: bool,
@@ -54,6 +56,7 @@ impl Control {
             parts: Vec::new(),
             when_committed: None,
             has_started: false,
+            early_loss: None,
             has_ended: false,
             made_progress: false,
             peer_gave_up: false,
@@ -124,8 +127,11 @@ impl Control {
                 let may_leave = leader.as_ref().map_or(process != 0, |leader| leader.has_closed(process));
                 // With nothing to start, another may leave before this one has heard so.
                 let is_early = !self.has_started && leader.is_none() && process != 0;
-                if !(is_early || (may_leave && self.is_in_last_epoch())) {
-                    return Err(JobError::cluster(format!("{} {reason}", self.plan.process_names[process])));
+                let loss = format!("{} {reason}", self.plan.process_names[process]);
+                if is_early {
+                    self.early_loss.get_or_insert(loss);
+                } else if !(may_leave && self.is_in_last_epoch()) {
+                    return Err(JobError::cluster(self.early_loss.take().unwrap_or(loss)));
                 }
             }
             (Event::Request(Request::Stop), _) => out.send(0, Message::StopRequested),
