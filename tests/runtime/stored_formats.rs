@@ -1,6 +1,6 @@
 //! What an earlier version stored must open. `stored/` has savepoints with every kind of state, for each format.
 //!
-//! They are never changed. For a new format, add a folder: `STORE_FORMAT=2 cargo test --test runtime stored_`.
+//! They are never changed. For a new format, add a folder: `STORE_FORMAT=3 cargo test --test runtime stored_`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
