@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use stream_runtime::Launch;
 
-use crate::progress::Progress;
+use crate::progress::ProgressDisplay;
 use crate::{Cluster, GraphError, JobError, JobHandle, JobReport, JobSettings, Millis, Mode, RestartPolicy};
 use crate::{StreamGraph, StreamSink};
 
@@ -206,7 +206,7 @@ impl Job {
     pub(crate) fn execute_until(&self, stop: Arc<AtomicBool>) -> Result<JobReport, JobError> {
         let graph = self.stream_graph()?;
         let launch = self.launch(&graph, stop)?;
-        let _bar = Progress::show(&graph, launch.monitor());
+        let _bar = ProgressDisplay::show(&graph, launch.monitor());
         launch.start()?.wait()
     }
 

@@ -24,9 +24,9 @@ const STEPS: u64 = 10_000;
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// Draws until it is dropped, and leaves nothing behind.
-pub(crate) struct Progress(Option<(Sender<()>, JoinHandle<()>)>);
+pub(crate) struct ProgressDisplay(Option<(Sender<()>, JoinHandle<()>)>);
 
-impl Progress {
+impl ProgressDisplay {
     /// `None` if this job should have no bar.
     pub(crate) fn show(graph: &StreamGraph, monitor: Monitor) -> Option<Self> {
         if !stderr().is_terminal() || !leaves_room_for_bar(graph) || IS_TAKEN.swap(true, SeqCst) {
@@ -42,7 +42,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressDisplay {
     fn drop(&mut self) {
         if let Some((alive, thread)) = self.0.take() {
             drop(alive);
