@@ -17,6 +17,7 @@ mod socket;
 mod source;
 mod stdin;
 mod text;
+mod time_options;
 mod waiting;
 
 pub use listing::Paths;

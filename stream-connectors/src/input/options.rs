@@ -3,7 +3,7 @@
 use encoding_rs::Encoding;
 use stream_operators::{OutputTag, Rejected};
 
-use crate::timestamp::DateOrder;
+use crate::timestamp::Times;
 
 /// What a reader needs to know.
 #[derive(Clone, Debug)]
@@ -12,5 +12,5 @@ pub(super) struct Options {
     pub max_record_size: usize,
     pub follow: bool,
     pub rejects: Option<OutputTag<Rejected>>,
-    pub date_order: Option<DateOrder>,
+    pub times: Times,
 }

@@ -132,7 +132,7 @@ impl<F: Parse> FileReader<F> {
                 Err(error) => return Err(cannot_read(self.position.path().display(), error)),
             },
         };
-        crate::timestamp::reading_file(self.options.date_order, || records.poll(out, self.options.rejects.is_some()))
+        crate::timestamp::reading_file(&self.options.times, || records.poll(out, self.options.rejects.is_some()))
     }
 }
 

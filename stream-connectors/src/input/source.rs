@@ -20,7 +20,7 @@ use super::position::{FilePosition, Stamp};
 use super::ranges::{Range, Stripe};
 use super::reader::FileReader;
 use super::records::Parse;
-use crate::timestamp::DateOrder;
+use crate::timestamp::Times;
 
 /// A watched file that changed within this time, or within the interval if that is less, may be half written.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
@@ -34,7 +34,7 @@ const SETTLING_TIME: Duration = Duration::from_secs(1);
 pub struct FileSource<F> {
     paths: Vec<PathBuf>,
     pub(crate) format: F,
-    options: Options,
+    pub(super) options: Options,
     watch: Option<Millis>,
     unknown_encoding: Option<String>,
 }
@@ -42,7 +42,8 @@ pub struct FileSource<F> {
 impl<F> FileSource<F> {
     pub(crate) fn new(paths: impl Paths, format: F) -> Self {
         let max_record_size = DEFAULT_MAX_RECORD_SIZE;
-        let options = Options { encoding: None, max_record_size, follow: false, rejects: None, date_order: None };
+        let options =
+            Options { encoding: None, max_record_size, follow: false, rejects: None, times: Times::default() };
         Self { paths: paths.into_paths(), format, options, watch: None, unknown_encoding: None }
     }
 
@@ -153,42 +154,6 @@ impl<F> FileSource<F> {
         self.options.max_record_size = bytes;
         self
     }
-
-    /// Reads `01/02/2024` in a [`Timestamp`](crate::Timestamp) field as the first of February.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// # let folder = tempfile::tempdir()?;
-    /// # std::env::set_current_dir(&folder)?;
-    /// std::fs::write("in.csv", "a,01/02/2024\n")?;
-    /// let out = Collected::new();
-    /// let job = stream_job! { source(csv_files::<(char, Timestamp)>("in.csv").day_first()) |> collect_into(&out) };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', "2024-02-01".parse()?)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn day_first(mut self) -> Self {
-        self.options.date_order = Some(DateOrder::DayFirst);
-        self
-    }
-
-    /// Reads `01/02/2024` in a [`Timestamp`](crate::Timestamp) field as the second of January.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// # let folder = tempfile::tempdir()?;
-    /// # std::env::set_current_dir(&folder)?;
-    /// std::fs::write("in.csv", "a,01/02/2024\n")?;
-    /// let out = Collected::new();
-    /// let job = stream_job! { source(csv_files::<(char, Timestamp)>("in.csv").month_first()) |> collect_into(&out) };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', "2024-01-02".parse()?)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn month_first(mut self) -> Self {
-        self.options.date_order = Some(DateOrder::MonthFirst);
-        self
-    }
 }
 
 type FileSplit<F> = Split<FilePosition<<F as Parse>::Memory>>;
@@ -214,6 +179,7 @@ impl<F: Parse> FileSource<F> {
         if let Some(interval) = self.watch.filter(|interval| interval.get() <= 0) {
             return Err(format!("the interval of `watch` must be above zero, and is {interval}"));
         }
+        self.options.times.check()?;
         self.format.check()
     }
 

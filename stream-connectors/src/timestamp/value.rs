@@ -10,6 +10,7 @@ use stream_operators::time::EventTime;
 
 use super::calendar;
 use super::parse::{self, DateOrder};
+use super::times::Times;
 
 /// Asks the CSV reader for the text of a cell, which shows more than the number in it would.
 pub(crate) const SERDE_NAME: &str = "stream_dsl::Timestamp";
@@ -64,7 +65,7 @@ thread_local! {
 }
 
 /// While `read` runs, timestamps come from a file: dates are in this order, and doubtful numbers are refused.
-pub(crate) fn reading_file<R>(order: Option<DateOrder>, read: impl FnOnce() -> R) -> R {
+pub(crate) fn reading_file<R>(times: &Times, read: impl FnOnce() -> R) -> R {
     struct Reset(Option<Reading>);
 
     impl Drop for Reset {
@@ -73,7 +74,7 @@ pub(crate) fn reading_file<R>(order: Option<DateOrder>, read: impl FnOnce() -> R
         }
     }
 
-    let _reset = Reset(READING.replace(Some(Reading { order })));
+    let _reset = Reset(READING.replace(Some(Reading { order: times.order })));
     read()
 }
 
