@@ -1,6 +1,7 @@
 //! The file, standard stream and in-memory connectors.
 
 mod closed_output;
+mod csv_dialects;
 mod csv_reading;
 mod file_sinks;
 mod finished_jobs;

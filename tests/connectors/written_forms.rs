@@ -5,7 +5,7 @@ use stream_dsl::Record;
 use stream_dsl::connectors::{write_csv, write_json_lines, write_text};
 use stream_dsl::prelude::*;
 
-use crate::support::{Folder, assert_fails, read, text_of, write};
+use crate::support::{Folder, assert_fails, read, read_at, text_of, write};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Point {
@@ -38,7 +38,7 @@ fn csv_keeps_text_from_running_as_a_formula_and_leaves_numbers_alone() {
     let folder = Folder::new();
     let points = ["=1+1", "+1", "-1", "@a", "'=b", "\t=c", "a=b", "=a,\"b\""].map(|label| point(-1, label));
     write(points.clone(), write_csv(folder.path("safe"))).unwrap();
-    let safe = "x,label\n-1,'=1+1\n-1,'+1\n-1,\"'-1\"\n-1,'@a\n-1,''=b\n-1,\"'\t=c\"\n-1,a=b\n-1,\"'=a,\"\"b\"\"\"\n";
+    let safe = "x,label\n-1,'=1+1\n-1,'+1\n-1,\"-1\"\n-1,'@a\n-1,''=b\n-1,\"'\t=c\"\n-1,a=b\n-1,\"'=a,\"\"b\"\"\"\n";
     assert_eq!(text_of(folder.path("safe")), safe);
     assert_eq!(read(csv_files::<Point>(folder.path("safe"))), points);
 
@@ -88,4 +88,49 @@ fn csv_with_numbers_for_names_keeps_text_apart_from_numbers() {
     write(rows.clone(), write_csv(folder.path("out"))).unwrap();
     assert_eq!(text_of(folder.path("out")), "2023,2024\n\"12\",\"\"\n");
     assert_eq!(read(csv_files::<serde_json::Value>(folder.path("out"))), rows);
+}
+
+#[test]
+fn csv_writes_a_decimal_that_is_text_as_a_number() {
+    let folder = Folder::new();
+    let points = ["-12.50", "12.50", "-12.5", "-1+2", "-1e", "-inf"].map(|label| point(0, label));
+    write(points.clone(), write_csv(folder.path("out"))).unwrap();
+    assert_eq!(text_of(folder.path("out")), "x,label\n0,-12.50\n0,12.50\n0,\"-12.5\"\n0,'-1+2\n0,'-1e\n0,'-inf\n");
+    assert_eq!(read(csv_files::<Point>(folder.path("out"))), points);
+}
+
+#[test]
+fn csv_keeps_the_apostrophes_of_a_quotation_and_takes_off_its_own() {
+    let folder = Folder::new();
+    let speech = "'-5 degrees' she said";
+    assert_eq!(read(csv_files::<String>(folder.file("other", speech))), [speech]);
+
+    let texts = [speech, "-5 degrees' she said", "''=a'", "='A 1'!B2", "'-5", "''", "-'"].map(str::to_owned);
+    write(texts.clone(), write_csv(folder.path("out"))).unwrap();
+    let written = text_of(folder.path("out"));
+    assert!(written.starts_with(speech) && written.lines().all(|line| line.starts_with('\'')), "{written}");
+    assert_eq!(read(csv_files::<String>(folder.path("out"))), texts);
+}
+
+#[test]
+fn csv_writes_cells_of_no_fixed_type_back_unchanged() {
+    let folder = Folder::new();
+    let cells = "4521e03 -4521e03 1.10 -0 -0.0 1e5 5. 0.00000001 0.0001 0.1234567890123456789 18446744073709551616 TRUE \
+                 true 007 12 -3 2.5 3.0 NA";
+    let text = format!("cell\n{}\n", cells.replace(' ', "\n"));
+    let rows = read(csv_files::<serde_json::Value>(folder.file("in", &text)));
+    let numbers = Vec::from_iter(rows.iter().filter_map(|row| row["cell"].as_f64()));
+    assert_eq!(numbers, [-0.0, 0.0001, 12.0, -3.0, 2.5, 3.0]);
+    write(rows, write_csv(folder.path("out"))).unwrap();
+    assert_eq!(text_of(folder.path("out")), text);
+}
+
+#[test]
+fn csv_puts_the_entries_of_wide_maps_in_the_order_of_the_header() {
+    let folder = Folder::new();
+    let map = |first| std::collections::HashMap::<_, _>::from_iter((first..90_000).map(|n| (format!("c{n}"), Some(n))));
+    write([map(0), map(0), map(1)], write_csv(folder.path("out"))).unwrap();
+    let mut last = map(1);
+    last.insert("c0".to_owned(), None);
+    assert!(read_at(1, csv_files(folder.path("out"))) == Ok(vec![map(0), map(0), last]));
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use memchr::memchr;
 
-use super::formula::is_formula;
+use super::formula::without_guard;
 use crate::input::Fault;
 
 /// The delimiters that need no option.
@@ -13,6 +13,10 @@ pub(super) const DELIMITERS: &[u8] = b",;\t|";
 
 /// An empty cell takes one byte in a file and many in memory.
 const MOST_CELLS: usize = 100_000;
+pub(super) const TOO_MANY_CELLS: &str = "the row has more than 100,000 cells, which is the limit";
+
+/// The way out of every error about quotes.
+pub(super) const IF_QUOTES_ARE_TEXT: &str = "if quotes are plain text in this file, add `.quoting(false)`";
 
 /// Where a cell stands in its row.
 #[derive(Clone, Debug)]
@@ -37,8 +41,8 @@ impl Cell {
     #[inline]
     pub fn text<'a>(&self, row: &'a str, raw: bool) -> Cow<'a, str> {
         let mut text = if self.quoted || raw { &row[self.range.clone()] } else { self.trimmed(row) };
-        if !raw && text.as_bytes().first() == Some(&b'\'') && is_formula(text) {
-            text = &text[1..];
+        if !raw && text.as_bytes().first() == Some(&b'\'') {
+            text = without_guard(text);
         }
         if self.has_doubled_quotes { undouble_quotes(text).into() } else { text.into() }
     }
@@ -69,25 +73,25 @@ fn find(row: &[u8], mut from: usize, wanted: u8) -> usize {
     from + row[from..].iter().take_while(|&&byte| byte != wanted).count()
 }
 
-/// A quote opens a cell only at its start, after any spaces. Elsewhere it is text, as in `5" disk`.
-pub(super) fn split(row: &str, delimiter: u8, cells: &mut Vec<Cell>) -> Result<(), Fault> {
+/// With `quoting`, a quote opens a cell at its start, after any spaces. Elsewhere it is text, as in `5" disk`.
+pub(super) fn split(row: &str, delimiter: u8, quoting: bool, cells: &mut Vec<Cell>) -> Result<(), Fault> {
     let row = row.as_bytes();
     let past_padding =
         |from: usize| from + row[from..].iter().take_while(|&&byte| is_padding(byte) && byte != delimiter).count();
     cells.clear();
     let mut start = 0;
     loop {
-        let may_be_quoted = row.get(start).is_some_and(|&first| first <= b'"');
+        let may_be_quoted = row.get(start).is_some_and(|&first| first <= b'"' && quoting);
         let opening = may_be_quoted.then(|| past_padding(start)).filter(|&first| row.get(first) == Some(&b'"'));
         let end;
         if let Some(opening) = opening {
             let Some((close, has_doubled_quotes)) = closing_quote(row, opening + 1) else {
-                return Err(fault(opening, "the quote that opens this cell is never closed"));
+                return Err(broken_quote(opening, "the quote that opens this cell is never closed"));
             };
             cells.push(Cell { range: opening + 1..close, quoted: true, has_doubled_quotes });
             end = past_padding(close + 1);
             if row.get(end).is_some_and(|&next| next != delimiter) {
-                return Err(fault(end, "text follows a closing quote; a quote inside a cell is written twice"));
+                return Err(broken_quote(end, "text follows a closing quote; a quote inside a cell is written twice"));
             }
         } else {
             end = find(row, start, delimiter);
@@ -97,15 +101,15 @@ pub(super) fn split(row: &str, delimiter: u8, cells: &mut Vec<Cell>) -> Result<(
             return Ok(());
         }
         if cells.len() == MOST_CELLS {
-            return Err(fault(end, "the row has more than 100,000 cells"));
+            return Err(Fault::Record { at: end, reason: TOO_MANY_CELLS.to_owned() });
         }
         start = end + 1;
     }
 }
 
 #[cold]
-fn fault(at: usize, reason: &str) -> Fault {
-    Fault::Record { at, reason: reason.to_owned() }
+fn broken_quote(at: usize, reason: &str) -> Fault {
+    Fault::Record { at, reason: format!("{reason}; {IF_QUOTES_ARE_TEXT}") }
 }
 
 /// Also says whether doubled quotes came before it.
@@ -140,16 +144,4 @@ pub(super) fn scan(line: &[u8], mut in_quotes: bool, delimiters: &[u8], mut outs
         in_quotes = before.is_none_or(|byte| delimiters.contains(byte));
         from = quote + 1;
     }
-}
-
-/// The usual delimiters that stand outside quotes in a row, each with the number of cells it would make.
-pub(super) fn delimiters_in(row: &str) -> Vec<(u8, usize)> {
-    let mut found: Vec<_> = DELIMITERS.iter().map(|&delimiter| (delimiter, 1)).collect();
-    scan(row.as_bytes(), false, DELIMITERS, |text| {
-        for (delimiter, cells) in &mut found {
-            *cells += memchr::memchr_iter(*delimiter, text).count();
-        }
-    });
-    found.retain(|(_, cells)| *cells > 1);
-    found
 }

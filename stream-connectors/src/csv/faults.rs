@@ -1,30 +1,60 @@
 //! Says what is wrong with a row, and the likely cause.
 
+use super::attempts::Failure;
+use super::cells::{Cell, IF_QUOTES_ARE_TEXT};
 use super::read_cell::Misfit;
 use super::shape::Shape;
 use super::table::TableReader;
 use crate::input::{Fault, excerpt};
 
 impl TableReader {
-    /// Empty cells may follow the last column if the header or the first row has them too.
+    /// Empty cells may follow the last column if the header or the first row has them too, and any that `.columns`
+    /// leaves out.
     pub(super) fn check_spare_cells(&self, text: &str, width: usize) -> Result<(), Fault> {
         let count = self.cells.len();
         let is_usual = count <= self.names().len() || self.layout.first_width.is_none_or(|first| first == count);
+        let is_left_out = self.layout.header.as_ref().is_some_and(|it| it.row.is_empty() && count <= it.names.len());
+        let delimiter = self.delimiter_without_quotes();
+        let holds_delimiter = |cell: &Cell| delimiter.is_some_and(|it| text[cell.range.clone()].contains(it));
         let (at, hint) = match self.cells.get(width..) {
-            None => (text.len(), ""),
+            None if self.cells.iter().any(holds_delimiter) => (text.len(), format!("; {IF_QUOTES_ARE_TEXT}")),
+            None => (text.len(), String::new()),
+            Some(_) if is_left_out => return Ok(()),
             Some(spare) if is_usual && spare.iter().all(|cell| cell.trimmed(text).is_empty()) => return Ok(()),
             Some(_) if self.layout.first_width.is_none() && matches!(self.shape, Shape::AnyNames) => {
-                (0, "; if a title stands above the header, add `.skip_lines(count)`")
+                (0, "; if a title stands above the header, add `.skip_lines(count)`".to_owned())
             }
-            Some(spare) => (spare[0].range.start, "; a cell that holds the delimiter needs quotes"),
+            Some(spare) => (spare[0].range.start, "; a cell that holds the delimiter needs quotes".to_owned()),
         };
         let cells = if width == 1 { "cell" } else { "cells" };
         Err(Fault::Record { at, reason: format!("expected {width} {cells}, and the row has {count}{hint}") })
     }
 
+    /// The delimiter, if files that have it are often written without quoting and no option has settled that.
+    fn delimiter_without_quotes(&self) -> Option<char> {
+        self.layout.delimiter.map(char::from).filter(|it| matches!(it, '\t' | '|') && self.quoting.is_none())
+    }
+
+    /// Refuses a row of several lines if its first and last are whole rows too, whose quotes may be inches or speech.
+    #[cold]
+    pub(super) fn check_joined_lines(&self, text: &str, width: Option<usize>) -> Result<(), Fault> {
+        let Some(delimiter) = self.delimiter_without_quotes() else { return Ok(()) };
+        let width = width.unwrap_or(self.layout.first_width.unwrap_or(self.cells.len())).max(2);
+        let is_row = |line: &str| line.split(delimiter).count() >= width;
+        let mut lines = text.split(['\n', '\r']);
+        if lines.next().is_some_and(is_row) && lines.next_back().is_some_and(is_row) {
+            return Err(Fault::File(format!(
+                "a quote in this row takes in the lines below it, which look like rows of their own; \
+                 {IF_QUOTES_ARE_TEXT}, and if the cell does hold several lines, `.quoting(true)`"
+            )));
+        }
+        Ok(())
+    }
+
     /// `None` when the fault may lie with what was taken for the header.
     #[cold]
-    pub(super) fn describe(&mut self, misfit: Misfit, failed: Option<usize>, text: &str) -> Option<Fault> {
+    pub(super) fn describe(&mut self, failure: Failure, text: &str) -> Option<Fault> {
+        let Failure { misfit, cell: failed } = failure;
         let is_first_row = self.layout.first_width.is_none();
         if let Misfit::MissingColumn(_) = misfit {
             let complaint = format!("{misfit}; its columns are {:?}", self.names());

@@ -1,6 +1,6 @@
 //! Finds the header of a CSV file, below any title.
 
-use super::cells::{Cell, DELIMITERS, scan, split};
+use super::cells::{Cell, DELIMITERS, IF_QUOTES_ARE_TEXT, TOO_MANY_CELLS, split};
 use super::header::Header;
 use super::layout::MOST_LINES_ABOVE;
 use super::shape::Shape;
@@ -59,18 +59,20 @@ impl TableReader {
     /// The header is the row that names the most fields. Returns whether this row is below the best so far.
     fn look_for_header(&mut self, text: &str, fields: &[&str], is_record: IsRecord<'_>) -> Result<bool, Fault> {
         let mut most = self.layout.header.as_ref().map_or(0, |header| header.matched);
-        let mut better = None;
+        let (mut better, mut is_too_wide) = (None, false);
         if most < fields.len() {
             // What was taken for the header so far may be a title, with another delimiter.
             let is_settled = self.layout.delimiter_is_stated || self.layout.first_width.is_some();
             let delimiters = Vec::from(if is_settled { self.delimiters() } else { DELIMITERS });
             for delimiter in delimiters {
-                if split(text, delimiter, &mut self.cells).is_ok() {
-                    let header = Header::from_row(text, &self.cells, fields);
-                    if header.matched > most {
-                        most = header.matched;
-                        better = Some((header, delimiter));
-                    }
+                if let Err(fault) = split(text, delimiter, self.has_quoting(), &mut self.cells) {
+                    is_too_wide |= matches!(fault, Fault::Record { reason, .. } if reason == TOO_MANY_CELLS);
+                    continue;
+                }
+                let header = Header::from_row(text, &self.cells, fields);
+                if header.matched > most {
+                    most = header.matched;
+                    better = Some((header, delimiter));
                 }
             }
         }
@@ -83,6 +85,7 @@ impl TableReader {
                 self.layout.delimiter = Some(delimiter);
                 self.adopt(header).map(|()| false)
             }
+            None if is_too_wide && self.layout.first_width.is_none() => Err(Fault::File(TOO_MANY_CELLS.to_owned())),
             None if most == 0 => {
                 self.check_title(text, fields)?;
                 self.layout.complaint.get_or_insert_with(|| {
@@ -100,19 +103,21 @@ impl TableReader {
 
     /// Refuses a title whose stray quote has taken in the header or the rest of the file.
     fn check_title(&mut self, text: &str, fields: &[&str]) -> Result<(), Fault> {
-        if scan(text.as_bytes(), false, self.delimiters(), |_| {}) {
-            return Err(Fault::File("a quote in this row is never closed, so no header can be found".to_owned()));
+        let refuse = |what| Err(Fault::File(format!("a quote in this row {what}; {IF_QUOTES_ARE_TEXT}")));
+        if !self.has_quoting() {
+            return Ok(());
+        }
+        if self.ends_in_quotes(text.as_bytes(), false) {
+            return refuse("is never closed, so no header can be found");
         }
         let (unquoted, delimiters) = (text.replace('"', ""), self.delimiters().to_vec());
         for line in unquoted.split(['\n', '\r']).filter(|line| line.len() < unquoted.len()) {
             for &delimiter in &delimiters {
                 // One word of a title may well be the name of a field.
-                if split(line, delimiter, &mut self.cells).is_ok()
+                if split(line, delimiter, false, &mut self.cells).is_ok()
                     && Header::from_row(line, &self.cells, fields).matched >= fields.len().min(2)
                 {
-                    return Err(Fault::File(
-                        "a quote in this row takes in the header and the lines near it".to_owned(),
-                    ));
+                    return refuse("takes in the header and the lines near it");
                 }
             }
         }
@@ -121,10 +126,10 @@ impl TableReader {
 
     /// Refuses to take records for a title, as in a file that was sorted together with its header.
     fn check_rows_above(&mut self, header: &Header, delimiter: u8, is_record: IsRecord<'_>) -> Result<(), Fault> {
-        let cells = &mut self.cells;
+        let (quoting, cells) = (self.has_quoting(), &mut self.cells);
         for row in &self.layout.rows_above {
-            let fits =
-                split(row, delimiter, cells).is_ok() && (header.width()..=header.names.len()).contains(&cells.len());
+            let fits = split(row, delimiter, quoting, cells).is_ok()
+                && (header.width()..=header.names.len()).contains(&cells.len());
             // A spreadsheet pads a title to the width of the table.
             let is_padded_title = cells.len() > 1 && cells[1..].iter().all(|cell| cell.trimmed(row).is_empty());
             if fits && !is_padded_title && is_record(row, cells, header) {

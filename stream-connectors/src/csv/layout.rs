@@ -2,9 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cells::delimiters_in;
 use super::header::Header;
-use crate::input::Fault;
 
 /// How far down a file its header may stand.
 pub(super) const MOST_LINES_ABOVE: usize = 100;
@@ -26,17 +24,4 @@ pub struct TableLayout {
     /// The rows that have been passed over, for as long as a header may still turn up below them.
     #[serde(default)]
     pub(super) rows_above: Vec<String>,
-}
-
-pub(super) fn only_delimiter(text: &str, width: Option<usize>) -> Result<Option<u8>, Fault> {
-    let found = delimiters_in(text);
-    let fitting: Vec<_> = found.iter().filter(|(_, cells)| found.len() == 1 || Some(*cells) == width).collect();
-    match fitting[..] {
-        [(delimiter, _)] => Ok(Some(*delimiter)),
-        _ if found.is_empty() => Ok(None),
-        _ => {
-            let found: Vec<_> = found.iter().map(|(delimiter, _)| char::from(*delimiter)).collect();
-            Err(Fault::File(format!("any of {found:?} could separate the cells; add `.delimiter({:?})`", found[0])))
-        }
-    }
 }

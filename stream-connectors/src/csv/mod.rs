@@ -3,12 +3,16 @@
 //! The `csv` crate does not say whether a cell was quoted, and passes over broken quotes. The first decides what is
 //! trimmed and what is `None`, and the second must be an error, so the cells are cut here.
 
+mod attempts;
 mod cells;
+mod delimiter;
 mod faults;
 mod formula;
 mod header;
 mod header_search;
 mod layout;
+mod near_miss;
+mod no_value;
 mod numbers;
 mod read;
 mod read_cell;
@@ -17,6 +21,7 @@ mod shape;
 mod sink;
 mod source;
 mod table;
+mod untyped;
 mod write;
 mod write_cell;
 

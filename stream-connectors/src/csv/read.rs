@@ -4,12 +4,13 @@ use std::marker::PhantomData;
 
 use stream_operators::{Record, SourceOutput};
 
-use super::cells::{Cell, scan};
+use super::attempts::CutRow;
+use super::cells::Cell;
 use super::faults::fatal_if_several_lines;
 use super::header::Header;
 use super::layout::{MOST_LINES_ABOVE, TableLayout};
+use super::near_miss::check_spelling;
 use super::read_cell::{CellValue, Style};
-use super::read_row::Row;
 use super::shape::Shape;
 use super::table::TableReader;
 use crate::input::{Fault, Parse};
@@ -21,7 +22,7 @@ pub struct Csv<T> {
     pub(super) skip_lines: usize,
     pub(super) columns: Option<Vec<String>>,
     pub(super) style: Style,
-    reader: TableReader,
+    pub(super) reader: TableReader,
     records: PhantomData<fn() -> T>,
 }
 
@@ -31,7 +32,9 @@ impl<T: Record> Csv<T> {
             shape: Shape::of::<T>(),
             layout: TableLayout::default(),
             cells: Vec::new(),
+            quoting: None,
             in_quotes: false,
+            spans_lines: false,
         };
         Self { delimiter: None, skip_lines: 0, columns: None, style: Style::default(), reader, records: PhantomData }
     }
@@ -60,6 +63,7 @@ impl<T: Record> Parse for Csv<T> {
     }
 
     fn recall(&mut self, memory: Option<TableLayout>) {
+        self.style.columns_without_text.clear();
         self.reader.layout = memory.unwrap_or_else(|| TableLayout {
             lines_to_skip: self.skip_lines,
             delimiter: self.delimiter.map(|delimiter| delimiter as u8),
@@ -73,7 +77,8 @@ impl<T: Record> Parse for Csv<T> {
     fn ends_record(&mut self, line: &[u8]) -> bool {
         let reader = &mut self.reader;
         if reader.layout.lines_to_skip == 0 {
-            reader.in_quotes = scan(line, reader.in_quotes, reader.delimiters(), |_| {});
+            reader.in_quotes = reader.ends_in_quotes(line, reader.in_quotes);
+            reader.spans_lines |= reader.in_quotes;
         }
         !reader.in_quotes
     }
@@ -83,8 +88,9 @@ impl<T: Record> Parse for Csv<T> {
         reader.in_quotes = false;
         if reader.layout.lines_to_skip > 0 {
             reader.layout.lines_to_skip -= 1;
-        } else if scan(start, false, reader.delimiters(), |_| {}) {
-            return Err("a quote is still open, so the next row cannot be found");
+        } else if reader.ends_in_quotes(start, false) {
+            return Err("a quote is still open, so the next row cannot be found (if quotes are plain text in this \
+                        file, add `.quoting(false)`)");
         } else if reader.layout.header.is_none() && matches!(reader.shape, Shape::AnyNames) {
             return Err("the header cannot be read");
         }
@@ -96,10 +102,10 @@ impl<T: Record> Parse for Csv<T> {
         let reader = &mut self.reader;
         reader.in_quotes = false;
         let is_routine = reader.layout.rows_seen == MOST_LINES_ABOVE && reader.layout.first_width.is_some();
-        let style = self.style;
+        let style = &self.style;
         let is_record = |text: &str, cells: &[Cell], header: &Header| {
-            let style = Style { all_quoted: header.all_quoted, has_semicolons: false, ..style };
-            T::deserialize(&mut Row::new(text, cells, &header.names, &style)).is_ok()
+            let mut style = Style { all_quoted: header.all_quoted, has_semicolons: false, ..style.clone() };
+            CutRow { text, cells, names: &header.names }.read::<T>(&mut style).is_ok()
         };
         if !is_routine && !reader.may_be_data(text, self.columns.is_some(), &is_record)? {
             return Ok(());
@@ -112,17 +118,18 @@ impl<T: Record> Parse for Csv<T> {
             return Ok(());
         }
         self.style.has_semicolons = reader.layout.delimiter == Some(b';');
-        let mut row = Row::new(text, &reader.cells, reader.names(), &self.style);
-        match T::deserialize(&mut row) {
+        let row = CutRow { text, cells: &reader.cells, names: reader.names() };
+        match row.read(&mut self.style) {
             Ok(record) => {
+                // Only a record shows that the header was not a title.
+                if reader.layout.first_width.is_none() {
+                    check_spelling(reader.names(), reader.fields()).map_err(Fault::File)?;
+                    reader.layout.first_width = Some(reader.cells.len());
+                }
                 out.emit(record);
-                reader.layout.first_width.get_or_insert(reader.cells.len());
                 Ok(())
             }
-            Err(misfit) => {
-                let failed = row.failed;
-                reader.describe(misfit, failed, text).map_or(Ok(()), Err)
-            }
+            Err(failure) => reader.describe(failure, text).map_or(Ok(()), Err),
         }
     }
 
@@ -140,7 +147,10 @@ impl TableReader {
             _ => self.layout.header.as_ref().map(Header::width),
         };
         self.split(text, width).map_err(|fault| fatal_if_several_lines(fault, text))?;
-        if self.cells.iter().all(|cell| CellValue { row: text, cell, style }.is_blank()) {
+        if std::mem::take(&mut self.spans_lines) {
+            self.check_joined_lines(text, width)?;
+        }
+        if self.cells.iter().enumerate().all(|(column, cell)| CellValue { row: text, cell, column, style }.is_blank()) {
             return Ok(false);
         }
         if let Some(width) = width.filter(|&width| width != self.cells.len()) {

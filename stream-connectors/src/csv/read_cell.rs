@@ -3,15 +3,17 @@
 use std::borrow::Cow;
 
 use serde::Deserializer;
-use serde::de::{Error, IgnoredAny, IntoDeserializer, Visitor};
+use serde::de::{Error, Expected, IgnoredAny, IntoDeserializer, Unexpected, Visitor};
 
 use super::cells::Cell;
+use super::no_value::{NullWords, Unreadable};
 use super::numbers::{self, DecimalMark};
+use super::untyped::{Exact, boolean, starts_as_number};
 use crate::json::reason_of;
 use crate::timestamp;
 
 /// How cells are written in a file.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Style {
     pub decimal_mark: Option<DecimalMark>,
     pub raw_text: bool,
@@ -19,6 +21,9 @@ pub(super) struct Style {
     pub all_quoted: bool,
     /// Such files tend to come from places where a point marks thousands.
     pub has_semicolons: bool,
+    pub null_words: NullWords,
+    /// Whether each column's field, though of no fixed type, has refused a cell such as `1.10` or `NA` as text.
+    pub columns_without_text: Vec<bool>,
 }
 
 /// Why a row is not a record.
@@ -28,12 +33,47 @@ pub(super) enum Misfit {
     MissingColumn(&'static str),
     #[error("{0}")]
     Other(Box<str>),
+    #[error("it stands for no value")]
+    NullWord(Box<Unreadable>),
+    #[error("{}", .0.message)]
+    Text(Box<RefusedText>),
+}
+
+/// Text that a type did not want.
+#[derive(Debug)]
+pub(super) struct RefusedText {
+    pub address: usize,
+    message: String,
+}
+
+impl Misfit {
+    #[cold]
+    fn unexpected(found: Unexpected<'_>, message: String) -> Self {
+        match found {
+            Unexpected::Str(text) => Self::Text(Box::new(RefusedText { address: text.as_ptr().addr(), message })),
+            _ => Self::Other(message.into()),
+        }
+    }
 }
 
 impl Error for Misfit {
     #[cold]
     fn custom<T: std::fmt::Display>(message: T) -> Self {
         Self::Other(message.to_string().into())
+    }
+
+    fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        let found = if found == Unexpected::Unit { Unexpected::Other("a cell with no value") } else { found };
+        Self::unexpected(found, format!("invalid type: {found}, expected {expected}"))
+    }
+
+    fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        Self::unexpected(found, format!("invalid value: {found}, expected {expected}"))
+    }
+
+    fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
+        let message = serde::de::value::Error::unknown_variant(variant, expected).to_string();
+        Self::unexpected(Unexpected::Str(variant), message)
     }
 
     fn missing_field(field: &'static str) -> Self {
@@ -45,6 +85,7 @@ impl Error for Misfit {
 pub(super) struct CellValue<'a> {
     pub row: &'a str,
     pub cell: &'a Cell,
+    pub column: usize,
     pub style: &'a Style,
 }
 
@@ -85,16 +126,6 @@ impl<'a> CellValue<'a> {
     fn holds_json(self) -> bool {
         self.trimmed().starts_with(['[', '{']) && self.json("", |json| json.deserialize_any(IgnoredAny)).is_ok()
     }
-}
-
-pub(super) fn boolean(text: &str) -> Option<bool> {
-    [("true", true), ("false", false)].into_iter().find(|(word, _)| text.eq_ignore_ascii_case(word)).map(|pair| pair.1)
-}
-
-/// Whether text is a number when no type says so. With a zero or a plus in front, it is a code or a phone number.
-pub(super) fn starts_as_number(text: &str) -> bool {
-    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
-    matches!(digits, [b'0'..=b'9', ..]) && !matches!(digits, [b'0', b'0'..=b'9', ..])
 }
 
 macro_rules! read_numbers {
@@ -159,22 +190,28 @@ impl<'de> Deserializer<'de> for CellValue<'de> {
         if self.is_marked_as_text() {
             return self.deserialize_str(visitor);
         }
-        if starts_as_number(text) {
-            if let Ok(number) = text.parse() {
-                return visitor.visit_u64(number);
-            } else if let Ok(number) = text.parse() {
-                return visitor.visit_i64(number);
-            } else if text.contains(['.', ',', 'e', 'E'])
-                && let Ok(number) = numbers::float(text, self.style.decimal_mark)
-            {
-                self.check_point()?;
-                return visitor.visit_f64(number);
+        let Style { decimal_mark, null_words, columns_without_text, .. } = self.style;
+        let refuses_text = columns_without_text.get(self.column) == Some(&true);
+        if text.is_empty() || null_words.is_stated(text) || refuses_text && null_words.usual(text).is_some() {
+            return visitor.visit_unit();
+        }
+        let may_be_float = match Exact::of(text) {
+            Some(Exact::Bool(value)) => return visitor.visit_bool(value),
+            Some(Exact::Unsigned(number)) => return visitor.visit_u64(number),
+            Some(Exact::Negative(number)) => return visitor.visit_i64(number),
+            Some(Exact::Float(number)) if decimal_mark.is_none() => {
+                return self.check_point().and_then(|()| visitor.visit_f64(number));
             }
+            Some(Exact::Float(_)) => true,
+            None if refuses_text && text == "-0" => return visitor.visit_i64(0),
+            None => starts_as_number(text) && (refuses_text || decimal_mark.is_some() && text.contains(['.', ','])),
+        };
+        if may_be_float && let Ok(number) = numbers::float(text, *decimal_mark) {
+            return self.check_point().and_then(|()| visitor.visit_f64(number));
         }
         match boolean(text) {
-            Some(value) => visitor.visit_bool(value),
-            None if text.is_empty() => visitor.visit_unit(),
-            None => self.deserialize_str(visitor),
+            Some(value) if refuses_text => visitor.visit_bool(value),
+            _ => self.deserialize_str(visitor),
         }
     }
 
@@ -197,7 +234,14 @@ impl<'de> Deserializer<'de> for CellValue<'de> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        if self.is_blank() { visitor.visit_none() } else { visitor.visit_some(self) }
+        let words = &self.style.null_words;
+        if self.is_blank() || !words.is_empty() && !self.is_marked_as_text() && words.is_none_for::<V>(self.trimmed()) {
+            return visitor.visit_none();
+        }
+        visitor.visit_some(self).map_err(|misfit| {
+            let unreadable = words.unreadable::<V>(self.trimmed()).filter(|_| !self.is_marked_as_text());
+            unreadable.map_or(misfit, |unreadable| Misfit::NullWord(Box::new(unreadable)))
+        })
     }
 
     #[inline]

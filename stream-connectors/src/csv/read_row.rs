@@ -29,7 +29,8 @@ impl<'a> Row<'a> {
         let index = self.next;
         let cell = self.cells.get(index).ok_or_else(|| Misfit::custom("the row has too few cells"))?;
         self.next += 1;
-        read(CellValue { row: self.text, cell, style: self.style }).inspect_err(|_| self.failed = Some(index))
+        read(CellValue { row: self.text, cell, column: index, style: self.style })
+            .inspect_err(|_| self.failed = Some(index))
     }
 }
 

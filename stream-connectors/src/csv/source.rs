@@ -2,6 +2,7 @@
 
 use stream_operators::Record;
 
+use super::no_value::NullWords;
 use super::numbers::DecimalMark;
 use super::read::Csv;
 use crate::input::{FileSource, Paths};
@@ -130,6 +131,46 @@ impl<T> FileSource<Csv<T>> {
     /// ```
     pub fn decimal_point(mut self) -> Self {
         self.format.style.decimal_mark = Some(DecimalMark::Point);
+        self
+    }
+
+    /// Sets the words that stand for no value. They are `None` in every `Option`, unless they are quoted.
+    ///
+    /// By default words such as `NULL`, `\N` and `NA` are `None` only in an `Option` whose type cannot read them.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// std::fs::write("in.csv", "-,?\n")?;
+    /// let out = Collected::new();
+    /// let rows = csv_files::<(Option<String>, Option<u32>)>("in.csv").null_words(["-", "?"]);
+    /// stream_job! { source(rows) |> collect_into(&out) }.execute()?;
+    /// assert_eq!(out.take(), [(None, None)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn null_words(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.format.style.null_words = NullWords::Stated(words.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Says whether quotes enclose cells, or are plain text as in many files with tabs.
+    ///
+    /// By default they enclose cells, but among tabs or bars a quoted cell that seems to take in whole rows is an error.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// std::fs::write("in.tsv", "1\t\"Hi\" she said\n")?;
+    /// let out = Collected::new();
+    /// let rows = csv_files::<(u32, String)>("in.tsv").quoting(false);
+    /// stream_job! { source(rows) |> collect_into(&out) }.execute()?;
+    /// assert_eq!(out.take(), [(1, "\"Hi\" she said".to_owned())]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn quoting(mut self, quotes_enclose_cells: bool) -> Self {
+        self.format.reader.quoting = Some(quotes_enclose_cells);
         self
     }
 

@@ -1,7 +1,8 @@
 //! The state of a CSV file that is being read.
 
-use super::cells::{Cell, DELIMITERS, split};
-use super::layout::{TableLayout, only_delimiter};
+use super::cells::{Cell, DELIMITERS, scan, split};
+use super::delimiter::only_delimiter;
+use super::layout::TableLayout;
 use super::shape::Shape;
 use crate::input::Fault;
 
@@ -11,7 +12,11 @@ pub(super) struct TableReader {
     pub shape: Shape,
     pub layout: TableLayout,
     pub cells: Vec<Cell>,
+    /// What `.quoting(..)` says.
+    pub quoting: Option<bool>,
     pub in_quotes: bool,
+    /// Whether a line has ended inside quotes since the last row was cut.
+    pub spans_lines: bool,
 }
 
 impl TableReader {
@@ -34,12 +39,24 @@ impl TableReader {
         }
     }
 
+    #[inline]
+    pub fn has_quoting(&self) -> bool {
+        self.quoting != Some(false)
+    }
+
+    #[inline]
+    pub fn ends_in_quotes(&self, line: &[u8], starts_in_quotes: bool) -> bool {
+        self.has_quoting() && scan(line, starts_in_quotes, self.delimiters(), |_| {})
+    }
+
     /// Fills `cells`. The first row that has a delimiter shows which one the file uses.
     #[inline(always)]
     pub fn split(&mut self, text: &str, width: Option<usize>) -> Result<(), Fault> {
         if self.layout.delimiter.is_none() && !matches!(self.shape, Shape::Cells(Some(1))) {
-            self.layout.delimiter = only_delimiter(text, width)?;
+            // The last columns may have no names.
+            let widths = [width.unwrap_or(0), self.names().len()];
+            self.layout.delimiter = only_delimiter(text, self.has_quoting(), &widths)?;
         }
-        split(text, self.layout.delimiter.unwrap_or(b','), &mut self.cells)
+        split(text, self.layout.delimiter.unwrap_or(b','), self.has_quoting(), &mut self.cells)
     }
 }

@@ -1,5 +1,6 @@
 //! Writes a record as a row, and learns the header from the first one.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::ser::{self, Error, Impossible};
@@ -55,7 +56,7 @@ impl CsvOutput {
 #[cold]
 fn quote_one_cell(out: &mut Vec<u8>, start: usize) {
     let mut cells = Vec::new();
-    if split(&String::from_utf8_lossy(&out[start..]), b',', &mut cells).is_ok()
+    if split(&String::from_utf8_lossy(&out[start..]), b',', true, &mut cells).is_ok()
         && let Some(bare) = cells.iter().find(|cell| !cell.quoted)
     {
         out.insert(start + bare.range.end, b'"');
@@ -230,17 +231,18 @@ impl ser::SerializeMap for Entries<'_, '_> {
 
     fn end(self) -> Result<(), Stopped> {
         let Self { row, text, entries } = self;
-        let own_names: Vec<_> = entries.iter().map(|(name, _)| name.clone()).collect();
-        let names = row.names.unwrap_or(&own_names);
-        if let Some(unknown) = own_names.iter().find(|name| !names.contains(name)) {
-            return Err(other_columns(names, &format!("{unknown:?}")));
+        let other_order = row.names.filter(|names| !names.iter().eq(entries.iter().map(|(name, _)| name)));
+        let mut write = |name: &str, cell: Range<usize>| {
+            row.named_cell(name, &()).map(|()| row.cells.out.extend_from_slice(&text[cell]))
+        };
+        let Some(names) = other_order else {
+            return entries.into_iter().try_for_each(|(name, cell)| write(&name, cell));
+        };
+        let mut unwritten: HashMap<_, _> = entries.iter().map(|(name, cell)| (name, cell.clone())).collect();
+        names.iter().try_for_each(|name| write(name, unwritten.remove(name).unwrap_or_default()))?;
+        match entries.iter().find(|(name, _)| unwritten.contains_key(name)) {
+            Some((unknown, _)) => Err(other_columns(names, &format!("{unknown:?}"))),
+            None => Ok(()),
         }
-        for name in names {
-            row.named_cell(name, &())?;
-            if let Some((_, cell)) = entries.iter().find(|(own, _)| own == name) {
-                row.cells.out.extend_from_slice(&text[cell.clone()]);
-            }
-        }
-        Ok(())
     }
 }

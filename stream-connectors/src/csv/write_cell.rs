@@ -4,8 +4,8 @@ use serde::ser::{Error, Impossible};
 use serde::{Serialize, Serializer};
 
 use super::cells::DELIMITERS;
-use super::formula::is_formula;
-use super::read_cell::{boolean, starts_as_number};
+use super::formula::guard;
+use super::untyped::Exact;
 use crate::json::write_exactly;
 use crate::serializing::{Stopped, answer, integers_as_digits};
 use crate::text::render;
@@ -37,7 +37,7 @@ impl CellWriter<'_> {
 
     #[inline]
     fn text(&mut self, text: &str, in_quotes: bool) {
-        let guard: &[u8] = if !self.raw_text && is_formula(text) { b"'" } else { b"" };
+        let guard = if self.raw_text { b"" } else { guard(text).as_bytes() };
         if in_quotes {
             self.quoted(guard, text.as_bytes());
         } else {
@@ -61,11 +61,6 @@ impl CellWriter<'_> {
         self.out.extend_from_slice(digits.as_bytes());
         Ok(())
     }
-}
-
-/// Whether a reader would take the bare text for a value of another type.
-fn looks_typed(text: &str) -> bool {
-    boolean(text).is_some() || starts_as_number(text) && text.parse::<f64>().is_ok()
 }
 
 /// Whether a reader would cut or trim the bare text.
@@ -105,7 +100,8 @@ impl Serializer for &mut CellWriter<'_> {
     }
 
     fn serialize_str(self, text: &str) -> Result<(), Stopped> {
-        self.text(text, needs_quotes(text) || looks_typed(text));
+        // Quotes also keep text from being read as a value of another type.
+        self.text(text, needs_quotes(text) || Exact::of(text).is_some());
         Ok(())
     }
 
