@@ -43,7 +43,7 @@ impl Job {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => {
                 // If standard error is closed too, the exit code is all that is left.
-                let _ = writeln!(io::stderr(), "error: {error}");
+                let _ = writeln!(io::stderr(), "error: {}", log::printable(&error.to_string()));
                 ExitCode::FAILURE
             }
         }

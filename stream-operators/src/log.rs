@@ -12,17 +12,32 @@ static MAKE_ROOM: RwLock<Option<MakeRoom>> = RwLock::new(None);
 
 /// Says that something may be wrong.
 pub fn warn(text: &str) {
+    let text = printable(text);
     say(|| tracing::warn!(target: "stream_dsl", "{text}"), &format!("warning: {text}\n"));
 }
 
 /// Says something that the user should know, though nothing is wrong.
 pub fn tell(text: &str) {
+    let text = printable(text);
     say(|| tracing::info!(target: "stream_dsl", "{text}"), &format!("{text}\n"));
 }
 
 /// Notes a routine event, for a subscriber that asks for those.
 pub fn detail(text: &str) {
-    say(|| tracing::debug!(target: "stream_dsl", "{text}"), "");
+    say(|| tracing::debug!(target: "stream_dsl", "{}", printable(text)), "");
+}
+
+/// Escapes all control characters but the line feed. A terminal would obey those in a file's name or content.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() && character != '\n' {
+            shown.extend(character.escape_debug());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
 }
 
 /// Whether the program has a subscriber for this thread. Its filter then decides what is shown.

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use stream_graph_core::{GraphError, Stage};
 use stream_operators::BoxError;
+use stream_operators::log::printable;
 
-/// A job that was refused or that failed. The message is complete: it includes those of its causes.
+/// A job that was refused or that failed. The message is complete: it includes those of its causes. Control
+/// characters in it, other than line feeds, are escaped.
 ///
 /// ```
 /// use stream_dsl::JobError;
@@ -19,14 +21,11 @@ use stream_operators::BoxError;
 /// assert_eq!(stage.name(), "Parse");
 /// assert!(error.is::<std::num::ParseIntError>());
 /// ```
-#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum JobError {
     /// The job has a mistake, and nothing ran.
-    #[error(transparent)]
-    Graph(#[from] GraphError),
+    Graph(GraphError),
     /// A stage returned an error.
-    #[error("{stage} failed: {}", with_causes(&**.error))]
     #[non_exhaustive]
     Stage {
         /// The stage.
@@ -35,7 +34,6 @@ pub enum JobError {
         error: BoxError,
     },
     /// A stage panicked.
-    #[error("{stage} panicked: {message}")]
     #[non_exhaustive]
     Panic {
         /// The stage.
@@ -44,7 +42,6 @@ pub enum JobError {
         message: String,
     },
     /// A checkpoint or savepoint cannot be restored.
-    #[error("cannot restore from {}: {problem}", path.display())]
     #[non_exhaustive]
     Restore {
         /// Its folder.
@@ -53,21 +50,18 @@ pub enum JobError {
         problem: String,
     },
     /// A checkpoint or savepoint cannot be taken.
-    #[error("{message}")]
     #[non_exhaustive]
     Checkpoint {
         /// What is wrong.
         message: String,
     },
     /// Another process of the cluster failed, cannot be reached, or does not fit.
-    #[error("{message}")]
     #[non_exhaustive]
     Cluster {
         /// What is wrong.
         message: String,
     },
     /// The job cannot run here as it is set up.
-    #[error("{message}")]
     #[non_exhaustive]
     Setup {
         /// What is wrong.
@@ -87,6 +81,27 @@ impl JobError {
     #[doc(hidden)]
     pub fn setup(message: String) -> Self {
         Self::Setup { message }
+    }
+}
+
+impl From<GraphError> for JobError {
+    fn from(error: GraphError) -> Self {
+        Self::Graph(error)
+    }
+}
+
+impl std::error::Error for JobError {}
+
+impl std::fmt::Display for JobError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let message = match self {
+            Self::Graph(error) => error.to_string(),
+            Self::Stage { stage, error } => format!("{stage} failed: {}", with_causes(&**error)),
+            Self::Panic { stage, message } => format!("{stage} panicked: {message}"),
+            Self::Restore { path, problem } => format!("cannot restore from {}: {problem}", path.display()),
+            Self::Checkpoint { message } | Self::Cluster { message } | Self::Setup { message } => message.clone(),
+        };
+        f.write_str(&printable(&message))
     }
 }
 

@@ -10,28 +10,28 @@ use stream_dsl::{Promise, Sink, SinkWriter, Subtask};
 
 use crate::support::{Folder, assert_fails, read, sorted, text_of, write};
 
-fn recover(sink: &impl Sink<u32>, promises: &[Promise]) -> Result<(), BoxError> {
+pub fn recover(sink: &impl Sink<u32>, promises: &[Promise]) -> Result<(), BoxError> {
     sink.recover(promises)
 }
 
 /// Starts from the beginning, and returns the promise of an empty output.
-fn begin(sink: &impl Sink<u32>) -> Vec<Promise> {
+pub fn begin(sink: &impl Sink<u32>) -> Vec<Promise> {
     let promises = Vec::from_iter(sink.begin().unwrap());
     sink.recover(&promises).unwrap();
     promises
 }
 
-fn open<T>(sink: &impl Sink<T>, index: usize) -> Box<dyn SinkWriter<T>> {
+pub fn open<T>(sink: &impl Sink<T>, index: usize) -> Box<dyn SinkWriter<T>> {
     Box::new(sink.open(Subtask::new(index, 2)).unwrap())
 }
 
-fn promise<T: 'static>(writer: &mut Box<dyn SinkWriter<T>>, records: impl Into<Vec<T>>) -> Promise {
+pub fn promise<T: 'static>(writer: &mut Box<dyn SinkWriter<T>>, records: impl Into<Vec<T>>) -> Promise {
     writer.write(records.into()).unwrap();
     writer.flush().unwrap();
     writer.prepare().unwrap().unwrap()
 }
 
-fn names_in(folder: &Path) -> Vec<String> {
+pub fn names_in(folder: &Path) -> Vec<String> {
     sorted(folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect())
 }
 

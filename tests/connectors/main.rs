@@ -1,5 +1,6 @@
 //! The file, standard stream and in-memory connectors.
 
+mod changed_output;
 mod closed_output;
 mod csv_dialects;
 mod csv_reading;
@@ -10,7 +11,9 @@ mod json_dialect;
 mod json_reading;
 mod large_files;
 mod live_files;
+mod open_parts;
 mod own_output;
+mod own_process;
 mod pipes;
 mod programs;
 mod properties;

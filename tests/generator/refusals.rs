@@ -78,6 +78,8 @@ fn uids_that_are_missing_repeated_or_malformed() {
     let hash = "a".repeat(32);
     let same_hash = with(|map| map.uid_hash(&hash).filter(|_| true).uid_hash(&hash));
     refused!(same_hash, DuplicateUid { .. }, way_out: "own", at: "Filter", "filter");
+    let uid_and_hash = with(|map| map.uid(&hash).filter(|_| true).uid_hash(&hash));
+    refused!(uid_and_hash, DuplicateUid { .. }, way_out: "own", at: "Filter", "filter");
     let missing = job([numbers().uid("in").discard()]).require_uids();
     refused!(missing, MissingUid, way_out: ".uid(", at: "Sink: Discard", "discard");
     for malformed in ["abc".to_owned(), "g".repeat(32)] {

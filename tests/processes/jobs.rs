@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use stream_dsl::Record;
+use stream_dsl::connectors::PartFiles;
 use stream_dsl::prelude::*;
 
 use crate::fuse::{Id, Moment, Tripwire, pass};
@@ -31,17 +32,24 @@ fn timed(job: &str) -> DataStream<u64> {
 }
 
 fn written<T: Record>(stream: DataStream<T>) -> Job {
+    written_to(part_files("parts"), stream)
+}
+
+fn written_to<T: Record>(parts: PartFiles, stream: DataStream<T>) -> Job {
     stream_job! {
         stream |> write_text("out.txt").uid("file");
         stream |> sink(Tripwire);
-        stream |> write_text(part_files("parts")).uid("parts");
+        stream |> write_text(parts).uid("parts");
     }
 }
 
 pub fn named(job: &str) -> Job {
     match job {
         "numbers" => stream_job! { numbers(job) |> write_text("out.txt") },
-        "sum" => written(stream! { numbers(job) |> map(|n| (n % 97, 1u64)) |> key_by(|r| Id(r.0)) |> sum(1) }),
+        "sum" => written_to(
+            part_files("parts").keep_open().roll_at_size(20_000),
+            stream! { numbers(job) |> map(|n| (n % 97, 1u64)) |> key_by(|r| Id(r.0)) |> sum(1) },
+        ),
         "windows" => written(stream! {
             let keyed = timed(job) |> filter(|n| n % 500 < 450) |> key_by(|n| Id(n % 13));
             let sliding = keyed |> window(sliding(300ms, 100ms)) |> count();

@@ -2,35 +2,17 @@
 //!
 //! The job's first promise is made before the file is, so the proof lies in a hidden note beside the file.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
 use stream_operators::codec::{Decoder, to_bytes};
 
+use super::identity::Identity;
 use super::{folder_of, if_there};
 
 /// How many of the file's first bytes the note holds.
 const HEAD: usize = 1024;
-
-/// Which file it is, whatever it holds. The time is needed since a deleted file's inode is soon used again.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Identity {
-    inode: u64,
-    created: Option<SystemTime>,
-}
-
-impl Identity {
-    pub fn of(metadata: &Metadata) -> Self {
-        #[cfg(unix)]
-        let inode = std::os::unix::fs::MetadataExt::ino(metadata);
-        #[cfg(not(unix))]
-        let inode = 0;
-        Self { inode, created: metadata.created().ok().filter(|time| *time >= SystemTime::UNIX_EPOCH) }
-    }
-}
 
 /// On disk it is the owner and the identity as one value, and then the head as it is.
 pub(super) struct Note {

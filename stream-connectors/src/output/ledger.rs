@@ -28,11 +28,13 @@ pub(super) struct Ledger {
     cuts: Vec<Cut>,
 }
 
-/// How far a job's output had come: an attempt, and how many parts all its subtasks had closed.
+/// How far a job's output had come: an attempt, how many parts all its subtasks had closed, and what the open ones held.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Extent {
     pub attempt: u64,
     pub parts: u64,
+    #[serde(default)]
+    pub open_bytes: u64,
 }
 
 /// The attempt `by` began by removing all that came after `to`.

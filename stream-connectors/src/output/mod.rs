@@ -1,21 +1,24 @@
 //! Writing records to files and streams, whatever their format.
 
 mod begun;
+mod identity;
 mod ledger;
 mod one_file;
 mod parts;
 mod print;
+mod promised;
 mod sink;
+mod streams;
 mod text;
 
-use std::ffi::OsStr;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use one_file::{OneFile, file};
 pub use parts::{PartFiles, part_files};
 pub use print::Print;
 pub use sink::{Destination, FileSink, Format, Render};
+use stream_operators::log::printable;
 use stream_operators::{BoxError, OutputClosed, Promise, StateMismatch};
 pub use text::write_text;
 
@@ -46,7 +49,7 @@ trait Outlet {
 }
 
 fn cannot_write(path: &Path, error: impl std::fmt::Display) -> BoxError {
-    format!("cannot write `{}`: {error}", path.display()).into()
+    printable(&format!("cannot write `{}`: {error}", path.display())).into()
 }
 
 /// The output is not as the checkpoint knew it.
@@ -66,27 +69,6 @@ impl<T> Writing<T> for io::Result<T> {
             _ => cannot_write(path, error),
         })
     }
-}
-
-/// The path as a promise names it, which does not depend on the current folder.
-fn absolute(path: &Path) -> Result<PathBuf, BoxError> {
-    std::path::absolute(path).writing(path)
-}
-
-/// Whether a promise was made for `path`. One made elsewhere, or by another kind of sink, must not touch it.
-fn is_promised(path: &Path, promised: &OsStr) -> bool {
-    let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    resolve(path) == resolve(promised.as_ref())
-}
-
-fn promised_elsewhere(path: &Path, promised: &OsStr) -> BoxError {
-    let advice = "name that output again, or start over with a new checkpoint folder";
-    mismatch(path, format!("the checkpoint's output so far is in `{}`; {advice}", promised.display()))
-}
-
-fn read_promises<P: serde::de::DeserializeOwned>(path: &Path, promises: &[Promise]) -> Result<Vec<P>, BoxError> {
-    let read = promises.iter().map(Promise::read).collect::<Result<_, _>>();
-    read.map_err(|_| mismatch(path, "the checkpoint was written with another kind of output"))
 }
 
 /// Lets an output that is not there pass as `None`.

@@ -10,11 +10,10 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use serde::{Deserialize, Serialize};
 use stream_operators::{BoxError, Promise, ResumedFrom};
 
-use super::begun::{Identity, Note};
-use super::{
-    Outlet, STANDARD_OUTPUT, Writing, absolute, cannot_write, folder_of, if_there, is_promised, mismatch,
-    promised_elsewhere, read_promises, sync_folder,
-};
+use super::begun::Note;
+use super::identity::Identity;
+use super::promised::{NEW_OUTPUT, absolute, check_format, is_promised, promised_elsewhere, read_promises};
+use super::{Outlet, Writing, cannot_write, folder_of, if_there, mismatch, streams, sync_folder};
 use crate::new_owner;
 
 /// One output file, which one subtask writes. A plain path means the same.
@@ -32,7 +31,7 @@ use crate::new_owner;
 /// # Ok::<(), BoxError>(())
 /// ```
 pub fn file(path: impl AsRef<Path>) -> OneFile {
-    OneFile { path: path.as_ref().to_owned(), overwrite: false, holds_old_output: Arc::default() }
+    OneFile { path: path.as_ref().to_owned(), overwrite: false, extension: "", holds_old_output: Arc::default() }
 }
 
 /// The destination that [`file()`] makes.
@@ -41,6 +40,8 @@ pub fn file(path: impl AsRef<Path>) -> OneFile {
 pub struct OneFile {
     path: PathBuf,
     overwrite: bool,
+    /// That of the sink's format, whatever the path ends with.
+    pub(super) extension: &'static str,
     /// From `recover` to the writer, which runs in the same process.
     holds_old_output: Arc<AtomicBool>,
 }
@@ -58,6 +59,15 @@ struct Written {
     identity: Option<Identity>,
     #[serde(default)]
     input_ended: bool,
+    /// Names the format.
+    #[serde(default)]
+    extension: String,
+}
+
+impl Written {
+    fn is_for(&self, path: &Path) -> bool {
+        is_promised(path, &self.file, self.owner)
+    }
 }
 
 impl OneFile {
@@ -78,14 +88,11 @@ impl OneFile {
     }
 
     fn is_stream(&self) -> bool {
-        // These lead to a regular file when the shell has redirected them.
-        let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|name| self.path.starts_with(name));
-        is_descriptor || self.path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+        streams::is_stream(&self.path)
     }
 
     pub(super) fn stream_path(&self) -> Option<PathBuf> {
-        let is_standard_output = self.path == Path::new("/dev/fd/1");
-        self.is_stream().then(|| if is_standard_output { STANDARD_OUTPUT.into() } else { self.path.clone() })
+        self.is_stream().then(|| streams::usual_name(&self.path))
     }
 
     pub(super) fn files(&self) -> Vec<PathBuf> {
@@ -121,15 +128,19 @@ impl OneFile {
 
     pub(super) fn check_promises(&self, promises: &[Promise], from: ResumedFrom) -> Result<(), BoxError> {
         let (path, has_finished) = (&self.path, from == ResumedFrom::Finished);
-        match self.latest(promises)? {
-            Some(written) if (written.length > 0 || has_finished) && !is_promised(path, &written.file) => {
+        let latest = self.latest(promises)?;
+        if let Some(written) = latest.as_ref().filter(|written| written.length > 0 && written.is_for(path)) {
+            check_format(path, &written.extension, self.extension, false)?;
+        }
+        match latest {
+            Some(written) if (written.length > 0 || has_finished) && !written.is_for(path) => {
                 Err(promised_elsewhere(path, &written.file))
             }
             _ if self.is_stream() => Ok(()),
             None if has_finished => Err(mismatch(path, "the job had another output")),
             _ if has_finished => Ok(()),
             Some(written) if written.length > 0 => self.check_written(&written),
-            Some(written) if is_promised(path, &written.file) => self.check_begun(&written, from),
+            Some(written) if written.is_for(path) => self.check_begun(&written, from),
             _ => self.check_free(),
         }
     }
@@ -195,14 +206,18 @@ impl OneFile {
 
     pub(super) fn open(&self) -> Result<OpenFile, BoxError> {
         let (path, is_stream) = (&self.path, self.is_stream());
-        let file = File::options().read(!is_stream).append(true).open(path).writing(path)?;
+        let file = if is_stream { streams::open(path) } else { File::options().read(true).append(true).open(path) };
+        let file = file.writing(path)?;
+        let metadata = file.metadata().writing(path)?;
         let holds_old_output = self.holds_old_output.load(SeqCst);
         let is_new = is_stream || holds_old_output;
-        let length = if is_new { 0 } else { file.metadata().writing(path)?.len() };
+        let length = if is_new { 0 } else { metadata.len() };
         let note = if is_new { None } else { Note::read(path).writing(path)? };
         Ok(OpenFile {
             path: path.clone(),
             file,
+            identity: Identity::of(&metadata),
+            extension: self.extension,
             is_stream,
             length,
             synced: length,
@@ -225,6 +240,8 @@ fn tail_checksum(file: &mut File, length: u64) -> io::Result<u32> {
 pub(super) struct OpenFile {
     path: PathBuf,
     file: File,
+    identity: Identity,
+    extension: &'static str,
     is_stream: bool,
     length: u64,
     synced: u64,
@@ -237,6 +254,13 @@ pub(super) struct OpenFile {
 }
 
 impl OpenFile {
+    fn check_in_place(&self) -> Result<(), BoxError> {
+        if self.is_stream {
+            return Ok(());
+        }
+        self.identity.check(&self.path, (!self.holds_old_output).then_some(self.length))
+    }
+
     fn drop_old_output(&mut self) -> io::Result<()> {
         if !std::mem::take(&mut self.holds_old_output) {
             return Ok(());
@@ -262,12 +286,14 @@ impl OpenFile {
             return Ok(());
         }
         let columns = String::from_utf8_lossy(header.trim_ascii_end());
-        Err(io::Error::other(format!("its header does not fit the records, whose columns are now {columns:?}")))
+        let problem = format!("its header does not fit the records, whose columns are now {columns:?}");
+        Err(io::Error::other(format!("{problem}; write the old columns again, or {NEW_OUTPUT}")))
     }
 }
 
 impl Outlet for OpenFile {
     fn write(&mut self, header: &[u8], lines: &[u8]) -> Result<(), BoxError> {
+        self.check_in_place()?;
         if !std::mem::replace(&mut self.has_header, true) {
             self.drop_old_output().writing(&self.path)?;
             if self.has_note && self.length == 0 {
@@ -286,6 +312,7 @@ impl Outlet for OpenFile {
         if self.is_stream {
             return Ok(None);
         }
+        self.check_in_place()?;
         if self.input_ended {
             self.drop_old_output().writing(&self.path)?;
         }
@@ -293,16 +320,13 @@ impl Outlet for OpenFile {
             self.file.sync_data().writing(&self.path)?;
             self.synced = self.length;
         }
-        let metadata = self.file.metadata().writing(&self.path)?;
-        if metadata.len() != self.length && !self.holds_old_output {
-            return Err(cannot_write(&self.path, "something else has changed it while this job was writing"));
-        }
         let written = Written {
             file: absolute(&self.path)?.into(),
             length: self.length,
             tail: tail_checksum(&mut self.file, self.length).writing(&self.path)?,
             owner: self.owner,
-            identity: Some(Identity::of(&metadata)),
+            identity: Some(self.identity),
+            extension: self.extension.to_owned(),
             input_ended: self.input_ended,
         };
         Promise::new(&written).map(Some)

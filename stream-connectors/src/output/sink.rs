@@ -58,9 +58,14 @@ pub struct FileSink<F> {
     pub(crate) format: F,
 }
 
-impl<F> FileSink<F> {
+impl<F: Format> FileSink<F> {
     pub(crate) fn new(to: impl Into<Destination>, format: F) -> Self {
-        Self { to: to.into().0, format }
+        let mut to = to.into().0;
+        match &mut to {
+            DestinationKind::One(one) => one.extension = F::EXTENSION,
+            DestinationKind::Parts(parts) => parts.extension = F::EXTENSION,
+        }
+        Self { to, format }
     }
 }
 
@@ -93,7 +98,7 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
     fn typical_file(&self) -> Option<PathBuf> {
         match &self.to {
             DestinationKind::One(one) => one.files().pop(),
-            DestinationKind::Parts(parts) => Some(parts.typical_part(F::EXTENSION)),
+            DestinationKind::Parts(parts) => Some(parts.typical_part()),
         }
     }
 
@@ -128,7 +133,7 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
     fn open(&self, subtask: Subtask) -> Result<LineWriter<F>, BoxError> {
         let outlet: Box<dyn Outlet> = match &self.to {
             DestinationKind::One(one) => Box::new(one.open()?),
-            DestinationKind::Parts(parts) => Box::new(parts.open(subtask, F::EXTENSION)?),
+            DestinationKind::Parts(parts) => Box::new(parts.open(subtask)?),
         };
         Ok(LineWriter::new(self.format.clone(), outlet))
     }

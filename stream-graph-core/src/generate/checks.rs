@@ -152,13 +152,12 @@ fn side_outputs(inventory: &Inventory<'_>) -> Result<(), GraphError> {
 }
 
 pub(super) fn after_translation(graph: &mut StreamGraph) -> Result<(), GraphError> {
-    let (mut uids, mut hashes, mut co_located, mut declared) = Default::default();
+    let (mut uids, mut co_located, mut declared) = Default::default();
     for node in graph.nodes() {
         let refuse = |refusal| Err(GraphError::at(node.stage.clone(), refusal));
-        for (seen, uid) in [(&mut uids, node.uid()), (&mut hashes, node.uid_hash())] {
-            if let Some(uid) = uid
-                && let Some(first) = disagreement(seen, uid, node.id, node)
-            {
+        // Either kind names the stage's state, so one stage's uid must not be another's hash.
+        for uid in [node.uid(), node.uid_hash()].into_iter().flatten() {
+            if let Some(first) = disagreement(&mut uids, uid, node.id, node) {
                 return refuse(Refusal::DuplicateUid { uid: uid.to_owned(), first });
             }
         }

@@ -92,6 +92,12 @@ pub(super) fn read_about(storage: &dyn Storage, folder: &Path) -> Result<About, 
     Ok(read_manifest(storage, folder)?.about)
 }
 
+/// Whether two folders hold the same checkpoint. A manifest has the checksums of all state.
+pub(super) fn are_alike(storage: &dyn Storage, one: &Path, other: &Path) -> bool {
+    let [one, other] = [one, other].map(|folder| storage.read(&folder.join(MANIFEST)).ok());
+    one.is_some() && one == other
+}
+
 /// Reads and verifies a whole checkpoint.
 pub(crate) fn read(storage: &dyn Storage, folder: &Path) -> Result<Checkpoint, String> {
     let Manifest { about, files } = read_manifest(storage, folder)?;

@@ -83,13 +83,17 @@ impl Owners {
         let matching = |fits: &dyn Fn(&Owner) -> bool| -> Vec<_> {
             self.0.iter().filter(|(_, owner)| fits(owner)).map(|(id, _)| *id).collect()
         };
-        // A uid that equals a saved name claims that state.
-        let by_uid = matching(&|owner| owner.uid.as_deref() == Some(saved.label()));
-        if saved.uid.is_some() || !by_uid.is_empty() {
+        let has_label = |owner: &Owner| owner.uid.as_deref() == Some(saved.label());
+        if saved.uid.is_some() {
+            return matching(&has_label);
+        }
+        // A uid that equals a saved name claims that state, and the stage of that name may have gained a uid since.
+        // Neither holds for a uid that has state of its own.
+        let had_state = |owner: &Owner| owner.uid.is_some() && others.iter().any(|other| other.uid == owner.uid);
+        let by_uid = matching(&|owner| has_label(owner) && !had_state(owner));
+        if !by_uid.is_empty() {
             return by_uid;
         }
-        // The stage may have gained a uid since, but not one that already had state.
-        let had_state = |owner: &Owner| owner.uid.is_some() && others.iter().any(|other| other.uid == owner.uid);
         matching(&|owner| owner.name == saved.name && !had_state(owner))
     }
 

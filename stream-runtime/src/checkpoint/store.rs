@@ -1,7 +1,7 @@
 //! A job's folder of checkpoints. A checkpoint is written under another name and published by renaming it.
 
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::contents::{About, Checkpoint, States};
@@ -80,10 +80,22 @@ impl Store {
         let published = self.published()?;
         let is_origin = |path: &PathBuf| self.storage.is_same(path, origin);
         Ok(match published.first().map(|path| files::read_about(&*self.storage, path)) {
-            Some(Ok(about)) => about.restored_from.as_deref() == Some(origin),
+            Some(Ok(about)) => about.restored_from.is_some_and(|earlier| self.is_named_again(&earlier, origin)),
             Some(Err(_)) => !published.iter().any(is_origin),
             None => false,
         })
+    }
+
+    /// Whether `named` is the checkpoint that was at the absolute path `earlier`, though the job's folder may have been
+    /// moved or copied since.
+    fn is_named_again(&self, earlier: &Path, named: &Path) -> bool {
+        if std::path::absolute(named).is_ok_and(|named| named == earlier) {
+            return true;
+        }
+        let steps: PathBuf = named.components().filter(|step| *step != Component::CurDir).collect();
+        let was_here = std::path::absolute(".").is_ok_and(|here| earlier.starts_with(here));
+        let is_moved_or_copied = || !self.storage.exists(earlier) || files::are_alike(&*self.storage, earlier, named);
+        named.is_relative() && self.dir.is_relative() && earlier.ends_with(steps) && !was_here && is_moved_or_copied()
     }
 
     pub(crate) fn begin(&self) -> Result<Pending, String> {

@@ -36,12 +36,13 @@ pub(crate) fn prepare(
 ) -> Result<Prepared, JobError> {
     let graph = &layout.graph;
     refuse_reading_checkpoints(graph)?;
-    let (checkpoint, is_named) = choose(storage, graph.settings().checkpoints.restore.as_deref(), store)?;
+    let named = graph.settings().checkpoints.restore.as_deref();
+    let (checkpoint, is_named) = choose(storage, named, store)?;
     let mut about = About { job: graph.settings().name.clone(), ..About::default() };
     about.field_paths = checkpoint::FieldPaths::new(graph, owners);
     if let Some(checkpoint) = &checkpoint {
-        about.restored_from =
-            if is_named { Some(absolute(&checkpoint.path)) } else { checkpoint.about.restored_from.clone() };
+        // As it is named today, since the job's folder may have moved.
+        about.restored_from = named.map(absolute).or_else(|| checkpoint.about.restored_from.clone());
         about.progress = checkpoint.about.progress;
     }
     let finished = checkpoint.as_ref().filter(|it| it.about.progress == Progress::Finished).map(|it| it.path.clone());
@@ -145,7 +146,7 @@ fn choose(
 ) -> Result<(Option<Checkpoint>, bool), JobError> {
     match (named, store) {
         // The same command, run again after a crash, must go on and not go back.
-        (Some(path), Some(store)) if store.continues(&absolute(path))? => Ok((store.latest()?, false)),
+        (Some(path), Some(store)) if store.continues(path)? => Ok((store.latest()?, false)),
         (Some(path), _) => {
             let way_out = "name the folder of a whole checkpoint or savepoint";
             let refuse =

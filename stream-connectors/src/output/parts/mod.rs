@@ -4,32 +4,28 @@
 //! used twice, and a restore can tell from the names alone which parts came after its checkpoint. The folder's
 //! [`Ledger`] says whether those are the job's own.
 
+mod progress;
 mod writer;
 
-use std::collections::HashMap;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
-use serde::{Deserialize, Serialize};
 use stream_operators::{BoxError, Millis, Promise, ResumedFrom};
 
-use super::ledger::{Extent, InUse, Ledger};
-use super::{
-    Writing, absolute, cannot_write, folder_of, if_there, is_promised, mismatch, promised_elsewhere, read_promises,
-    sync_folder,
-};
+use self::progress::{Closed, Found, HIDDEN_END, KeptOpen, extent_of, kept_open, part_name};
+use super::ledger::{InUse, Ledger};
+use super::promised::{absolute, check_format, is_promised, promised_elsewhere, read_promises};
+use super::{Writing, cannot_write, folder_of, if_there, mismatch, sync_folder};
 use crate::{lock, new_owner};
 
-const HIDDEN_END: &str = ".pending";
 const START_OVER: &str = "start over with another folder and a new checkpoint folder";
 
 /// A folder of output files, which all subtasks write. It is made if need be, and refused if it already holds parts
 /// or another job is writing there.
 ///
-/// A part is closed at its size or age, and at every checkpoint. It gets its name, such as
-/// `part-001-000-000000.csv`, once a checkpoint that covers it is complete or the job has ended.
+/// A part is closed at its size or age, and at every checkpoint unless it is [kept open](PartFiles::keep_open). It gets
+/// its name, such as `part-001-000-000000.csv`, once a checkpoint that covers it is complete or the job has ended.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;
@@ -46,6 +42,8 @@ pub fn part_files(folder: impl AsRef<Path>) -> PartFiles {
         overwrite: false,
         size: 128 * 1024 * 1024,
         age: None,
+        keeps_open: false,
+        extension: "",
         begun: Arc::default(),
     }
 }
@@ -58,72 +56,11 @@ pub struct PartFiles {
     overwrite: bool,
     size: u64,
     age: Option<Millis>,
+    keeps_open: bool,
+    /// That of the sink's format.
+    pub(super) extension: &'static str,
     /// The attempt that this process has begun, so that its writers do not join another job's.
     begun: Arc<Mutex<Option<u64>>>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Closed {
-    folder: OsString,
-    /// 0 before the first.
-    attempt: u64,
-    subtask: u64,
-    /// How many parts the subtask has closed in this attempt.
-    count: u64,
-    /// Those since its last promise.
-    names: Vec<String>,
-    /// See [`Ledger::owner`].
-    #[serde(default)]
-    owner: u64,
-    #[serde(default)]
-    input_ended: bool,
-}
-
-impl Closed {
-    /// Whether the job has an output that can take the place of an earlier job's. An empty one can, if it is final.
-    fn has_output(&self) -> bool {
-        self.count > 0 || self.input_ended
-    }
-}
-
-fn extent_of(promises: &[Closed]) -> Extent {
-    // A subtask's later promise includes its earlier ones.
-    let counts: HashMap<_, _> = promises.iter().map(|closed| (closed.subtask, closed.count)).collect();
-    Extent { attempt: promises.iter().map(|closed| closed.attempt).max().unwrap_or(0), parts: counts.values().sum() }
-}
-
-/// A part in the folder.
-struct Found {
-    path: PathBuf,
-    attempt: u64,
-    subtask: u64,
-    number: u64,
-    is_hidden: bool,
-}
-
-impl Found {
-    fn at(path: PathBuf) -> Option<Self> {
-        let name = path.file_name()?.to_str()?;
-        let hidden = name.strip_prefix('.').and_then(|name| name.strip_suffix(HIDDEN_END));
-        let (name, is_hidden) = (hidden.unwrap_or(name), hidden.is_some());
-        let (numbers, _) = name.strip_prefix("part-")?.rsplit_once('.')?;
-        let numbers: Vec<u64> = numbers.split('-').map(|number| number.parse().ok()).collect::<Option<_>>()?;
-        let [attempt @ ..=0x7fff_ffff, subtask, number] = numbers[..] else { return None };
-        Some(Self { path, attempt, subtask, number, is_hidden })
-    }
-
-    fn remove(&self) -> Result<(), BoxError> {
-        if_there(fs::remove_file(&self.path)).map(drop).writing(&self.path)
-    }
-
-    fn comes_after(&self, promises: &[Closed], ledger: &Ledger) -> bool {
-        self.attempt >= ledger.first_attempt && !promises.iter().any(|closed| self.is_covered_by(closed))
-    }
-
-    fn is_covered_by(&self, promise: &Closed) -> bool {
-        self.attempt < promise.attempt
-            || (self.attempt, self.subtask) == (promise.attempt, promise.subtask) && self.number < promise.count
-    }
 }
 
 impl PartFiles {
@@ -155,6 +92,22 @@ impl PartFiles {
     /// ```
     pub fn roll_at_age(self, age: impl Into<Millis>) -> Self {
         Self { age: Some(age.into()), ..self }
+    }
+
+    /// Keeps a part open across checkpoints, until its size or age or the end of the input. That makes fewer and larger
+    /// parts, which are published later. A job that resumes first publishes what its checkpoint has of the open ones.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// let job = stream_job! { source(sequence(0..100_000)) |> write_text(part_files("out").keep_open()) };
+    /// job.parallelism(1).checkpoint_dir("checkpoints").checkpoint_interval(Millis::new(1)).execute()?;
+    /// assert_eq!(std::fs::read_to_string("out/part-001-000-000000.txt")?.lines().count(), 100_000);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn keep_open(self) -> Self {
+        Self { keeps_open: true, ..self }
     }
 
     /// Removes the parts of an earlier job, and no other files, once this job has output to publish. A job that resumes
@@ -190,8 +143,8 @@ impl PartFiles {
         self.found().unwrap_or_default().into_iter().map(|part| part.path).chain([self.folder.clone()]).collect()
     }
 
-    pub(super) fn typical_part(&self, extension: &str) -> PathBuf {
-        self.folder.join(part_name(1, 0, 0, extension))
+    pub(super) fn typical_part(&self) -> PathBuf {
+        self.folder.join(part_name(1, 0, 0, self.extension))
     }
 
     pub(super) fn begin(&self) -> Result<Promise, BoxError> {
@@ -208,20 +161,24 @@ impl PartFiles {
         Err(cannot_write(&self.folder, format!("it already holds parts, finished or hidden; {advice}")))
     }
 
-    /// Refuses promises of parts in another folder.
+    /// Refuses promises of parts in another folder or format.
     fn read(&self, promises: &[Promise]) -> Result<Vec<Closed>, BoxError> {
         let promises = read_promises::<Closed>(&self.folder, promises)?;
-        match promises.iter().find(|closed| closed.attempt > 0 && !is_promised(&self.folder, &closed.folder)) {
-            Some(other) => Err(promised_elsewhere(&self.folder, &other.folder)),
-            None => Ok(promises),
+        for closed in promises.iter().filter(|closed| closed.attempt > 0) {
+            if !is_promised(&self.folder, &closed.folder, closed.owner) {
+                return Err(promised_elsewhere(&self.folder, &closed.folder));
+            }
+            check_format(&self.folder, &closed.extension, self.extension, kept_open(&promises).next().is_some())?;
         }
+        Ok(promises)
     }
 
     /// The folder's ledger if it is the job's own, or `None` if the job has yet to take the folder, and may.
     fn own_ledger(&self, promises: &[Closed]) -> Result<Option<Ledger>, BoxError> {
         let (folder, extent) = (&self.folder, extent_of(promises));
         let ledger = Ledger::read(folder)?;
-        let is_own = |closed: &Closed| closed.owner == ledger.owner && is_promised(folder, &closed.folder);
+        let is_own =
+            |closed: &Closed| closed.owner == ledger.owner && is_promised(folder, &closed.folder, closed.owner);
         let is_own = ledger.attempt > 0 && !promises.is_empty() && promises.iter().all(is_own);
         if !is_own && extent.attempt == 0 {
             return self.check_free().map(|()| None);
@@ -236,6 +193,8 @@ impl PartFiles {
                 .to_owned()
         } else if let Some(part) = self.found()?.iter().find(|part| part.attempt > ledger.attempt) {
             format!("this job did not write `{}`; move it away", part.path.display())
+        } else if let Some(part) = kept_open(promises).find_map(|part| self.shortened(part)) {
+            format!("`{}` is shorter than the checkpoint knew it; put it back", part.display())
         } else {
             return Ok(Some(ledger));
         };
@@ -251,13 +210,23 @@ impl PartFiles {
         if from == ResumedFrom::Named {
             return InUse::refuse(folder);
         }
+        // Only a restore, or a later checkpoint, could have published a part that was open.
+        let is_untouched = ledger.attempt == extent_of(&promises).attempt;
+        let is_gone = |part: &&KeptOpen| is_untouched && !self.places(part).iter().any(|path| path.exists());
+        if let Some(part) = kept_open(&promises).find(is_gone) {
+            let part = self.hidden(&part.name);
+            return Err(mismatch(folder, format!("`{}` is gone; put it back, or {START_OVER}", part.display())));
+        }
         // A part is published only after its checkpoint, so the latest covers all that this job has published.
-        let Some(part) = self.found()?.into_iter().find(|part| !part.is_hidden && part.comes_after(&promises, &ledger))
-        else {
+        let later = self.found()?.into_iter().find(|part| !part.is_hidden && part.comes_after(&promises, &ledger));
+        let grown = |part: &KeptOpen| {
+            Some(folder.join(&part.name)).filter(|path| path.metadata().is_ok_and(|found| found.len() > part.length))
+        };
+        let Some(part) = later.map(|part| part.path).or_else(|| kept_open(&promises).find_map(grown)) else {
             return Ok(());
         };
         let advice = "go on with that run, or name this checkpoint with `--restore` to remove the later parts";
-        let part = part.path.display();
+        let part = part.display();
         Err(mismatch(folder, format!("another run has published `{part}` since the checkpoint; {advice}")))
     }
 
@@ -272,16 +241,37 @@ impl PartFiles {
         ledger.write(folder)?;
         *lock(&self.begun) = Some(ledger.attempt);
         self.found()?.iter().filter(|part| part.comes_after(&promises, &ledger)).try_for_each(Found::remove)?;
-        if promises.iter().any(Closed::has_output) {
+        kept_open(&promises).try_for_each(|part| self.cut_back(part))?;
+        if promises.iter().any(|closed| closed.has_output() || closed.kept_open.is_some()) {
             self.remove_replaced(&ledger)?;
         }
-        for name in promises.iter().flat_map(|closed| &closed.names) {
+        let closed = promises.iter().flat_map(|closed| &closed.names);
+        for name in closed.chain(kept_open(&promises).map(|part| &part.name)) {
             // A part that is not hidden any more was published before, and its reader may have taken it away.
             if self.hidden(name).try_exists().writing(folder)? {
                 self.publish(name)?;
             }
         }
         sync_folder(folder)
+    }
+
+    /// Where the part may be. It is published if a run has gone on from there, and its reader may have taken it away.
+    fn places(&self, part: &KeptOpen) -> [PathBuf; 2] {
+        [self.hidden(&part.name), self.folder.join(&part.name)]
+    }
+
+    fn shortened(&self, part: &KeptOpen) -> Option<PathBuf> {
+        self.places(part).into_iter().find(|path| path.metadata().is_ok_and(|found| found.len() < part.length))
+    }
+
+    fn cut_back(&self, part: &KeptOpen) -> Result<(), BoxError> {
+        for path in self.places(part) {
+            if if_there(path.metadata()).writing(&path)?.is_some_and(|found| found.len() > part.length) {
+                let file = fs::File::options().write(true).open(&path).writing(&path)?;
+                file.set_len(part.length).and_then(|()| file.sync_data()).writing(&path)?;
+            }
+        }
+        Ok(())
     }
 
     fn take_over(&self, owner: u64) -> Result<Ledger, BoxError> {
@@ -312,8 +302,4 @@ impl PartFiles {
             renamed => renamed.writing(&published),
         }
     }
-}
-
-fn part_name(attempt: u64, subtask: u64, number: u64, extension: &str) -> String {
-    format!("part-{attempt:03}-{subtask:03}-{number:06}.{extension}")
 }

@@ -5,15 +5,18 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use stream_operators::{BoxError, Promise, Subtask};
+use stream_operators::{BoxError, Millis, Promise, Subtask};
 
-use super::{Closed, PartFiles, part_name};
+use super::PartFiles;
+use super::progress::{Closed, KeptOpen, part_name};
 use crate::lock;
+use crate::output::identity::Identity;
 use crate::output::ledger::{InUse, Ledger};
-use crate::output::{BUFFER, Outlet, Writing, absolute, cannot_write, sync_folder};
+use crate::output::promised::absolute;
+use crate::output::{BUFFER, Outlet, Writing, cannot_write, sync_folder};
 
 impl PartFiles {
-    pub(in crate::output) fn open(&self, subtask: Subtask, extension: &'static str) -> Result<PartWriter, BoxError> {
+    pub(in crate::output) fn open(&self, subtask: Subtask) -> Result<PartWriter, BoxError> {
         let (in_use, ledger) = (InUse::show(&self.folder), Ledger::read(&self.folder)?);
         if ledger.attempt == 0 {
             let problem = "it is not the folder that the job has set up; all hosts of a cluster must share it";
@@ -24,17 +27,16 @@ impl PartFiles {
             attempt: lock(&self.begun).unwrap_or(ledger.attempt),
             subtask: subtask.index() as u64,
             owner: ledger.owner,
+            extension: self.extension.to_owned(),
             ..Closed::default()
         };
-        let writer =
-            PartWriter { to: self.clone(), extension, closed, open: None, has_replaced: false, _in_use: in_use };
+        let writer = PartWriter { to: self.clone(), closed, open: None, has_replaced: false, _in_use: in_use };
         writer.own_ledger().map(|_| writer)
     }
 }
 
 pub(in crate::output) struct PartWriter {
     to: PartFiles,
-    extension: &'static str,
     closed: Closed,
     open: Option<OpenPart>,
     has_replaced: bool,
@@ -45,14 +47,33 @@ struct OpenPart {
     name: String,
     path: PathBuf,
     file: File,
+    identity: Identity,
     length: u64,
+    synced: u64,
     since: Instant,
 }
 
 impl OpenPart {
     fn append(&mut self, bytes: &[u8]) -> Result<(), BoxError> {
         self.length += bytes.len() as u64;
-        self.file.write_all(bytes).writing(&self.path)
+        self.file.write_all(bytes).writing(&self.path)?;
+        self.check_in_place()
+    }
+
+    fn check_in_place(&self) -> Result<(), BoxError> {
+        self.identity.check(&self.path, Some(self.length))
+    }
+
+    fn sync(&mut self) -> Result<(), BoxError> {
+        if self.synced < self.length {
+            self.file.sync_data().writing(&self.path)?;
+            self.synced = self.length;
+        }
+        self.check_in_place()
+    }
+
+    fn is_older_than(&self, age: Option<Millis>) -> bool {
+        age.is_some_and(|age| self.since.elapsed() >= age.into())
     }
 }
 
@@ -67,18 +88,21 @@ impl PartWriter {
     }
 
     fn start_part(&self, header: &[u8]) -> Result<OpenPart, BoxError> {
+        self.own_ledger()?;
         let Closed { attempt, subtask, count, .. } = self.closed;
-        let name = part_name(attempt, subtask, count, self.extension);
+        let name = part_name(attempt, subtask, count, self.to.extension);
         let path = self.to.hidden(&name);
-        let file = File::create_new(&path).writing(&path)?;
-        let mut part = OpenPart { name, path, file, length: 0, since: Instant::now() };
+        // Appending, so that the length shows if something else has cut the part.
+        let file = File::options().append(true).create_new(true).open(&path).writing(&path)?;
+        let identity = Identity::of(&file.metadata().writing(&path)?);
+        let mut part = OpenPart { name, path, file, identity, length: 0, synced: 0, since: Instant::now() };
         part.append(header)?;
         Ok(part)
     }
 
     fn close_if(&mut self, is_due: impl FnOnce(&mut OpenPart) -> bool) -> Result<(), BoxError> {
-        if let Some(part) = self.open.take_if(is_due) {
-            part.file.sync_data().writing(&part.path)?;
+        if let Some(mut part) = self.open.take_if(is_due) {
+            part.sync()?;
             self.closed.names.push(part.name);
             self.closed.count += 1;
         }
@@ -95,7 +119,7 @@ impl Outlet for PartWriter {
 
     fn write(&mut self, header: &[u8], lines: &[u8]) -> Result<(), BoxError> {
         let PartFiles { size, age, .. } = self.to;
-        self.close_if(|part| age.is_some_and(|age| part.since.elapsed() >= age.into()))?;
+        self.close_if(|part| part.is_older_than(age))?;
         let part = match self.open.take() {
             Some(part) => part,
             None => self.start_part(header)?,
@@ -110,10 +134,22 @@ impl Outlet for PartWriter {
 
     fn prepare(&mut self) -> Result<Option<Promise>, BoxError> {
         self.own_ledger()?;
-        self.close_if(|_| true)?;
-        if !self.closed.names.is_empty() {
+        let (closes_all, age) = (!self.to.keeps_open || self.closed.input_ended, self.to.age);
+        self.close_if(|part| closes_all || part.is_older_than(age))?;
+        // A restore would take a part that is gone for one that its reader has had.
+        if let Some(gone) = self.closed.names.iter().map(|name| self.to.hidden(name)).find(|path| !path.exists()) {
+            return Err(cannot_write(
+                &gone,
+                "it was deleted or moved before it was published; leave hidden parts alone",
+            ));
+        }
+        let has_new_part = !self.closed.names.is_empty() || self.open.as_ref().is_some_and(|part| part.synced == 0);
+        self.open.as_mut().map_or(Ok(()), OpenPart::sync)?;
+        if has_new_part {
             sync_folder(&self.to.folder)?;
         }
+        self.closed.kept_open =
+            self.open.as_ref().map(|part| KeptOpen { name: part.name.clone(), length: part.length });
         let promise = Promise::new(&self.closed)?;
         self.closed.names.clear();
         Ok(Some(promise))
