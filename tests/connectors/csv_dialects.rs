@@ -104,6 +104,8 @@ fn a_comma_between_digits_is_not_suggested_as_the_delimiter() {
         assert_eq!(read(payments), [Payment { shop: "shop".into(), amount: -12.5 }]);
     }
     assert_fails(read_at(1, csv_files::<Payment>(&path)), &[".columns("]);
+    let two_rows = folder.file("two", "18.09.2024;shop;-12,50;EUR\n19.09.2024;bar;-3,00;EUR\n");
+    assert_fails(read_at(1, csv_files::<Payment>(two_rows)), &[".columns("]);
     assert_fails(read_at(1, csv_files::<Vec<String>>(&path)), &[".delimiter(';')"]);
     assert_fails(read_at(1, csv_files::<Value>(&path)), &[".delimiter(';')"]);
     assert_fails(read_at(1, csv_files::<(String, String)>(&path)), &[".delimiter(';')"]);

@@ -57,7 +57,10 @@ impl TableReader {
         let Failure { misfit, cell: failed } = failure;
         let is_first_row = self.layout.first_width.is_none();
         if let Misfit::MissingColumn(_) = misfit {
-            let complaint = format!("{misfit}; its columns are {:?}", self.names());
+            let complaint = format!(
+                "{misfit}; its columns are {:?}; if the file has no header, add `.columns([..])`",
+                self.names()
+            );
             if is_first_row && matches!(self.shape, Shape::Fields(_)) {
                 self.layout.complaint = Some(complaint);
                 return None;

@@ -39,6 +39,17 @@ impl Header {
         Self { all_quoted, row: row.to_owned(), ..Self::new(names, fields) }
     }
 
+    /// Whether it may be a record with one value that is a field's name by chance: it has a decimal, a date or a time.
+    pub fn looks_like_record(&self) -> bool {
+        let is_value = |name: &String| {
+            let is_mark = |byte| b".,:/-".contains(&byte);
+            name.ends_with(|last: char| last.is_ascii_digit())
+                && name.bytes().any(is_mark)
+                && name.bytes().all(|byte| byte.is_ascii_digit() || is_mark(byte))
+        };
+        self.matched == 1 && self.names.iter().any(is_value)
+    }
+
     /// Whether this is the header again, as in files that were joined. With one column it may well be a value.
     #[inline]
     pub fn is_repeated_by(&self, row: &str) -> bool {

@@ -83,18 +83,16 @@ impl TableReader {
             Some((header, delimiter)) => {
                 self.check_rows_above(&header, delimiter, is_record)?;
                 self.layout.delimiter = Some(delimiter);
-                self.adopt(header).map(|()| false)
+                let is_in_doubt = header.matched < fields.len() && header.looks_like_record();
+                self.adopt(header)?;
+                // A record below it settles the doubt.
+                self.layout.complaint = is_in_doubt.then(|| no_header(text, fields));
+                Ok(false)
             }
             None if is_too_wide && self.layout.first_width.is_none() => Err(Fault::File(TOO_MANY_CELLS.to_owned())),
             None if most == 0 => {
                 self.check_title(text, fields)?;
-                self.layout.complaint.get_or_insert_with(|| {
-                    format!(
-                        "found no header with the columns {fields:?}; the file starts with {:?}; if it has no header, \
-                         add `.columns([..])`, and if its cells are separated in an unusual way, `.delimiter(..)`",
-                        excerpt(text.as_bytes(), 0)
-                    )
-                });
+                self.layout.complaint.get_or_insert_with(|| no_header(text, fields));
                 Ok(false)
             }
             None => Ok(true),
@@ -151,4 +149,12 @@ impl TableReader {
         (self.layout.header, self.layout.complaint) = (Some(header), None);
         Ok(())
     }
+}
+
+fn no_header(row: &str, fields: &[&str]) -> String {
+    format!(
+        "found no header with the columns {fields:?}; the file starts with {:?}; if it has no header, add \
+         `.columns([..])`, and if its cells are separated in an unusual way, `.delimiter(..)`",
+        excerpt(row.as_bytes(), 0)
+    )
 }

@@ -124,7 +124,7 @@ impl<T: Record> Parse for Csv<T> {
                 // Only a record shows that the header was not a title.
                 if reader.layout.first_width.is_none() {
                     check_spelling(reader.names(), reader.fields()).map_err(Fault::File)?;
-                    reader.layout.first_width = Some(reader.cells.len());
+                    (reader.layout.first_width, reader.layout.complaint) = (Some(reader.cells.len()), None);
                 }
                 out.emit(record);
                 Ok(())
