@@ -179,6 +179,8 @@ pub const SOURCE_SETTINGS: &[&str] = &[
     "rejects_to",
     "skip_lines",
     "start_at",
+    "time_format",
+    "time_zone",
     "watch",
 ];
 

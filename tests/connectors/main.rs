@@ -20,5 +20,6 @@ mod properties;
 mod resuming;
 mod support;
 mod text_reading;
+mod time_options;
 mod timestamps;
 mod written_forms;

@@ -125,7 +125,7 @@ fn parallel_printing_never_mixes_lines() {
 fn the_orders_example_totals_its_sample_and_skips_bad_rows_on_request() {
     let orders = || Command::new(&EXAMPLES["orders"]);
     let totals = succeed(orders().args(["examples/data/orders.csv", "--parallelism=1"]));
-    let last = r#"{"time":"2024-03-14T09:15:30Z","customer":"Bo Chen","last_item":"paper cup","spent":300.0}"#;
+    let last = r#"{"time":"2024-03-14T09:15:30.000Z","customer":"Bo Chen","last_item":"paper cup","spent":300.0}"#;
     assert_eq!((totals.lines().count(), totals.lines().last()), (3, Some(last)));
 
     let folder = Folder::new();

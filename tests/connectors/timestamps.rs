@@ -23,10 +23,101 @@ fn the_usual_spellings_are_read() {
         ("1 Mar 2024 12:00", NOON),
         ("01-MAR-2024 12:00", NOON),
         ("March 1, 2024 12:00 PM", NOON),
+        ("2024.03.01 12:00:00.123456789012", NOON + 123),
+        ("Mar 1 2024 1:00pm +01", NOON),
+        ("0001-01-01 0:00", -62_135_596_800_000),
+        ("9999-12-31 23:59:59.999", 253_402_300_799_999),
+        ("1969-12-31 23:59:59.9995", -1),
+        ("2024-03-01T13:00:00+01:00[Europe/Berlin]", NOON),
+        ("01/Mar/2024:12:00:00 +0000", NOON),
+        ("[01/Mar/2024:05:00:00 -0700]", NOON),
+        ("[Fri Mar 01 12:00:00.123456 2024]", NOON + 123),
+        ("2024/03/01 12:00:00", NOON),
+        ("Fri, 1 Mar 2024 13:00:00 +0100 (CET)", NOON),
+        ("1 Mar 2024 12:00 UT", NOON),
+        ("Fri, 01 Mar 2024 12:00:00 GMT", NOON),
+        ("Friday, 01-Mar-24 12:00:00 GMT", NOON),
+        ("Fri Mar  1 12:00:00 2024", NOON),
+        ("Fri Mar  1 12:00:00 UTC 2024", NOON),
+        ("Fri Mar  1 01:00:00 PM +01 2024", NOON),
+        ("Fri 01 Mar 2024 12:00:00 PM UTC", NOON),
+        ("Fri  1 Mar 12:00:00 GMT 2024", NOON),
+        ("Fri Mar 1 13:00:00 2024 +0100", NOON),
+        ("Fri Mar 01 2024 13:00:00 GMT+0100 (Central European Standard Time)", NOON),
+        ("2024-03-01 12:00:00.123 +0000 UTC", NOON + 123),
+        ("2024-03-01 13:00:00.123 +0100 CET m=+0.1", NOON + 123),
+        ("2024-03-01 16:00:00 +0400 +04", NOON),
+        ("20240301T120000Z", NOON),
+        ("20240301T130000.5+0100", NOON + 500),
+        ("1709294400.123", NOON + 123),
+        ("1709294400.000", NOON),
     ];
-    for (text, millis) in cases {
-        assert_eq!(text.parse(), Ok(Timestamp::from_millis(millis)), "{text}");
+    // The spelling that fitted last is tried first, and must not change what the next text means.
+    for (earlier, _) in cases {
+        for (text, millis) in cases {
+            earlier.parse::<Timestamp>().unwrap();
+            assert_eq!(text.parse(), Ok(Timestamp::from_millis(millis)), "{text} after {earlier}");
+        }
     }
+}
+
+#[test]
+fn a_text_that_leaves_doubt_is_refused_with_the_cause() {
+    let cases = [
+        ("Mar  1 12:00:00", "has no year"),
+        ("Feb 29 12:00:00.123", "has no year"),
+        ("Sat, 01 Mar 2024 12:00:00 GMT", "another day of the week"),
+        ("Fri Mar  1 12:00:00 CST 2024", ".time_zone("),
+        ("30/Feb/2024:12:00:00 +0000", "no such date"),
+        ("24-03-01", "two digits"),
+        ("1 Mar 24", ".time_format("),
+        ("2024-03-01T12-05", ".time_format("),
+        ("2024-03-01 12:3", ".time_format("),
+        ("2024-03-01 13:00 PM", ".time_format("),
+        ("2024-03-01 12:00 (CET)", ".time_format("),
+        ("2024-03-01 12:00 +0100 +0200", ".time_format("),
+        ("2024-03-01T12:00[Europe/Berlin]", ".time_format("),
+    ];
+    for (text, cause) in cases {
+        assert_fails(text.parse::<Timestamp>(), &[cause]);
+    }
+}
+
+#[test]
+fn seconds_with_a_fraction_are_read_as_text_and_as_json_numbers() {
+    let folder = Folder::new();
+    let lines: String = (0..1000).map(|millis| format!("1709294400.{millis:03}\n")).collect();
+    let path = folder.file("in", lines + "\"1709294401.000\"");
+    let times = Vec::from_iter((NOON..=NOON + 1000).map(Timestamp::from_millis));
+    assert_eq!(read(csv_files::<Timestamp>(&path)), times);
+    assert_eq!(read(json_lines::<Timestamp>(&path)), times);
+}
+
+#[test]
+fn written_times_sort_as_text_and_read_back() {
+    let times = [-62_167_219_200_000, -1, 0, NOON, NOON + 1, NOON + 1000, 253_402_300_799_999];
+    assert!(times.map(|millis| Timestamp::from_millis(millis).to_string()).is_sorted());
+    assert_eq!(Timestamp::from_millis(253_402_300_800_000).to_string(), "253402300800000ms");
+    for time in times.into_iter().chain([i64::MIN, -62_167_219_200_001, i64::MAX]).map(Timestamp::from_millis) {
+        assert_eq!(time.to_string().parse(), Ok(time));
+        assert_eq!(Timestamp::parse_as("%s", &time.to_string()), Ok(time));
+    }
+}
+
+#[test]
+fn times_are_added_to_subtracted_and_compared() {
+    let (noon, second) = (Timestamp::from_millis(NOON), std::time::Duration::from_secs(1));
+    let mut time = noon + Millis::seconds(3) - second;
+    assert_eq!((time - noon, time - NOON, NOON - time), (Millis::new(2000), Millis::new(2000), Millis::new(-2000)));
+    time += second;
+    time -= Millis::seconds(3);
+    assert_eq!(i64::from(time), NOON);
+    assert_eq!([time == NOON, NOON == time, time < NOON + 1, NOON - 1 < time], [true; 4]);
+    assert_eq!([time != NOON, time > i64::MAX, i64::MIN >= time], [false; 3]);
+
+    assert_eq!(noon + std::time::Duration::MAX, i64::MAX);
+    assert_eq!(Timestamp::from_millis(-2) - Millis::new(i64::MAX), i64::MIN);
+    assert_eq!((noon - i64::MIN, i64::MIN - noon), (Millis::new(i64::MAX), Millis::new(i64::MIN)));
 }
 
 #[test]
@@ -38,7 +129,7 @@ fn times_that_do_not_exist_are_refused() {
 
 #[test]
 fn a_timestamp_is_shown_as_rfc_3339() {
-    assert_eq!(Timestamp::from_millis(NOON).to_string(), "2024-03-01T12:00:00Z");
+    assert_eq!(Timestamp::from_millis(NOON).to_string(), "2024-03-01T12:00:00.000Z");
     assert_eq!(Timestamp::from_millis(-1).to_string(), "1969-12-31T23:59:59.999Z");
 }
 
@@ -99,13 +190,18 @@ fn numbers_that_are_likely_not_milliseconds_are_refused_in_files_alone() {
         (45_352, "spreadsheet"),
         (1_709_294_400, "seconds since"),
         (20_240_301_120_000, "yyyymmddhhmmss"),
+        (1_709_294_400_000_000, "microseconds"),
     ];
     for (number, meaning) in cases {
         let folder = Folder::new();
-        for text in [format!("{number}"), format!("{number}.0"), format!("\"{number}\"")] {
+        // With a fraction, seconds are known for what they are.
+        let as_float = (meaning != "seconds since").then(|| format!("{number}.0"));
+        for text in [format!("{number}"), format!("\"{number}\"")].into_iter().chain(as_float) {
             let path = folder.file("in", text);
-            assert_fails(read_at(1, csv_files::<Timestamp>(&path)), &["in:1:", meaning, "`i64`"]);
-            assert_fails(read_at(1, json_lines::<Timestamp>(&path)), &["in:1:", meaning, "`i64`"]);
+            let parts = ["in:1:", &number.to_string(), meaning, ".time_format(\"%s%3f\")"];
+            assert_fails(read_at(1, csv_files::<Timestamp>(&path)), &parts);
+            assert_fails(read_at(1, json_lines::<Timestamp>(&path)), &parts);
+            assert_eq!(read(json_lines::<Timestamp>(&path).time_format("%s%3f")), [number]);
         }
         let time = Timestamp::from_millis(number);
         assert_eq!(stream_dsl::Promise::new(&time).unwrap().read::<Timestamp>().unwrap(), time);
@@ -115,8 +211,8 @@ fn numbers_that_are_likely_not_milliseconds_are_refused_in_files_alone() {
         assert_eq!(read(json_lines::<Timestamp>(folder.path("json"))), [time]);
     }
     let folder = Folder::new();
-    let plain = read(csv_files::<Timestamp>(folder.file("in", "0\n5000\n1709294400000")));
-    assert_eq!(plain, [0, 5000, NOON].map(Timestamp::from_millis));
+    let plain = read(csv_files::<Timestamp>(folder.file("in", "0\n5000\n120000\n1709294400000")));
+    assert_eq!(plain, [0, 5000, 120_000, NOON].map(Timestamp::from_millis));
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn text_is_bare_a_tuple_is_flinks_and_a_struct_is_json() {
     assert_eq!(as_text(((i128::MIN, 'c'), 1.0, f32::NAN, true)), format!("(({},c),1.0,NaN,true)\n", i128::MIN));
     assert_eq!(as_text((Some(1), None::<u8>, vec![1, 2], ())), "(1,null,[1,2],())\n");
     assert_eq!(as_text((1, point(-2, "a"))), "(1,{\"x\":-2,\"label\":\"a\"})\n");
-    assert_eq!(as_text(Timestamp::from_millis(0)), "1970-01-01T00:00:00Z\n");
+    assert_eq!(as_text(Timestamp::from_millis(0)), "1970-01-01T00:00:00.000Z\n");
 }
 
 #[test]
