@@ -9,6 +9,7 @@ mod digest;
 mod in_process;
 mod input;
 mod json;
+mod json_text;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod output;

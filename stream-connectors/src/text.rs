@@ -3,6 +3,7 @@
 use serde::ser::{Error, Impossible, SerializeTuple, SerializeTupleStruct};
 use serde::{Serialize, Serializer};
 
+use crate::json_text::write_readably;
 use crate::serializing::{Stopped, answer, integers_as_digits};
 
 /// The format of [`text_files`](crate::text_files) and [`write_text`](crate::write_text).
@@ -13,7 +14,7 @@ pub struct Text;
 #[inline]
 pub(crate) fn render<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<(), Stopped> {
     match value.serialize(Plain(out)) {
-        Err(Stopped::OtherKind) => json(value, out),
+        Err(Stopped::OtherKind) => write_readably(value, out),
         done => done,
     }
 }

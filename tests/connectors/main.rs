@@ -9,6 +9,7 @@ mod finished_jobs;
 mod in_memory;
 mod json_dialect;
 mod json_reading;
+mod json_values;
 mod large_files;
 mod live_files;
 mod open_parts;

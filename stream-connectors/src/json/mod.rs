@@ -1,26 +1,24 @@
 //! JSON Lines: one JSON value a line.
 
-mod exact;
-mod quick;
+mod keys;
+mod read;
+mod watched;
 
 use std::marker::PhantomData;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use stream_operators::{BoxError, Record, SourceOutput};
 
-pub(crate) use self::exact::write_exactly;
-use self::quick::read_quickly;
-use crate::input::{Fault, FileSource, Parse, Paths};
+pub(crate) use self::read::{DEFAULT_MAX_DEPTH, read_value};
+use self::read::{TOO_DEEP, too_deep_at};
+use crate::input::{Fault, FileSource, Parse, Paths, excerpt};
+pub(crate) use crate::json_text::write_exactly;
+use crate::json_text::write_readably;
 use crate::output::{Destination, FileSink, Format, Render};
-
-const DEFAULT_MAX_DEPTH: usize = 128;
+use crate::serializing::Stopped;
 
 /// Parsing recurses, and this much fits the stack of a worker.
 const HIGHEST_MAX_DEPTH: usize = 512;
-
-/// After a good line that the shortcut could not read, so many go straight to serde_json. They may all be like it.
-const LINES_WITHOUT_SHORTCUT: u8 = 15;
 
 /// A source of the records in files that hold one JSON value a line. See [`FileSource`] for its options.
 ///
@@ -42,7 +40,7 @@ const LINES_WITHOUT_SHORTCUT: u8 = 15;
 /// # Ok::<(), BoxError>(())
 /// ```
 pub fn json_lines<T: Record>(paths: impl Paths) -> FileSource<JsonLines<T>> {
-    FileSource::new(paths, JsonLines { max_depth: DEFAULT_MAX_DEPTH, without_shortcut: 0, records: PhantomData })
+    FileSource::new(paths, JsonLines { max_depth: DEFAULT_MAX_DEPTH, records: PhantomData })
 }
 
 /// A sink that writes each record as a line of JSON. NaN, infinity and `Some(None)`, which JSON lacks, are errors.
@@ -65,12 +63,11 @@ pub fn write_json_lines(to: impl Into<Destination>) -> FileSink<JsonLinesOutput>
 #[derive(Clone, Debug)]
 pub struct JsonLines<T> {
     max_depth: usize,
-    without_shortcut: u8,
     records: PhantomData<fn() -> T>,
 }
 
 impl<T> FileSource<JsonLines<T>> {
-    /// How deep arrays and objects may nest before a record is bad. The default is 128, and the most is 512.
+    /// How deep arrays and objects may nest in what is read before a record is bad. The default is 128, and the most is 512.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -108,57 +105,19 @@ impl<T: Record> Parse for JsonLines<T> {
         if json.trim_ascii_start().is_empty() {
             return Ok(());
         }
-        if self.without_shortcut == 0
-            && let Some(record) = read_quickly(json, self.max_depth)
-        {
-            out.emit(record);
-            return Ok(());
-        }
-        if let Some(at) = too_deep(json.as_bytes(), self.max_depth) {
-            let reason =
-                format!("the record nests deeper than {} levels; `.max_depth(levels)` sets that", self.max_depth);
-            return Err(Fault::Record { at: start + at, reason });
-        }
-        out.emit(from_json(json).map_err(|error| describe(&error, json, start))?);
-        self.without_shortcut = self.without_shortcut.checked_sub(1).unwrap_or(LINES_WITHOUT_SHORTCUT);
+        out.emit(read_value(json, self.max_depth).map_err(|error| describe(&error, json, start, self.max_depth))?);
         Ok(())
     }
 }
 
-#[inline(never)]
-fn from_json<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
-    let mut parser = serde_json::Deserializer::from_str(json);
-    parser.disable_recursion_limit();
-    let record = T::deserialize(&mut parser)?;
-    parser.end().map(|()| record)
-}
-
-/// The first bracket that opens a level too many.
-fn too_deep(json: &[u8], max_depth: usize) -> Option<usize> {
-    // `[` and `{` differ in one bit. Sums of bytes compile to vector code, so most lines are cleared at little cost.
-    let openers = |chunk: &[u8]| chunk.iter().fold(0u8, |sum, byte| sum + u8::from(byte | 0x20 == b'{'));
-    if json.len() <= max_depth || json.chunks(224).map(|chunk| usize::from(openers(chunk))).sum::<usize>() <= max_depth
-    {
-        return None;
-    }
-    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
-    json.iter().position(|byte| {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = in_string,
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        depth > max_depth
-    })
-}
-
 #[cold]
-fn describe(error: &serde_json::Error, json: &str, start: usize) -> Fault {
+fn describe(error: &serde_json::Error, json: &str, start: usize, max_depth: usize) -> Fault {
     let mut reason = reason_of(error);
     let at = error.column().saturating_sub(1);
+    if reason.starts_with(TOO_DEEP) {
+        let at = start + too_deep_at(json, max_depth).unwrap_or(at);
+        return Fault::Record { at, reason: reason + "; `.max_depth(levels)` sets that" };
+    }
     let rest = json.get(at..).unwrap_or_default();
     let json = json.trim_ascii();
     if json == "{" || json == "[" || json.starts_with("[{") {
@@ -193,6 +152,15 @@ impl Format for JsonLinesOutput {
 impl<T: Serialize> Render<T> for JsonLinesOutput {
     #[inline]
     fn render(&mut self, record: &T, out: &mut Vec<u8>) -> Result<(), BoxError> {
-        write_exactly(record, out).map_err(|error| format!("cannot write a record as JSON: {error}").into())
+        write_exactly(record, out).map_err(|error| cannot_write(record, &error))
+    }
+}
+
+#[cold]
+fn cannot_write<T: Serialize>(record: &T, error: &Stopped) -> BoxError {
+    let mut text = Vec::new();
+    match write_readably(record, &mut text) {
+        Ok(()) => format!("cannot write a record as JSON: {error}; the record is {}", excerpt(&text, 0)).into(),
+        Err(_) => format!("cannot write a record as JSON: {error}").into(),
     }
 }

@@ -7,6 +7,8 @@ use rdkafka::message::{BorrowedMessage, Headers};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::json::{DEFAULT_MAX_DEPTH, read_value};
+
 /// A message from Kafka, with all that came with it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -43,7 +45,11 @@ pub(super) fn json_value<T: DeserializeOwned>(message: &BorrowedMessage<'_>) -> 
         return serde_json::from_str("null")
             .map_err(|_| "the message is a tombstone, with no value; read `Option<_>` to get it as `None`".to_owned());
     };
-    serde_json::from_slice(payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload)).map_err(|error| {
+    let json = std::str::from_utf8(payload).map_err(|error| format!("the value is not UTF-8: {error}"));
+    let read = |json: &str| {
+        read_value(json.strip_prefix('\u{feff}').unwrap_or(json), DEFAULT_MAX_DEPTH).map_err(|error| error.to_string())
+    };
+    json.and_then(read).map_err(|error| {
         let help = if payload.first() == Some(&0) { " (it starts as a schema registry's messages do)" } else { "" };
         format!("{error}{help}")
     })
