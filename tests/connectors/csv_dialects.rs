@@ -30,6 +30,9 @@ fn a_word_for_no_value_is_none_where_the_type_cannot_read_it() {
     assert_eq!(rows, [(None, 1)]);
     assert!(rejects[0].reason.contains("column 2 holds \"NA\"") && rejects[1].reason.contains("\"many\""));
 
+    let others = folder.file("in", "Null,(null),na,n/a,<NA>,none,nil,NaN,nan,NaT");
+    assert_eq!(read(csv_files::<Vec<Option<u8>>>(others)), [[None; 10]]);
+
     let wide = folder.file("in", ["NA"; 90_000].join(","));
     assert!(read(csv_files::<Vec<Option<f64>>>(wide)) == [vec![None; 90_000]]);
 }

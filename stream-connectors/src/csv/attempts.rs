@@ -30,9 +30,12 @@ pub(super) struct CutRow<'a> {
 }
 
 impl CutRow<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn read<T: DeserializeOwned>(self, style: &mut Style) -> Result<T, Failure> {
-        self.attempt(style).or_else(|failure| self.read_again(style, failure))
+        match self.attempt(style) {
+            Err(failure) => self.read_again(style, failure),
+            record => record,
+        }
     }
 
     #[inline(always)]

@@ -81,8 +81,9 @@ pub(super) fn split(row: &str, delimiter: u8, quoting: bool, cells: &mut Vec<Cel
     cells.clear();
     let mut start = 0;
     loop {
-        let may_be_quoted = row.get(start).is_some_and(|&first| first <= b'"' && quoting);
-        let opening = may_be_quoted.then(|| past_padding(start)).filter(|&first| row.get(first) == Some(&b'"'));
+        let may_be_quoted = row.get(start).is_some_and(|&first| first <= b'"');
+        let opening =
+            may_be_quoted.then(|| past_padding(start)).filter(|&first| row.get(first) == Some(&b'"') && quoting);
         let end;
         if let Some(opening) = opening {
             let Some((close, has_doubled_quotes)) = closing_quote(row, opening + 1) else {

@@ -27,10 +27,11 @@ impl Default for NullWords {
 }
 
 impl NullWords {
-    /// Whether no word is `None` so far.
+    /// Rules out most cells at a glance: a usual word is short, and starts with `n` or a sign.
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        matches!(self, Self::Usual(known) if known.is_empty())
+    pub fn may_include(&self, text: &str) -> bool {
+        matches!(self, Self::Stated(_))
+            || text.len() <= 6 && matches!(text.as_bytes(), [b'N' | b'n' | b'(' | b'\\' | b'#' | b'<', ..])
     }
 
     /// Whether the `Option` that `V` visits is known to take the text for `None`.

@@ -123,6 +123,16 @@ impl<'a> CellValue<'a> {
         value.map_err(|error| Misfit::custom(format!("this field is read as JSON: {}", reason_of(&error))))
     }
 
+    #[inline(never)]
+    fn option_or_null_word<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        let (words, text) = (&self.style.null_words, self.trimmed());
+        if words.is_none_for::<V>(text) {
+            return visitor.visit_none();
+        }
+        let explain = |misfit| words.unreadable::<V>(text).map_or(misfit, |it| Misfit::NullWord(Box::new(it)));
+        visitor.visit_some(self).map_err(explain)
+    }
+
     fn holds_json(self) -> bool {
         self.trimmed().starts_with(['[', '{']) && self.json("", |json| json.deserialize_any(IgnoredAny)).is_ok()
     }
@@ -234,14 +244,16 @@ impl<'de> Deserializer<'de> for CellValue<'de> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        let words = &self.style.null_words;
-        if self.is_blank() || !words.is_empty() && !self.is_marked_as_text() && words.is_none_for::<V>(self.trimmed()) {
-            return visitor.visit_none();
+        if !self.is_marked_as_text() {
+            let text = self.trimmed();
+            if text.is_empty() {
+                return visitor.visit_none();
+            }
+            if self.style.null_words.may_include(text) {
+                return self.option_or_null_word(visitor);
+            }
         }
-        visitor.visit_some(self).map_err(|misfit| {
-            let unreadable = words.unreadable::<V>(self.trimmed()).filter(|_| !self.is_marked_as_text());
-            unreadable.map_or(misfit, |unreadable| Misfit::NullWord(Box::new(unreadable)))
-        })
+        visitor.visit_some(self)
     }
 
     #[inline]
