@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::tracker::Tracker;
 use crate::batch::{AnyBatch, Batch, NO_TIME};
 use crate::context::OutputTag;
 use crate::record::{BoxError, Record};
@@ -108,12 +109,6 @@ pub trait Source: Send + Sync + 'static {
         false
     }
 
-    /// Whether a split that has ended, and that [`rediscover`](Self::rediscover) no longer lists, is gone for good. The
-    /// job then forgets it, and would read a new one of the same name.
-    fn is_gone(&self, _position: &Self::Position) -> bool {
-        false
-    }
-
     /// The job is about to stop. A source that has accepted records which it could not give again accepts no more, and
     /// answers `true`. The job then reads what it has before it stops.
     fn seal(&self) -> bool {
@@ -122,6 +117,24 @@ pub trait Source: Send + Sync + 'static {
 
     /// The job has finished, been stopped or failed, and will not restart by itself.
     fn close(&self) {}
+
+    /// What takes the place of `rediscover`, if splits can change after they were found.
+    #[doc(hidden)]
+    fn tracker(&self, _splits: Vec<Split<Self::Position>>) -> Option<Box<dyn Tracker<Split<Self::Position>>>> {
+        None
+    }
+
+    /// Merges a tracker's news into a position, or into earlier news. Returns whether there is something to read.
+    #[doc(hidden)]
+    fn amend(&self, _position: &mut Self::Position, _news: Self::Position) -> bool {
+        false
+    }
+
+    /// Whether a split that has ended is gone for good, so that the job can forget it.
+    #[doc(hidden)]
+    fn is_gone(&self, _position: &Self::Position) -> bool {
+        false
+    }
 
     /// How many sources it reads one after another.
     #[doc(hidden)]
@@ -216,6 +229,10 @@ pub trait SplitReader: 'static {
     fn can_reopen(&self) -> bool {
         false
     }
+
+    /// Takes a tracker's news. A poll follows.
+    #[doc(hidden)]
+    fn amend(&mut self, _news: Self::Position) {}
 
     /// The block that a stripe's next record is in. One poll stays within one block.
     #[doc(hidden)]

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::contract::{Polled, ReadStatus, Source, SourceOutput, Split, SplitFacts, SplitReader};
+use super::tracker::{Tracker, converted};
 use crate::batch::Batch;
 use crate::codec::{Bytes, from_bytes, to_bytes};
 use crate::record::{BoxError, Record};
@@ -45,6 +46,10 @@ pub trait AnySource: Send + Sync {
     fn files(&self) -> Vec<PathBuf>;
     /// See [`Source::would_read`].
     fn would_read(&self, path: &Path) -> bool;
+    /// See [`Source::tracker`].
+    fn tracker(&self, splits: &[StoredSplit]) -> Result<Option<Box<dyn Tracker<StoredSplit>>>, BoxError>;
+    /// See [`Source::amend`].
+    fn amend(&self, position: &mut Bytes, news: &Bytes) -> Result<bool, BoxError>;
     /// See [`Source::is_gone`].
     fn is_gone(&self, position: &Bytes) -> bool;
     /// See [`Source::seal`].
@@ -71,6 +76,8 @@ pub trait AnyReader {
     fn awaits_commit(&self) -> bool;
     /// See [`SplitReader::can_reopen`].
     fn can_reopen(&self) -> bool;
+    /// See [`SplitReader::amend`].
+    fn amend(&mut self, news: &Bytes) -> Result<(), BoxError>;
     /// See [`SplitReader::block`].
     fn block(&self) -> u64;
 }
@@ -125,6 +132,18 @@ impl<S: Source> AnySource for S {
 
     fn would_read(&self, path: &Path) -> bool {
         Source::would_read(self, path)
+    }
+
+    fn tracker(&self, splits: &[StoredSplit]) -> Result<Option<Box<dyn Tracker<StoredSplit>>>, BoxError> {
+        let tracker = Source::tracker(self, splits.iter().map(load).collect::<Result<_, _>>()?);
+        Ok(tracker.map(|tracker| converted(tracker, |split| store(split, i64::MIN))))
+    }
+
+    fn amend(&self, position: &mut Bytes, news: &Bytes) -> Result<bool, BoxError> {
+        let mut amended = from_bytes(&position.0)?;
+        let has_more = Source::amend(self, &mut amended, from_bytes(&news.0)?);
+        *position = Bytes(to_bytes(&amended)?);
+        Ok(has_more)
     }
 
     fn is_gone(&self, position: &Bytes) -> bool {
@@ -193,6 +212,11 @@ impl<R: SplitReader> AnyReader for Reader<R> {
 
     fn can_reopen(&self) -> bool {
         self.reader.can_reopen()
+    }
+
+    fn amend(&mut self, news: &Bytes) -> Result<(), BoxError> {
+        self.reader.amend(from_bytes(&news.0)?);
+        Ok(())
     }
 
     fn block(&self) -> u64 {

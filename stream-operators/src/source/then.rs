@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::contract::{ReadStatus, Rejected, Source, SourceOutput, Split, SplitFacts, SplitReader};
+use super::tracker::{Tracker, converted};
 use crate::context::OutputTag;
 use crate::log;
 use crate::record::BoxError;
@@ -72,6 +73,17 @@ fn unwrap<A, B>(Split { name, position, ended }: Split<Side<A, B>>) -> Side<Spli
     }
 }
 
+fn by_side<A, B>(splits: Vec<Split<Side<A, B>>>) -> (Vec<Split<A>>, Vec<Split<B>>) {
+    let (mut first, mut second) = (Vec::new(), Vec::new());
+    for split in splits {
+        match unwrap(split) {
+            Side::First(split) => first.push(split),
+            Side::Second(split) => second.push(split),
+        }
+    }
+    (first, second)
+}
+
 impl<A: Source, B: Source<Record = A::Record>> Then<A, B> {
     fn check(&self) -> Result<(), BoxError> {
         if !self.first.is_bounded() {
@@ -135,13 +147,7 @@ impl<A: Source, B: Source<Record = A::Record>> Source for Then<A, B> {
 
     fn resume(&self, saved: Splits<A, B>, parallelism: usize) -> Result<Splits<A, B>, BoxError> {
         self.check()?;
-        let (mut first, mut second) = (Vec::new(), Vec::new());
-        for split in saved {
-            match unwrap(split) {
-                Side::First(split) => first.push(split),
-                Side::Second(split) => second.push(split),
-            }
-        }
+        let (mut first, second) = by_side(saved);
         // What the first gains once a live source has taken over is that one's to give, as a rotated log's lines are.
         if self.second.is_bounded() || first.iter().any(|split| !split.ended) {
             first = self.first.resume(first, parallelism)?;
@@ -170,6 +176,15 @@ impl<A: Source, B: Source<Record = A::Record>> Source for Then<A, B> {
             Side::First(position) => self.first.remaining(position),
             Side::Second(position) => self.second.remaining(position),
         }
+    }
+
+    fn tracker(&self, splits: Splits<A, B>) -> Option<Box<dyn Tracker<Split<Self::Position>>>> {
+        Some(converted(self.second.tracker(by_side(splits).1)?, |split| Ok(wrap_second(split))))
+    }
+
+    fn amend(&self, position: &mut Self::Position, news: Self::Position) -> bool {
+        let (Side::Second(position), Side::Second(news)) = (position, news) else { return false };
+        self.second.amend(position, news)
     }
 
     fn is_gone(&self, position: &Self::Position) -> bool {
@@ -262,6 +277,12 @@ impl<A: SplitReader, B: SplitReader<Record = A::Record>> SplitReader for ThenRea
 
     fn can_reopen(&self) -> bool {
         either_side!(&self.reader, reader => reader.can_reopen())
+    }
+
+    fn amend(&mut self, news: Self::Position) {
+        if let (Side::Second(reader), Side::Second(news)) = (&mut self.reader, news) {
+            reader.amend(news);
+        }
     }
 
     fn block(&self) -> u64 {

@@ -9,7 +9,7 @@ use stream_operators::codec::Bytes;
 use stream_operators::note::SplitId;
 use stream_operators::source::{AnySource, SplitFacts, StoredSplit};
 
-use super::finder::{Finder, Findings, Found};
+use super::finder::{Finder, Findings, finder_of};
 use super::protocol::{Done, Event, Out};
 use crate::JobError;
 use crate::error::in_stage;
@@ -19,6 +19,7 @@ use crate::start::SourceState;
 pub(super) struct Enumerator {
     node: NodeId,
     stage: Stage,
+    source: Arc<dyn AnySource>,
     parallelism: usize,
     stripes: Stripes,
     listed_for: usize,
@@ -36,11 +37,14 @@ pub(super) struct Enumerator {
 }
 
 struct Search {
-    period: Millis,
     due: i64,
     /// `None` while it is looking.
     finder: Option<Finder>,
-    ended: Vec<(String, Bytes)>,
+    numbers: HashMap<String, u32>,
+    /// By number, the subtask of each split that has been dealt out and has not ended.
+    subtasks: HashMap<u32, usize>,
+    /// What those have yet to hear.
+    news: BTreeMap<u32, Bytes>,
 }
 
 /// A split that has been dealt out, or all the stripes of a file that is read in order.
@@ -65,13 +69,14 @@ impl Enumerator {
     ) -> Result<Self, JobError> {
         let search = source.rediscover_every().map(|period| {
             let period = Millis::from(period).max(Millis::new(1));
-            let finder = Finder::new(source.clone(), listed_for, splits.iter().map(|it| it.name.clone()).collect());
-            let ended = splits.iter().filter(|it| it.ended).map(|it| (it.name.clone(), it.position.clone())).collect();
-            Search { period, due: now + period, finder: Some(finder), ended }
+            let finder = Some(in_stage(node.stage(), || finder_of(source, &splits, listed_for, period))?);
+            let (numbers, subtasks, news) = Default::default();
+            Ok::<_, JobError>(Search { due: now + period, finder, numbers, subtasks, news })
         });
         let mut enumerator = Self {
             node: node.id(),
             stage: node.stage().clone(),
+            source: source.clone(),
             parallelism: node.parallelism(),
             stripes,
             listed_for,
@@ -82,21 +87,22 @@ impl Enumerator {
             last_phase: source.phases() - 1,
             loads: vec![0; node.parallelism()],
             next_subtask: 0,
-            search,
+            search: search.transpose()?,
         };
-        for split in splits {
-            enumerator.add(in_stage(node.stage(), || Found::new(&**source, split))?);
-        }
+        splits.into_iter().try_for_each(|split| enumerator.add(split))?;
         Ok(enumerator)
     }
 
-    fn add(&mut self, Found { stored, facts }: Found) {
+    fn add(&mut self, stored: StoredSplit) -> Result<(), JobError> {
         let id = SplitId { origin: self.node, number: self.next_number };
         self.next_number += 1;
         if !stored.ended {
+            let facts = in_stage(&self.stage, || self.source.facts(&stored.position))?;
             self.undealt.entry(facts.phase).or_default().push((id, facts));
         }
+        self.search.iter_mut().for_each(|search| _ = search.numbers.insert(stored.name.clone(), id.number));
         self.splits.insert(id.number, stored);
+        Ok(())
     }
 
     pub(super) fn split(&self, id: SplitId) -> &StoredSplit {
@@ -140,12 +146,14 @@ impl Enumerator {
             let (name, ends) = (self.split(id).name.clone(), facts.ends);
             let is_costly_to_keep_open = ends && !facts.shares_connection;
             let Some(stripe) = facts.stripe.filter(|_| self.stripes != Stripes::Freely) else {
+                let subtask = self.pick_subtask(None);
+                self.search.iter_mut().for_each(|search| _ = search.subtasks.insert(id.number, subtask));
                 dealt.push(Dealt {
                     id,
                     name,
                     ends,
                     is_costly_to_keep_open,
-                    stripes: vec![Some((id, self.pick_subtask(None)))],
+                    stripes: vec![Some((id, subtask))],
                     next_block: None,
                 });
                 continue;
@@ -187,11 +195,30 @@ impl Enumerator {
         self.splits.entry(id.number).and_modify(|split| split.watermark = split.watermark.max(watermark));
     }
 
-    pub(super) fn end(&mut self, id: SplitId, subtask: usize) {
-        let Some(split) = self.splits.get_mut(&id.number) else { return };
+    pub(super) fn end(&mut self, id: SplitId, subtask: usize) -> Result<(), JobError> {
+        let Some(split) = self.splits.get_mut(&id.number) else { return Ok(()) };
         split.ended = true;
         self.loads[subtask] -= 1;
-        self.search.iter_mut().for_each(|search| search.ended.push((split.name.clone(), split.position.clone())));
+        let Some(search) = &mut self.search else { return Ok(()) };
+        search.subtasks.remove(&id.number);
+        let news = search.news.remove(&id.number);
+        self.settle(id.number, news)
+    }
+
+    /// Brings a split that no subtask has up to date. One that has ended may then go on, or be forgotten.
+    fn settle(&mut self, number: u32, news: Option<Bytes>) -> Result<(), JobError> {
+        let (Some(split), Some(search)) = (self.splits.get_mut(&number), &mut self.search) else { return Ok(()) };
+        let (has_more, is_gone) = in_stage(&self.stage, || {
+            let has_more = news.map_or(Ok(false), |news| self.source.amend(&mut split.position, &news))?;
+            Ok((has_more, self.source.is_gone(&split.position)))
+        })?;
+        if !split.ended || !(has_more || is_gone) {
+            return Ok(());
+        }
+        search.numbers.remove(&split.name);
+        // Under a new number, since what is still on its way must not count for it.
+        let again = self.splits.remove(&number).filter(|_| has_more);
+        again.map_or(Ok(()), |split| self.add(StoredSplit { ended: false, ..split }))
     }
 
     pub(super) fn next_search(&self) -> Option<i64> {
@@ -200,22 +227,47 @@ impl Enumerator {
 
     pub(super) fn search_if_due(&mut self, now: i64, out: &mut Out<'_>) {
         let Some(search) = self.search.as_mut().filter(|search| search.due <= now) else { return };
-        let Some(finder) = search.finder.take() else { return };
-        let (node, stage, ended) = (self.node, self.stage.clone(), std::mem::take(&mut search.ended));
-        out.chore(false, move || Event::Done(Done::Found(node, in_stage(&stage, || finder.look(ended)))));
+        let Some(mut finder) = search.finder.take() else { return };
+        let (node, stage) = (self.node, self.stage.clone());
+        let look = move || Ok(Findings { changes: finder.look(now)?, finder });
+        out.chore(false, move || Event::Done(Done::Found(node, in_stage(&stage, look))));
     }
 
-    pub(super) fn take_findings(&mut self, Findings { finder, found, gone }: Findings, now: i64) {
+    pub(super) fn take_findings(&mut self, Findings { finder, changes }: Findings, now: i64) -> Result<(), JobError> {
         if let Some(search) = &mut self.search {
-            (search.finder, search.due) = (Some(finder), now + search.period);
+            (search.finder, search.due) = (Some(finder), now + changes.next_look_in);
         }
-        if !gone.is_empty() {
-            self.splits.retain(|_, split| !gone.contains(&split.name));
-        }
-        found.into_iter().for_each(|found| self.add(found));
+        changes.splits.into_iter().try_for_each(|split| self.take_finding(split))
     }
 
-    pub(super) fn snapshot(&self) -> SourceState<&StoredSplit> {
-        SourceState { listed_for: self.listed_for, splits: self.splits.values().collect() }
+    fn take_finding(&mut self, split: StoredSplit) -> Result<(), JobError> {
+        let Some(search) = &mut self.search else { return Ok(()) };
+        let Some(&number) = search.numbers.get(&split.name) else { return self.add(split) };
+        if !search.subtasks.contains_key(&number) {
+            return self.settle(number, Some(split.position));
+        }
+        match search.news.get_mut(&number) {
+            Some(earlier) => _ = in_stage(&self.stage, || self.source.amend(earlier, &split.position))?,
+            None => _ = search.news.insert(number, split.position),
+        }
+        Ok(())
+    }
+
+    /// The news for splits that are at rest, each with its subtask. One that is being read could end before it hears.
+    pub(super) fn take_news(&mut self, is_at_rest: impl Fn(SplitId) -> bool) -> Vec<(SplitId, usize, Bytes)> {
+        let Some(Search { news, subtasks, .. }) = &mut self.search else { return Vec::new() };
+        let id = |number| SplitId { origin: self.node, number };
+        let due = news.extract_if(.., |&number, _| is_at_rest(id(number)));
+        due.map(|(number, news)| (id(number), subtasks[&number], news)).collect()
+    }
+
+    pub(super) fn snapshot(&mut self) -> Result<SourceState<&StoredSplit>, JobError> {
+        // A restored job can then tell how much is lost of a file that has gone.
+        for (number, news) in self.search.iter().flat_map(|search| &search.news) {
+            if let Some(split) = self.splits.get_mut(number) {
+                in_stage(&self.stage, || self.source.amend(&mut split.position, news))?;
+            }
+        }
+        Ok(SourceState { listed_for: self.listed_for, splits: self.splits.values().collect() })
     }
 }

@@ -1,55 +1,41 @@
-//! Lists a source's splits again. This runs the source's code, so it is a chore.
+//! Looks for new splits, and for news of the others. This runs the source's code, so it is a chore.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use stream_operators::BoxError;
-use stream_operators::codec::Bytes;
-use stream_operators::source::{AnySource, SplitFacts, StoredSplit};
+use stream_operators::source::{AnySource, Changes, StoredSplit, Tracker};
+use stream_operators::{BoxError, Millis};
 
-pub(crate) struct Finder {
-    source: Arc<dyn AnySource>,
-    listed_for: usize,
-    known: HashSet<String>,
-    /// The last positions of splits that have ended, by name.
-    ended: BTreeMap<String, Bytes>,
-}
+pub(super) type Finder = Box<dyn Tracker<StoredSplit>>;
 
 pub(crate) struct Findings {
     pub(super) finder: Finder,
-    pub(super) found: Vec<Found>,
-    /// The names of ended splits that no longer exist.
-    pub(super) gone: HashSet<String>,
+    pub(super) changes: Changes<StoredSplit>,
 }
 
-pub(super) struct Found {
-    pub(super) stored: StoredSplit,
-    pub(super) facts: SplitFacts,
+/// The source's own tracker, or else one that lists its splits again.
+pub(super) fn finder_of(
+    source: &Arc<dyn AnySource>,
+    splits: &[StoredSplit],
+    listed_for: usize,
+    period: Millis,
+) -> Result<Finder, BoxError> {
+    let known = || splits.iter().map(|split| split.name.clone()).collect();
+    let lister = || Box::new(Lister { source: source.clone(), listed_for, period, known: known() }) as Finder;
+    Ok(source.tracker(splits)?.unwrap_or_else(lister))
 }
 
-impl Found {
-    pub(super) fn new(source: &dyn AnySource, stored: StoredSplit) -> Result<Self, BoxError> {
-        Ok(Self { facts: source.facts(&stored.position)?, stored })
-    }
+struct Lister {
+    source: Arc<dyn AnySource>,
+    listed_for: usize,
+    period: Millis,
+    known: HashSet<String>,
 }
 
-impl Finder {
-    pub(super) fn new(source: Arc<dyn AnySource>, listed_for: usize, known: HashSet<String>) -> Self {
-        Self { source, listed_for, known, ended: BTreeMap::new() }
-    }
-
-    /// `ended` are the splits that have ended since the last look.
-    pub(super) fn look(mut self, ended: Vec<(String, Bytes)>) -> Result<Findings, BoxError> {
-        self.ended.extend(ended);
-        let listed = self.source.rediscover(self.listed_for)?;
-        let names: HashSet<_> = listed.iter().map(|split| &*split.name).collect();
-        let is_gone = |name: &String, position: &mut Bytes| !names.contains(&**name) && self.source.is_gone(position);
-        let gone: HashSet<_> = self.ended.extract_if(.., is_gone).map(|(name, _)| name).collect();
-        gone.iter().for_each(|name| _ = self.known.remove(name));
-        let new = listed
-            .into_iter()
-            .filter(|split| !self.known.contains(&split.name) && self.known.insert(split.name.clone()));
-        let found = new.map(|split| Found::new(&*self.source, split)).collect::<Result<_, _>>()?;
-        Ok(Findings { finder: self, found, gone })
+impl Tracker<StoredSplit> for Lister {
+    fn look(&mut self, _: i64) -> Result<Changes<StoredSplit>, BoxError> {
+        let mut splits = self.source.rediscover(self.listed_for)?;
+        splits.retain(|split| !self.known.contains(&split.name) && self.known.insert(split.name.clone()));
+        Ok(Changes { splits, next_look_in: self.period })
     }
 }

@@ -99,9 +99,9 @@ impl Leader {
     }
 
     /// Does whatever is due, now that an event has been taken in.
-    pub(super) fn act(&mut self, out: &mut Out<'_>) {
+    pub(super) fn act(&mut self, out: &mut Out<'_>) -> Result<(), JobError> {
         let now = self.now();
-        if self.reading.act(now, out) {
+        if self.reading.act(now, out)? {
             self.loops.note_news();
         }
         self.loops.note_ended(|source| self.reading.has_ended(source));
@@ -234,7 +234,7 @@ impl Leader {
 
     pub(super) fn take_result(&mut self, done: Done, out: &mut Out<'_>) -> Result<(), JobError> {
         match done {
-            Done::Found(source, findings) => self.reading.take_findings(source, findings?, self.now()),
+            Done::Found(source, findings) => self.reading.take_findings(source, findings?, self.now())?,
             Done::Sealed(sources) => self.reading.drain(sources?),
             Done::Begun(Ok(pending)) => {
                 let Some(round) = &mut self.round else { return Ok(()) };

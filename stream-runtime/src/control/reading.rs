@@ -204,8 +204,8 @@ impl Reading {
         self.sources.values().flat_map(due).flatten().chain(self.timekeeper.next_due()).min()
     }
 
-    pub(super) fn take_findings(&mut self, source: NodeId, findings: Findings, now: i64) {
-        self.sources.entry(source).and_modify(|source| source.enumerator.take_findings(findings, now));
+    pub(super) fn take_findings(&mut self, source: NodeId, findings: Findings, now: i64) -> Result<(), JobError> {
+        self.sources.get_mut(&source).map_or(Ok(()), |source| source.enumerator.take_findings(findings, now))
     }
 
     pub(super) fn note_positions(&mut self, positions: Vec<(SplitId, Bytes)>) {
@@ -261,11 +261,15 @@ impl Reading {
     }
 
     /// Does whatever is due. Returns whether event time has moved.
-    pub(super) fn act(&mut self, now: i64, out: &mut Out<'_>) -> bool {
+    pub(super) fn act(&mut self, now: i64, out: &mut Out<'_>) -> Result<bool, JobError> {
         let plan = self.plan.clone();
         let all = || plan.layout.reading.sources.keys().copied();
         // In this order: a split that is dealt out holds time back before one that has ended lets it go on.
-        all().for_each(|source| self.end_and_deal(source, now, out));
+        for source in all() {
+            self.end_splits(source, now)?;
+            self.deal(source, now, out);
+            self.pass_news_on(source, now, out);
+        }
         if all().filter(|&source| self.end_subtasks(source, out)).count() > 0 {
             self.timekeeper.end_origins(|source| self.sources[&source].has_ended());
         }
@@ -274,21 +278,34 @@ impl Reading {
             self.sources.values_mut().filter(|it| it.topics.contains(&topic)).for_each(|it| it.relay(topic, value));
         }
         all().for_each(|source| self.grant(source, out));
-        !relays.is_empty()
+        Ok(!relays.is_empty())
     }
 
-    fn end_and_deal(&mut self, node: NodeId, now: i64, out: &mut Out<'_>) {
+    fn end_splits(&mut self, node: NodeId, now: i64) -> Result<(), JobError> {
         while self.next_end(&self.sources[&node]).is_some_and(|due| due <= now)
             && let Some(source) = self.sources.get_mut(&node)
             && let Some(ending) = source.ending.pop_front()
         {
-            source.enumerator.end(ending.split, ending.subtask);
+            source.enumerator.end(ending.split, ending.subtask)?;
             if *source.unended.entry(ending.counts_as).and_modify(|stripes| *stripes -= 1).or_default() == 0 {
                 source.unended.remove(&ending.counts_as);
                 source.turns.remove(ending.counts_as);
                 self.timekeeper.end(ending.counts_as);
             }
         }
+        Ok(())
+    }
+
+    fn pass_news_on(&mut self, node: NodeId, now: i64, out: &mut Out<'_>) {
+        let Some(source) = self.sources.get_mut(&node) else { return };
+        for (id, subtask, news) in source.enumerator.take_news(|id| source.turns.is_at_rest(id)) {
+            out.command(TaskId { chain: source.chain, subtask }, Command::Amend(id, news));
+            source.turns.wake(id);
+            self.timekeeper.set_dry(id, false, now);
+        }
+    }
+
+    fn deal(&mut self, node: NodeId, now: i64, out: &mut Out<'_>) {
         let is_stopping = self.is_stopping();
         let Some(source) = self.sources.get_mut(&node) else { return };
         if !is_stopping {
@@ -400,8 +417,8 @@ impl Reading {
                 add(stamper, WATERMARKS_STATE, to_bytes(&entries))?;
             }
         }
-        for (&node, source) in &self.sources {
-            add(node, SOURCE_STATE, to_bytes(&source.enumerator.snapshot()))?;
+        for (&node, source) in &mut self.sources {
+            add(node, SOURCE_STATE, to_bytes(&source.enumerator.snapshot()?))?;
         }
         Ok(parts)
     }

@@ -132,6 +132,11 @@ impl Turns {
         self.splits.get(&id).is_some_and(|live| !live.is_at_hand && !live.is_woken && live.turns_out == 0)
     }
 
+    /// Whether it has no turn, and has not ended.
+    pub(super) fn is_at_rest(&self, id: SplitId) -> bool {
+        self.splits.get(&id).is_some_and(|live| live.turns_out == 0 && live.next_stripe().is_some())
+    }
+
     /// Where a split stands, if others must wait for it.
     pub(super) fn pace_of(&self, id: SplitId) -> Option<i64> {
         self.splits.get(&id).filter(|live| live.is_at_hand && live.next_stripe().is_some()).map(|live| live.standing)

@@ -14,6 +14,8 @@ use crate::checkpoint::Part;
 pub(crate) enum Command {
     /// These splits are now this source subtask's.
     Assign(Vec<(SplitId, StoredSplit)>),
+    /// News for one of them, which has no turn.
+    Amend(SplitId, Bytes),
     // A source subtask carries out these three in order.
     Read(Turn),
     Relay(Topic, i64),

@@ -92,6 +92,16 @@ impl Readers {
         self.splits.insert(id, split);
     }
 
+    pub(super) fn amend(&mut self, id: SplitId, news: &Bytes) -> Outcome {
+        let split = self.splits.get_mut(&id).ok_or("it was given news of a split that it does not have")?;
+        split.is_waiting = false;
+        self.unsaved.insert(id);
+        match &mut split.open {
+            Some((reader, _)) => reader.amend(news),
+            None => self.source.amend(&mut split.stored.position, news).map(drop),
+        }
+    }
+
     pub(super) fn has(&self, split: SplitId) -> bool {
         self.splits.contains_key(&split)
     }
@@ -144,7 +154,7 @@ impl Readers {
         self.reopenable.retain(|other| *other != id);
         let Some(Split { open: Some((reader, _)), is_waiting, .. }) = self.splits.get(&id) else { return Ok(false) };
         if *is_waiting || !reader.can_reopen() {
-            return Ok(true);
+            return Ok(!reader.can_reopen());
         }
         self.reopenable.push_back(id);
         if self.reopenable.len() > self.most_reopenable

@@ -170,10 +170,11 @@ impl Task {
                 (Command::Assign(splits), Head::Source(source)) => {
                     splits.into_iter().for_each(|(id, split)| source.readers.assign(id, split));
                 }
+                (Command::Amend(id, news), Head::Source(source)) => source.readers.amend(id, &news)?,
                 (Command::Read(turn), Head::Source(source)) => source.order(Order::Read(turn)),
                 (Command::Relay(topic, value), Head::Source(source)) => source.order(Order::Relay(topic, value)),
                 (Command::EndInput, Head::Source(source)) => source.order(Order::End),
-                (Command::Assign(_) | Command::Read(_) | Command::Relay(..) | Command::EndInput, _) => {
+                (Command::Assign(_) | Command::Amend(..) | Command::Read(_) | Command::Relay(..) | Command::EndInput, _) => {
                     return Err("it was told to read, and is no source".into());
                 }
                 (Command::Pause(pause), head) => {
