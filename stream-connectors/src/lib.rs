@@ -22,7 +22,7 @@ pub use channel::{ChannelSender, ChannelSource, JobEnded, channel_source};
 pub use collection::{Elements, elements, text_lines};
 pub use csv::{Csv, CsvOutput, csv_files, write_csv};
 pub use in_process::{Collected, Discard, collect_into, for_each, try_for_each};
-pub use input::{FileSource, Paths, StdinLines, stdin_lines, text_files};
+pub use input::{FileSource, Origin, Paths, StdinLines, WithOrigin, stdin_lines, text_files};
 pub use input::{SocketLines, socket_lines};
 pub use json::{JsonLines, JsonLinesOutput, json_lines, write_json_lines};
 #[cfg(feature = "kafka")]

@@ -163,6 +163,7 @@ pub fn built_in_source(function: &str, arguments: usize) -> Option<BuiltInSource
 
 /// The methods of the built-in sources.
 pub const SOURCE_SETTINGS: &[&str] = &[
+    "allow_gaps",
     "columns",
     "day_first",
     "decimal_comma",
@@ -172,9 +173,12 @@ pub const SOURCE_SETTINGS: &[&str] = &[
     "encoding",
     "end_at",
     "follow",
+    "from_end",
     "max_depth",
     "max_record_size",
     "month_first",
+    "null_words",
+    "quoting",
     "raw_text",
     "rejects_to",
     "skip_lines",
@@ -182,6 +186,7 @@ pub const SOURCE_SETTINGS: &[&str] = &[
     "time_format",
     "time_zone",
     "watch",
+    "with_origin",
 ];
 
 /// The methods of a file sink's destination.

@@ -70,3 +70,19 @@ fn input_that_starts_the_same_and_is_not_is_refused() {
     assert_fails(copy(&folder, rows("x;id", 0..3000), None), &["ends before the 5001 lines"]);
     assert!(copy(&folder, text, None).unwrap() == Vec::from_iter(0..5000));
 }
+
+#[test]
+fn a_job_that_has_stopped_takes_nothing_from_the_next_one() {
+    let folder = Folder::new();
+    let path = folder.path("pipe");
+    assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+    // Open for reading too, so that it can be written between the jobs.
+    let mut writer = std::fs::File::options().read(true).write(true).open(&path).unwrap();
+    for round in 0..20 {
+        writeln!(writer, "before {round}").unwrap();
+        let mut job = crate::support::Live::start(text_files(&path), |job| job);
+        writeln!(writer, "during {round}").unwrap();
+        assert_eq!(job.next(2), [format!("before {round}"), format!("during {round}")]);
+        job.stop();
+    }
+}

@@ -3,6 +3,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use stream_dsl::connectors::FileSource;
@@ -129,4 +130,62 @@ impl<T: Record + Debug> Live<T> {
         let rest: Vec<_> = self.records.try_iter().collect();
         assert!(rest.is_empty(), "{rest:?}");
     }
+}
+
+/// What the jobs that this thread starts say to their user.
+pub struct Said {
+    text: Arc<(Mutex<String>, Condvar)>,
+    _listening: tracing::subscriber::DefaultGuard,
+}
+
+struct Heard(Arc<(Mutex<String>, Condvar)>);
+
+impl Write for Heard {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.0.lock().unwrap().push_str(&String::from_utf8_lossy(bytes));
+        self.0.1.notify_all();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Said {
+    pub fn listen() -> Self {
+        let text = Arc::<(Mutex<String>, Condvar)>::default();
+        let shared = text.clone();
+        let subscriber = tracing_subscriber::fmt().with_writer(move || Heard(shared.clone())).finish();
+        Self { text, _listening: tracing::subscriber::set_default(subscriber) }
+    }
+
+    pub fn text(&self) -> String {
+        self.text.0.lock().unwrap().clone()
+    }
+
+    /// Waits for a line that has all these parts.
+    #[track_caller]
+    pub fn wait_for(&self, parts: &[&str]) {
+        let lacks = |text: &mut String| !text.lines().any(|line| parts.iter().all(|part| line.contains(part)));
+        let (text, waited) = self.text.1.wait_timeout_while(self.text.0.lock().unwrap(), DEADLINE, lacks).unwrap();
+        assert!(!waited.timed_out(), "{parts:?} is not in: {text}");
+    }
+}
+
+/// Waits for what gives no signal of its own.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let began = std::time::Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < DEADLINE, "it never came to that");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// Deleted ones count too.
+#[cfg(target_os = "linux")]
+pub fn open_files_in(folder: &Path) -> usize {
+    let open = fs::read_dir("/proc/self/fd").unwrap().filter_map(|entry| entry.ok()?.path().read_link().ok());
+    open.filter(|path| path.starts_with(folder)).count()
 }

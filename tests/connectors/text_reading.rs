@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use stream_dsl::Source;
 use stream_dsl::prelude::*;
 
-use crate::support::{Folder, assert_fails, gzip, numbered_lines, read, read_at, sift, sorted, utf16};
+use crate::support::{Folder, Said, assert_fails, gzip, numbered_lines, read, read_at, sift, sorted, utf16};
 
 #[test]
 fn every_way_to_save_a_text_gives_the_same_lines() {
@@ -18,6 +18,10 @@ fn every_way_to_save_a_text_gives_the_same_lines() {
         gzip("\u{feff}café\n\nend\n"),
         gzip(utf16("café\n\nend", u16::to_le_bytes)),
         [gzip("café\n\ne"), gzip("nd\n")].concat(),
+        [gzip("café\n\nend\n"), vec![0; 100_000]].concat(),
+        "café\r\r\n\r\r\nend\r".into(),
+        "\u{feff}café\n\u{feff}\n\u{feff}end".into(),
+        [utf16("café\n\n", u16::to_le_bytes), utf16("end", u16::to_le_bytes)].concat(),
     ];
     for form in forms {
         assert_eq!(read(text_files(folder.file("in", &form))), ["café", "", "end"], "{form:?}");
@@ -90,10 +94,16 @@ fn damaged_utf16_is_an_error_and_not_a_replacement_character() {
 }
 
 #[test]
-fn files_that_hold_no_text_say_what_they_are() {
+fn files_that_hold_no_text_are_bad_records() {
     let folder = Folder::new();
-    assert_fails(read_at(1, text_files(folder.file("in.xlsx", b"PK\x03\x04rest"))), &["in.xlsx", "spreadsheet"]);
-    assert_fails(read_at(1, text_files(folder.file("in.bz2", b"BZh91AY&SY\xc1"))), &["in.bz2", "bzip2"]);
+    let tar = [&b"notes.txt"[..], &[0; 248], b"ustar", &[0; 250], b"a line\n", &[0; 1529]].concat();
+    let starts =
+        [&b"PK\x03\x04\x14\0\0\0"[..], b"BZh91AY&SY\xc1\0", b"\xfd7zXZ\0", b"\xff\xfe\0\0a\0\0\0", &tar, &gzip(&tar)];
+    for start in starts {
+        let path = folder.file("in.bin", start);
+        assert_fails(read_at(1, text_files(&path)), &["in.bin:1:", "not text", "unpack an archive", "spreadsheet"]);
+        assert_fails(read_at(1, csv_files::<Vec<String>>(&path)), &["in.bin:1:", "not text"]);
+    }
     let packed = gzip(numbered_lines(1000).join("\n"));
     assert_fails(read_at(1, text_files(folder.file("cut.gz", &packed[..packed.len() / 2]))), &["cut.gz"]);
 }
@@ -173,4 +183,77 @@ fn a_file_and_a_link_to_it_are_read_once_under_the_name_of_the_file() {
     assert_eq!(read(text_files(folder.path(""))), ["line"]);
     assert_eq!(text_files(folder.path("")).files(), [log]);
     assert_eq!(read(text_files(folder.path("cur*"))), ["line"]);
+}
+
+#[test]
+fn a_lone_carriage_return_is_text_in_a_file_whose_lines_end_in_line_feeds() {
+    let (folder, mut lines) = (Folder::new(), numbered_lines(20_000));
+    lines.iter_mut().step_by(3).for_each(|line| line.push_str(" 50%\r100%"));
+    for (end, parallelism) in [("\n", 1), ("\r\n", 1), ("\n", 5)] {
+        assert!(sorted(read_at(parallelism, text_files(folder.file("in", lines.join(end)))).unwrap()) == lines);
+    }
+    assert_fails(read_at(1, text_files(folder.file("in", b"a\rb\nc\rd\xff\n"))), &["in:2:4"]);
+}
+
+#[cfg(feature = "zstd")]
+#[test]
+fn zstd_may_start_with_a_skippable_frame_and_have_a_long_window() {
+    let folder = Folder::new();
+    // As `pzstd` writes it: each frame comes after one that holds its length.
+    let parallel = b"\x50\x2a\x4d\x18\x04\0\0\0\x0d\0\0\0\x28\xb5\x2f\xfd\x20\x04\x21\0\0a\nb\n".repeat(2);
+    assert_eq!(read(text_files(folder.file("in", parallel))), ["a", "b", "a", "b"]);
+    let window_of_2_gib = b"\x28\xb5\x2f\xfd\x00\xa8\x21\0\0a\nb\n";
+    assert_eq!(read(text_files(folder.file("in", window_of_2_gib))), ["a", "b"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_glob_takes_the_top_folder_links_and_names_that_are_not_utf8() {
+    use std::os::unix::ffi::OsStrExt;
+    let folder = Folder::new();
+    folder.file("logs/top.log", "top");
+    folder.file("logs/deep/er/low.log", "low");
+    std::fs::write(folder.path("logs").join(std::ffi::OsStr::from_bytes(b"caf\xe9.log")), "odd").unwrap();
+    std::os::unix::fs::symlink(folder.path("logs"), folder.path("logs/deep/circle")).unwrap();
+    for glob in ["logs/**", "logs/**/*.log", "l*/**/*"] {
+        assert_eq!(read(text_files(folder.path(glob))), ["odd", "low", "top"], "{glob}");
+    }
+    assert_eq!(read(text_files(folder.path("logs/*.log"))), ["odd", "top"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_job_says_what_it_passed_over_and_what_it_took_for_a_glob() {
+    let folder = Folder::new();
+    for name in ["in/a.txt", "in/_2024/a.txt", "elsewhere/b.txt", "r1.txt"] {
+        folder.file(name, name);
+    }
+    folder.file("in/_SUCCESS", "");
+    std::os::unix::fs::symlink(folder.path("elsewhere"), folder.path("in/link")).unwrap();
+
+    let said = Said::listen();
+    assert_eq!(read(text_files([folder.path("in"), folder.path("r[1].txt")])), ["in/a.txt", "r1.txt"]);
+    said.wait_for(&["passing over", "in/_2024`", "in/link`"]);
+    said.wait_for(&["r[1].txt`", "taken for a glob", "r1.txt`"]);
+    assert!(!said.text().contains("_SUCCESS"));
+
+    let said = Said::listen();
+    assert_eq!(read(text_files(["in", "in/_2024", "in/link"].map(|name| folder.path(name)))).len(), 3);
+    assert_eq!(said.text(), "");
+}
+
+#[test]
+fn each_record_can_come_with_its_file_and_line() {
+    let (folder, lines) = (Folder::new(), numbered_lines(20_000));
+    let path = folder.file("in", lines.join("\n"));
+    let records = sorted(read_at(3, text_files(&path).with_origin()).unwrap());
+    assert!(
+        records
+            .into_iter()
+            .map(|(origin, line)| (origin.path, origin.line, line))
+            .eq((1..).zip(lines).map(|(number, line)| (path.clone(), number, line)))
+    );
+
+    let rows = read(csv_files::<(u8, String)>(folder.file("in", "1~\"a\nb\"\n\n2~c")).with_origin().delimiter('~'));
+    assert_eq!(Vec::from_iter(rows.iter().map(|(origin, row)| (origin.line, row.0))), [(1, 1), (4, 2)]);
 }

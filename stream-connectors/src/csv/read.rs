@@ -2,10 +2,10 @@
 
 use std::marker::PhantomData;
 
-use stream_operators::{Record, SourceOutput};
+use stream_operators::Record;
 
 use super::attempts::CutRow;
-use super::cells::Cell;
+use super::cells::{Cell, scan};
 use super::faults::fatal_if_several_lines;
 use super::header::Header;
 use super::layout::{MOST_LINES_ABOVE, TableLayout};
@@ -48,6 +48,14 @@ impl<T: Record> Parse for Csv<T> {
     const NAME: &str = "CSV Files";
     // A line may be the middle of a quoted cell, and only the lines before it can tell.
     const LINES_STAND_ALONE: bool = false;
+    // Older spreadsheets end a row with CR, and a line inside a cell with LF.
+    const ENDS_AT_ANY_RETURN: bool = true;
+
+    fn allows_nul(&self, text: &str) -> bool {
+        let mut is_bare = false;
+        scan(text.as_bytes(), false, self.reader.delimiters(), |outside| is_bare |= outside.contains(&0));
+        !is_bare
+    }
 
     fn check(&self) -> Result<(), String> {
         match self.delimiter {
@@ -98,7 +106,7 @@ impl<T: Record> Parse for Csv<T> {
     }
 
     #[inline]
-    fn parse(&mut self, text: &str, out: &mut SourceOutput<T>) -> Result<(), Fault> {
+    fn parse(&mut self, text: &str, emit: impl FnOnce(T)) -> Result<(), Fault> {
         let reader = &mut self.reader;
         reader.in_quotes = false;
         let is_routine = reader.layout.rows_seen == MOST_LINES_ABOVE && reader.layout.first_width.is_some();
@@ -126,7 +134,7 @@ impl<T: Record> Parse for Csv<T> {
                     check_spelling(reader.names(), reader.fields()).map_err(Fault::File)?;
                     (reader.layout.first_width, reader.layout.complaint) = (Some(reader.cells.len()), None);
                 }
-                out.emit(record);
+                emit(record);
                 Ok(())
             }
             Err(failure) => reader.describe(failure, text).map_or(Ok(()), Err),

@@ -5,7 +5,7 @@ use stream_operators::Record;
 use super::no_value::NullWords;
 use super::numbers::DecimalMark;
 use super::read::Csv;
-use crate::input::{FileSource, Paths};
+use crate::input::{FileSource, Paths, WithOrigin};
 
 /// A source of the rows of CSV files. See [`FileSource`] for its options.
 ///
@@ -33,7 +33,30 @@ pub fn csv_files<T: Record>(paths: impl Paths) -> FileSource<Csv<T>> {
     FileSource::new(paths, Csv::new())
 }
 
-impl<T> FileSource<Csv<T>> {
+/// A format that takes the options of CSV, before or after `with_origin`.
+pub trait IsCsv {
+    type Row;
+
+    fn csv(&mut self) -> &mut Csv<Self::Row>;
+}
+
+impl<T> IsCsv for Csv<T> {
+    type Row = T;
+
+    fn csv(&mut self) -> &mut Self {
+        self
+    }
+}
+
+impl<T> IsCsv for WithOrigin<Csv<T>> {
+    type Row = T;
+
+    fn csv(&mut self) -> &mut Csv<T> {
+        &mut self.format
+    }
+}
+
+impl<F: IsCsv> FileSource<F> {
     /// The ASCII character between cells. By default the first row shows it.
     ///
     /// ```
@@ -48,7 +71,7 @@ impl<T> FileSource<Csv<T>> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn delimiter(mut self, delimiter: char) -> Self {
-        self.format.delimiter = Some(delimiter);
+        self.format.csv().delimiter = Some(delimiter);
         self
     }
 
@@ -66,7 +89,7 @@ impl<T> FileSource<Csv<T>> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn skip_lines(mut self, count: usize) -> Self {
-        self.format.skip_lines = count;
+        self.format.csv().skip_lines = count;
         self
     }
 
@@ -90,7 +113,7 @@ impl<T> FileSource<Csv<T>> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.format.columns = Some(names.into_iter().map(Into::into).collect());
+        self.format.csv().columns = Some(names.into_iter().map(Into::into).collect());
         self
     }
 
@@ -110,7 +133,7 @@ impl<T> FileSource<Csv<T>> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn decimal_comma(mut self) -> Self {
-        self.format.style.decimal_mark = Some(DecimalMark::Comma);
+        self.format.csv().style.decimal_mark = Some(DecimalMark::Comma);
         self
     }
 
@@ -130,7 +153,7 @@ impl<T> FileSource<Csv<T>> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn decimal_point(mut self) -> Self {
-        self.format.style.decimal_mark = Some(DecimalMark::Point);
+        self.format.csv().style.decimal_mark = Some(DecimalMark::Point);
         self
     }
 
@@ -150,7 +173,7 @@ impl<T> FileSource<Csv<T>> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn null_words(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.format.style.null_words = NullWords::Stated(words.into_iter().map(Into::into).collect());
+        self.format.csv().style.null_words = NullWords::Stated(words.into_iter().map(Into::into).collect());
         self
     }
 
@@ -170,7 +193,7 @@ impl<T> FileSource<Csv<T>> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn quoting(mut self, quotes_enclose_cells: bool) -> Self {
-        self.format.reader.quoting = Some(quotes_enclose_cells);
+        self.format.csv().reader.quoting = Some(quotes_enclose_cells);
         self
     }
 
@@ -188,7 +211,7 @@ impl<T> FileSource<Csv<T>> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn raw_text(mut self) -> Self {
-        self.format.style.raw_text = true;
+        self.format.csv().style.raw_text = true;
         self
     }
 }

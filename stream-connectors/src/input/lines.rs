@@ -1,11 +1,12 @@
-//! Cuts text into lines at LF, CRLF or CR, in bounded memory.
+//! Cuts text into lines at LF or CRLF, or at CR in a text that has no others, in bounded memory.
 
 use std::io::{self, Read};
 
-use memchr::memchr2;
+use memchr::{memchr, memchr2};
 use serde::{Deserialize, Serialize};
 
 use super::bytes::{Bytes, CHUNK};
+use super::errors::OtherText;
 
 pub(super) const DEFAULT_MAX_RECORD_SIZE: usize = 64 * 1024 * 1024;
 
@@ -17,12 +18,54 @@ pub(super) struct TextProgress {
     /// The CRC-32 of those bytes.
     pub checksum: u32,
     after: After,
+    /// `None` until the text has shown it.
+    #[serde(default)]
+    line_end: Option<LineEnd>,
+}
+
+/// What ends the lines of a text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) enum LineEnd {
+    /// LF, with any CR before it. A CR elsewhere is text, as in the output of a progress bar.
+    Feed,
+    /// Also a CR alone.
+    #[default]
+    Either,
+}
+
+impl LineEnd {
+    /// A text that has only CR in so many bytes ends its lines so.
+    pub const SHOWN_WITHIN: usize = 64 * 1024;
+
+    /// What the start of a text shows, if it is long enough for that.
+    pub fn shown_by(start: &[u8]) -> Option<Self> {
+        let first_return = memchr(b'\r', start).unwrap_or(start.len());
+        let telling = &start[..start.len().min(first_return + Self::SHOWN_WITHIN)];
+        match memchr(b'\n', telling) {
+            Some(_) => Some(Self::Feed),
+            None => (telling.len() == first_return + Self::SHOWN_WITHIN).then_some(Self::Either),
+        }
+    }
+
+    #[inline]
+    pub fn find(self, text: &[u8]) -> Option<usize> {
+        if self == Self::Feed { memchr(b'\n', text) } else { memchr2(b'\n', b'\r', text) }
+    }
 }
 
 impl TextProgress {
     /// The start of a further range, whose checksum goes on from this one's.
     pub fn carried_over(self) -> Self {
-        Self { checksum: self.checksum, ..Self::default() }
+        Self { checksum: self.checksum, line_end: self.line_end, ..Self::default() }
+    }
+
+    /// The same, for a text whose line end is known beforehand.
+    pub fn ending_lines_at(self, line_end: Option<LineEnd>) -> Self {
+        Self { line_end: line_end.or(self.line_end), ..self }
+    }
+
+    pub fn line_end(self) -> Option<LineEnd> {
+        self.line_end
     }
 }
 
@@ -42,10 +85,11 @@ enum After {
 /// The text of one record: a line, or several if the format says so.
 pub(super) struct Frame<'a> {
     pub bytes: &'a [u8],
-    /// The same bytes, if they are already known to be UTF-8.
+    /// The same bytes, if they are already known to be UTF-8 without NUL.
     pub text: Option<&'a str>,
     /// How many lines come before it.
     pub line: u64,
+    pub has_several_lines: bool,
     pub flaw: Option<Flaw>,
 }
 
@@ -61,10 +105,14 @@ pub(super) struct Lines {
     input: Bytes,
     /// Bytes that were read before a restart, in an input that cannot seek.
     to_skip: u64,
+    /// The checksum of as many of the last of those as `progress` counts.
+    skipped: crc32fast::Hasher,
+    /// Whether more is at hand, or else the last read had to wait.
+    is_flowing: bool,
     input_ended: bool,
     limit: usize,
     buffer: Vec<u8>,
-    /// A copy of the last read, if it is UTF-8. Checking and copying it whole beats checking line by line.
+    /// A copy of the last read, if it is UTF-8 without NUL. Checking and copying it whole beats checking line by line.
     checked: String,
     checked_start: usize,
     // Places in `buffer`, in rising order.
@@ -83,6 +131,8 @@ impl Lines {
         Self {
             input,
             to_skip,
+            skipped: crc32fast::Hasher::new(),
+            is_flowing: true,
             input_ended: false,
             limit,
             buffer: Vec::new(),
@@ -119,15 +169,23 @@ impl Lines {
         if self.progress.after != After::LineEnd && !self.finish_line() {
             return None;
         }
-        while let Some(distance) = memchr2(b'\n', b'\r', &self.buffer[self.searched..self.filled]) {
-            let end = self.searched + distance;
+        let line_end = match self.progress.line_end {
+            Some(line_end) => line_end,
+            None => self.learn_line_end()?,
+        };
+        while let Some(distance) = line_end.find(&self.buffer[self.searched..self.filled]) {
+            let mut end = self.searched + distance;
             let (next, after) = match self.buffer[end..self.filled] {
                 [b'\r', b'\n', ..] => (end + 2, After::LineEnd),
                 [b'\r'] => (end + 1, After::CarriageReturn),
                 _ => (end + 1, After::LineEnd),
             };
+            while line_end == LineEnd::Feed && end > self.line_start && self.buffer[end - 1] == b'\r' {
+                end -= 1;
+            }
             // A CRLF that two reads have cut in half, inside a record.
-            let split_pair = self.inner_lines > 0 && self.buffer[end - 1..=end] == *b"\r\n";
+            let split_pair =
+                self.inner_lines > 0 && line_end == LineEnd::Either && self.buffer[end - 1..=end] == *b"\r\n";
             if !split_pair && ends_record(&self.buffer[self.line_start..end]) {
                 return Some(self.take(end, next, after));
             }
@@ -136,10 +194,37 @@ impl Lines {
         }
         self.searched = self.filled;
         let length = self.filled - self.record_start;
-        if length > self.limit {
+        // These may be the start of a line end.
+        let returns =
+            self.buffer[self.line_start..self.filled].iter().rev().take(2).take_while(|it| **it == b'\r').count();
+        if length - returns > self.limit {
             return Some(self.take(self.filled, self.filled, After::StartOfLongLine));
         }
-        (self.input_ended && length > 0).then(|| self.take(self.filled, self.filled, After::UnendedLine))
+        let after = if returns > 0 { After::CarriageReturn } else { After::UnendedLine };
+        (self.input_ended && length > 0).then(|| self.take(self.filled - returns, self.filled, after))
+    }
+
+    /// `None` if more should be read first. A line that ends in CR does not wait for input that may never come.
+    #[cold]
+    fn learn_line_end(&mut self) -> Option<LineEnd> {
+        let unsearched = &self.buffer[self.searched..self.filled];
+        self.progress.line_end = LineEnd::shown_by(unsearched);
+        let must_go_on = self.input_ended || !self.is_flowing || memchr(b'\r', unsearched).is_none();
+        self.progress.line_end.or(must_go_on.then_some(LineEnd::Either))
+    }
+
+    /// Whether a line is ready that was not when the last read had to wait.
+    pub fn has_line_without_more(&self) -> bool {
+        self.progress.line_end.is_none() && memchr(b'\r', &self.buffer[self.searched..self.filled]).is_some()
+    }
+
+    pub fn is_skipping(&self) -> bool {
+        self.to_skip > 0
+    }
+
+    /// Whether all that has been read has become records.
+    pub fn is_drained(&self) -> bool {
+        self.record_start == self.filled
     }
 
     /// Passes over what belongs to the last record. Returns whether a new one can start.
@@ -150,7 +235,7 @@ impl Lines {
                 After::CarriageReturn => (usize::from(*first == b'\n'), After::LineEnd),
                 After::UnendedLine if matches!(first, b'\n' | b'\r') => (1, after_end(*first)),
                 After::LineEnd | After::UnendedLine => return true,
-                After::StartOfLongLine => match memchr2(b'\n', b'\r', rest) {
+                After::StartOfLongLine => match self.progress.line_end.unwrap_or_default().find(rest) {
                     Some(end) => (end + 1, after_end(rest[end])),
                     None => (rest.len(), After::StartOfLongLine),
                 },
@@ -166,10 +251,11 @@ impl Lines {
         let continues = self.progress.after == After::UnendedLine;
         let flaw = if end - start > self.limit { Some(Flaw::TooLong) } else { continues.then_some(Flaw::Continuation) };
         let line = self.progress.lines - u64::from(continues);
+        let has_several_lines = self.inner_lines > 0;
         self.progress.lines = line + 1 + std::mem::take(&mut self.inner_lines);
         self.move_to(next, after);
         let text = start.checked_sub(self.checked_start).and_then(|from| self.checked.get(from..from + (end - start)));
-        Frame { bytes: &self.buffer[start..end], text, line, flaw }
+        Frame { bytes: &self.buffer[start..end], text, line, has_several_lines, flaw }
     }
 
     #[inline]
@@ -192,17 +278,31 @@ impl Lines {
         // Small files get small buffers.
         let mut wanted = (self.buffer.len() * 2).clamp(CHUNK / 16, CHUNK);
         if self.to_skip > 0 {
-            wanted = self.to_skip.min(wanted as u64) as usize;
+            let unchecked = self.to_skip.saturating_sub(self.progress.bytes);
+            wanted = (if unchecked > 0 { unchecked } else { self.to_skip }).min(wanted as u64) as usize;
         }
         if self.buffer.len() < self.filled + wanted {
             self.buffer.resize(self.filled + wanted, 0);
         }
-        match self.input.read(&mut self.buffer[self.filled..][..wanted]) {
+        let read = self.input.read(&mut self.buffer[self.filled..][..wanted]);
+        self.is_flowing = read.is_ok();
+        match read {
+            Ok(count) if self.to_skip > 0 => return self.skip(count),
             Ok(0) => self.input_ended = true,
-            Ok(count) if self.to_skip > 0 => self.to_skip -= count as u64,
             Ok(count) => self.take_in(count),
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn skip(&mut self, count: usize) -> io::Result<()> {
+        if self.to_skip <= self.progress.bytes {
+            self.skipped.update(&self.buffer[self.filled..][..count]);
+        }
+        self.to_skip -= count as u64;
+        if count == 0 || self.to_skip == 0 && self.skipped.clone().finalize() != self.progress.checksum {
+            return Err(io::Error::other(OtherText));
         }
         Ok(())
     }
@@ -212,7 +312,9 @@ impl Lines {
         // A read may start and end inside a character, but not next to an ASCII one.
         let start = read.iter().position(u8::is_ascii).unwrap_or(0);
         let end = read.iter().rposition(u8::is_ascii).unwrap_or(0);
-        self.checked.push_str(simdutf8::basic::from_utf8(&read[start..end]).unwrap_or_default());
+        if memchr(0, read).is_none() {
+            self.checked.push_str(simdutf8::basic::from_utf8(&read[start..end]).unwrap_or_default());
+        }
         self.checked_start = self.filled + start;
         self.filled += count;
     }
@@ -235,8 +337,8 @@ impl Lines {
 }
 
 /// Counts the lines of a text.
-pub(super) fn count_lines(text: Bytes) -> io::Result<u64> {
-    let mut lines = Lines::new(text, 0, TextProgress::default(), CHUNK);
+pub(super) fn count_lines(text: Bytes, line_end: Option<LineEnd>) -> io::Result<u64> {
+    let mut lines = Lines::new(text, 0, TextProgress::default().ending_lines_at(line_end), CHUNK);
     while !lines.input_ended {
         lines.fill()?;
         while lines.next(|_| true).is_some() {}

@@ -10,7 +10,7 @@ use crate::timestamp::Times;
 pub(super) struct Options {
     pub encoding: Option<&'static Encoding>,
     pub max_record_size: usize,
-    pub follow: bool,
+    pub allows_gaps: bool,
     pub rejects: Option<OutputTag<Rejected>>,
     pub times: Times,
 }

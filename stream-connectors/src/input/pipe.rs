@@ -12,7 +12,7 @@ use stream_operators::codec;
 use stream_operators::log::tell;
 
 use super::bytes::{Bytes, CHUNK};
-use super::lines::{Lines, TextProgress};
+use super::lines::{LineEnd, Lines, TextProgress};
 use crate::lock;
 
 /// How many of the first bytes decide. Different exports may well share a title and a header.
@@ -30,6 +30,7 @@ pub(super) struct Pipe {
     /// `None` once it has become lines.
     text: Option<Bytes>,
     earlier: PipeMark,
+    line_end: Option<LineEnd>,
     /// How much of the text has been taken for the earlier input, and its checksum.
     passed: u64,
     checksum: crc32fast::Hasher,
@@ -37,10 +38,10 @@ pub(super) struct Pipe {
 }
 
 impl Pipe {
-    pub fn new(name: String, text: Bytes, earlier: PipeMark) -> Self {
+    pub fn new(name: String, text: Bytes, earlier: PipeMark, line_end: Option<LineEnd>) -> Self {
         let head = Arc::default();
         let text: Bytes = Box::new(KeepingHead { text, head: Arc::clone(&head) });
-        Self { name, text: Some(text), earlier, passed: 0, checksum: crc32fast::Hasher::new(), head }
+        Self { name, text: Some(text), earlier, line_end, passed: 0, checksum: crc32fast::Hasher::new(), head }
     }
 
     /// The lines that have not been read before. Until it is known which those are, this fails with `WouldBlock`.
@@ -79,7 +80,7 @@ impl Pipe {
 
     fn lines(&mut self, first: Vec<u8>, progress: TextProgress, limit: usize) -> io::Result<Lines> {
         let text = self.text.take().ok_or_else(|| io::Error::other("it is being read already"))?;
-        Ok(Lines::new(Box::new(Cursor::new(first).chain(text)), 0, progress, limit))
+        Ok(Lines::new(Box::new(Cursor::new(first).chain(text)), 0, progress.ending_lines_at(self.line_end), limit))
     }
 
     fn not_the_same(&self, how: &str) -> io::Error {

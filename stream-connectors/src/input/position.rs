@@ -8,15 +8,16 @@ use std::time::UNIX_EPOCH;
 
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
-use stream_operators::BoxError;
+use stream_operators::{BoxError, Split};
 
 use super::bytes::{Bytes, CHUNK};
 use super::decode::{decode, plain_text_start};
 use super::errors::{cannot_read, mismatch};
-use super::lines::TextProgress;
+use super::lines::{LineEnd, TextProgress, count_lines};
 use super::pipe::PipeMark;
 use super::ranges::{Range, Stripe};
-use super::waiting::Growing;
+use super::records::LinesBefore;
+use super::sighting::Live;
 
 /// The [`Range`] of a file's text that is being read, and how far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,18 +31,42 @@ pub struct FilePosition<M> {
     /// `None` if the file is read whole.
     #[serde(default)]
     pub(super) stripe: Option<Stripe>,
-    /// `None` for a pipe, and for a watched file that has not been opened.
+    /// `None` for a pipe.
     pub(super) stamp: Option<Stamp>,
     pub(super) memory: M,
+    /// The offset at which a stripe hands its file over to a watch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) stop: Option<u64>,
     /// What has been read, if it is a pipe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) pipe: Option<PipeMark>,
+    /// If the path is watched or followed, the files that have been there. The other fields are then unused.
+    #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+    pub(super) live: Option<Live<M>>,
 }
+
+pub(super) type FileSplit<M> = Split<FilePosition<M>>;
 
 impl<M: Default> FilePosition<M> {
     pub(super) fn whole(path: &Path, stamp: Option<Stamp>) -> Self {
         let (Range { start, end }, progress) = (Range::WHOLE, TextProgress::default());
-        Self { path: path.into(), start, end, progress, stripe: None, stamp, memory: M::default(), pipe: None }
+        let memory = M::default();
+        Self {
+            path: path.into(),
+            start,
+            end,
+            progress,
+            stripe: None,
+            stamp,
+            memory,
+            stop: None,
+            pipe: None,
+            live: None,
+        }
+    }
+
+    pub(super) fn of_live(path: &Path, live: Live<M>) -> Self {
+        Self { live: Some(live), ..Self::whole(path, None) }
     }
 
     pub(super) fn range(&self) -> Range {
@@ -106,11 +131,11 @@ impl<M: Default> FilePosition<M> {
             return Ok(Since::Same);
         }
         let earlier = self.checksum_of_earlier_ranges(&mut file)?;
-        let mut text = text_from(file, encoding, self.start, None)?.skipped()?;
+        let mut text = text_from(file, encoding, self.start)?.skipped()?;
         if checksum(text.by_ref().take(self.progress.bytes), earlier)? != self.progress.checksum {
             return changed("the part that was already read is different".to_owned());
         }
-        Ok(if self.end.is_none() && text.read(&mut [0])? > 0 { Since::Grown } else { Since::Same })
+        Ok(if self.end.or(self.stop).is_none() && text.read(&mut [0])? > 0 { Since::Grown } else { Since::Same })
     }
 
     fn checksum_of_earlier_ranges(&self, file: &mut File) -> io::Result<u32> {
@@ -172,7 +197,7 @@ fn sample(file: &mut File, length: u64) -> io::Result<u32> {
     Ok(sum)
 }
 
-fn checksum(mut bytes: io::Take<impl Read>, initial: u32) -> io::Result<u32> {
+pub(super) fn checksum(mut bytes: io::Take<impl Read>, initial: u32) -> io::Result<u32> {
     let mut hasher = crc32fast::Hasher::new_with_initial(initial);
     let mut buffer = vec![0; bytes.limit().min(CHUNK as u64) as usize];
     loop {
@@ -196,23 +221,26 @@ impl TextFrom {
     }
 }
 
-/// Seeks where the file allows it. With a path to `follow`, the text goes on as the file grows.
-pub(super) fn text_from(
-    mut file: File,
-    encoding: Option<&'static Encoding>,
-    offset: u64,
-    follow: Option<&Path>,
-) -> io::Result<TextFrom> {
-    let plain_start = plain_text_start(&mut file, encoding)?;
-    if let Some(start) = plain_start {
-        file.seek(SeekFrom::Start(start + offset))?;
-    }
-    let raw: Bytes = match follow {
-        Some(path) => Box::new(Growing::new(file, path.to_owned())?),
-        None => Box::new(file),
+/// Seeks where the file allows it.
+pub(super) fn text_from(mut file: File, encoding: Option<&'static Encoding>, offset: u64) -> io::Result<TextFrom> {
+    let Some(start) = plain_text_start(&mut file, encoding)? else {
+        return Ok(TextFrom { text: decode(Box::new(file), encoding)?, to_skip: offset });
     };
-    Ok(match plain_start {
-        Some(_) => TextFrom { text: raw, to_skip: 0 },
-        None => TextFrom { text: decode(raw, encoding)?, to_skip: offset },
+    file.seek(SeekFrom::Start(start + offset))?;
+    Ok(TextFrom { text: Box::new(file), to_skip: 0 })
+}
+
+/// Counts lines as far as it is asked, in the text that `text_from` opens at an offset.
+pub(super) fn line_counter(
+    line_end: Option<LineEnd>,
+    text_from: impl Fn(u64) -> io::Result<TextFrom> + Send + 'static,
+) -> LinesBefore {
+    let (mut counted_to, mut counted) = (0, 0);
+    Box::new(move |start| {
+        if start > counted_to {
+            counted += count_lines(Box::new(text_from(counted_to)?.skipped()?.take(start - counted_to)), line_end)?;
+            counted_to = start;
+        }
+        Ok(counted)
     })
 }

@@ -6,9 +6,11 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
-use memchr::{memchr_iter, memchr2};
+use memchr::memchr_iter;
 use serde::{Deserialize, Serialize};
 use stream_operators::source::StripeFacts;
+
+use super::lines::LineEnd;
 
 /// A shorter block would not repay a reader of its own.
 const SHORTEST_BLOCK: u64 = 64 * 1024;
@@ -38,6 +40,8 @@ pub(super) struct Stripe {
     block_length: u64,
     pub index: u64,
     pub count: u64,
+    #[serde(default)]
+    pub line_end: LineEnd,
 }
 
 impl Stripe {
@@ -48,11 +52,12 @@ impl Stripe {
             return Ok(Vec::new());
         }
         let mut sample = Vec::new();
-        file.take(SHORTEST_BLOCK).read_to_end(&mut sample)?;
+        file.take(2 * SHORTEST_BLOCK).read_to_end(&mut sample)?;
+        let Some(line_end) = LineEnd::shown_by(&sample) else { return Ok(Vec::new()) };
         let lines = memchr_iter(b'\n', &sample).count().max(memchr_iter(b'\r', &sample).count()) as u64;
-        let fitting = (SHORTEST_BLOCK * LINES_IN_BLOCK / lines.max(1)).clamp(SHORTEST_BLOCK, LONGEST_BLOCK);
+        let fitting = (sample.len() as u64 * LINES_IN_BLOCK / lines.max(1)).clamp(SHORTEST_BLOCK, LONGEST_BLOCK);
         let block_length = length.div_ceil(count).min(fitting);
-        Ok((0..count).map(|index| Self { text_start, length, block_length, index, count }).collect())
+        Ok((0..count).map(|index| Self { text_start, length, block_length, index, count, line_end }).collect())
     }
 
     /// The block of the range that starts here.
@@ -87,8 +92,10 @@ impl Stripe {
         let (mut text, mut place) = (BufReader::new(file.take(self.length.saturating_sub(from))), from);
         while place < to {
             let bytes = text.fill_buf()?;
-            let Some(&last) = bytes.last() else { break };
-            let (passed, end) = memchr2(b'\n', b'\r', bytes).map_or((bytes.len(), last), |at| (at + 1, bytes[at]));
+            if bytes.is_empty() {
+                break;
+            }
+            let (passed, end) = self.line_end.find(bytes).map_or((bytes.len(), 0), |at| (at + 1, bytes[at]));
             text.consume(passed);
             place += passed as u64;
             if end == b'\n' || end == b'\r' && text.fill_buf()?.first() != Some(&b'\n') {

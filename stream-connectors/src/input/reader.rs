@@ -1,139 +1,24 @@
-//! Reads one file, or one stripe of it.
-
-use std::fs::File;
-use std::io::{self, Read};
-use std::task::Waker;
+//! The reader of any split of a file source.
 
 use stream_operators::{BoxError, ReadStatus, SourceOutput, SplitReader};
 
-use super::decode::{decode, plain_text_start};
-use super::errors::cannot_read;
-use super::lines::{Lines, count_lines};
-use super::options::Options;
-use super::pipe::Pipe;
-use super::position::{FilePosition, Stamp, text_from};
-use super::ranges::Range;
-use super::records::{Origin, Parse, Records};
-use super::waiting::{read_on_thread, wake_soon};
+use super::fixed_reader::FixedReader;
+use super::live::LiveReader;
+use super::position::FilePosition;
+use super::records::Parse;
 
-/// So much of a compressed file may be read twice.
-const CHEAP_TO_UNPACK: u64 = 64 * 1024;
-
-pub struct FileReader<F: Parse> {
-    format: F,
-    options: Options,
-    /// Out of date while `records` is open.
-    position: FilePosition<F::Memory>,
-    /// `None` until the file has enough bytes to tell its encoding.
-    records: Option<Records<F>>,
-    /// A stripe keeps its file open between ranges, since another file may take the name.
-    file: Option<File>,
-    is_pipe: bool,
-    pipe: Option<Pipe>,
-    /// Whether its text can be reached only by reading all that comes before.
-    is_packed: bool,
-    waker: Waker,
+pub enum FileReader<F: Parse> {
+    Fixed(Box<FixedReader<F>>),
+    Live(Box<LiveReader<F>>),
 }
 
-impl<F: Parse> FileReader<F> {
-    pub(super) fn new(format: F, options: Options, position: FilePosition<F::Memory>, waker: Waker) -> Self {
-        Self {
-            format,
-            options,
-            position,
-            records: None,
-            file: None,
-            is_pipe: false,
-            pipe: None,
-            is_packed: false,
-            waker,
+macro_rules! either_kind {
+    ($kind:expr, $reader:ident => $call:expr) => {
+        match $kind {
+            FileReader::Fixed($reader) => $call,
+            FileReader::Live($reader) => $call,
         }
-    }
-
-    fn open(&mut self) -> io::Result<Records<F>> {
-        let path = self.position.path().to_owned();
-        self.is_pipe = !path.metadata()?.is_file();
-        let lines = if self.is_pipe { self.open_pipe()? } else { self.open_file()? };
-        let mut format = self.format.clone();
-        // What is known of a pipe's earlier input, such as a header, does not hold for new input.
-        let is_new_input = self.is_pipe && lines.progress().bytes == 0;
-        format.recall(if is_new_input { F::Memory::default() } else { self.position.memory.clone() });
-
-        let name = path.display().to_string();
-        let encoding = self.options.encoding;
-        let (mut counted_to, mut counted) = (0, 0);
-        let lines_before = Box::new(move |start| {
-            if start > counted_to {
-                let text = text_from(File::open(&path)?, encoding, counted_to, None)?.skipped()?;
-                counted += count_lines(Box::new(text.take(start - counted_to)))?;
-                counted_to = start;
-            }
-            Ok(counted)
-        });
-        Ok(Records {
-            lines,
-            format,
-            origin: Origin { name, start: self.position.start, lines_before, has_options: true },
-        })
-    }
-
-    fn open_pipe(&mut self) -> io::Result<Lines> {
-        let pipe = match &mut self.pipe {
-            Some(pipe) => pipe,
-            None => {
-                let (path, encoding, waker) = (self.position.path.clone(), self.options.encoding, self.waker.clone());
-                let name = path.display().to_string();
-                let open = move || decode(Box::new(File::open(path)?), encoding);
-                let text = read_on_thread(open, move || waker.wake_by_ref())?;
-                self.pipe.insert(Pipe::new(name, text, self.position.pipe.clone().unwrap_or_default()))
-            }
-        };
-        pipe.unread_lines(self.options.max_record_size, &self.waker)
-    }
-
-    fn open_file(&mut self) -> io::Result<Lines> {
-        let position = &mut self.position;
-        let mut file = File::open(position.path())?;
-        if !self.options.follow {
-            position.verify_listed(&file, self.options.encoding)?;
-        }
-        if position.stamp.is_none() {
-            position.stamp = Some(Stamp::of(&mut file)?);
-        }
-        self.is_packed = plain_text_start(&mut file, self.options.encoding)?.is_none();
-        self.file = position.stripe.map(|_| file.try_clone()).transpose()?;
-        let offset = position.start + position.progress.bytes;
-        let from = text_from(file, self.options.encoding, offset, self.options.follow.then(|| position.path()))?;
-        let length = position.end.map_or(u64::MAX, |end| end.saturating_sub(offset) + from.to_skip);
-        Ok(Lines::new(Box::new(from.text.take(length)), from.to_skip, position.progress, self.options.max_record_size))
-    }
-
-    /// Moves on to the stripe's next range, if there is one.
-    fn next_range(&mut self) -> io::Result<ReadStatus> {
-        let (Some(stripe), Some(file), Some(records)) = (self.position.stripe, &mut self.file, &mut self.records)
-        else {
-            return Ok(ReadStatus::Ended);
-        };
-        let Some(Range { start, end }) = stripe.range_after(Some(self.position.range()), file)? else {
-            return Ok(ReadStatus::Ended);
-        };
-        stripe.seek(file, start)?;
-        records.lines.carry_over(Box::new(file.try_clone()?.take(end.map_or(u64::MAX, |end| end - start))));
-        (self.position.start, self.position.end, records.origin.start) = (start, end, start);
-        Ok(ReadStatus::More)
-    }
-
-    fn poll_records(&mut self, out: &mut SourceOutput<F::Record>) -> Result<ReadStatus, BoxError> {
-        let records = match &mut self.records {
-            Some(records) => records,
-            None => match self.open() {
-                Ok(records) => self.records.insert(records),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(ReadStatus::Pending),
-                Err(error) => return Err(cannot_read(self.position.path().display(), error)),
-            },
-        };
-        crate::timestamp::reading_file(&self.options.times, || records.poll(out, self.options.rejects.is_some()))
-    }
+    };
 }
 
 impl<F: Parse> SplitReader for FileReader<F> {
@@ -141,45 +26,26 @@ impl<F: Parse> SplitReader for FileReader<F> {
     type Position = FilePosition<F::Memory>;
 
     fn poll(&mut self, out: &mut SourceOutput<F::Record>) -> Result<ReadStatus, BoxError> {
-        match self.poll_records(out)? {
-            ReadStatus::Pending if !self.is_pipe => {
-                wake_soon(&self.waker)?;
-                Ok(ReadStatus::Pending)
-            }
-            // Another file has taken the name.
-            ReadStatus::Ended if self.options.follow && !self.is_pipe => {
-                self.position = FilePosition::whole(self.position.path(), None);
-                self.records = None;
-                Ok(ReadStatus::More)
-            }
-            ReadStatus::Ended => self.next_range().map_err(|error| cannot_read(self.position.path().display(), error)),
-            status => Ok(status),
-        }
-    }
-
-    fn is_caught_up(&self) -> bool {
-        self.records.is_some() || self.options.follow || self.is_pipe
-    }
-
-    fn can_reopen(&self) -> bool {
-        let is_cheap = |records: &Records<F>| !self.is_packed || records.lines.bytes_taken() < CHEAP_TO_UNPACK;
-        !self.is_pipe && !self.options.follow && self.records.as_ref().is_none_or(is_cheap)
-    }
-
-    fn block(&self) -> u64 {
-        self.position.stripe.map_or(0, |stripe| stripe.block_at(self.position.start))
+        either_kind!(self, reader => reader.poll(out))
     }
 
     fn position(&self) -> Self::Position {
-        let mut position = self.position.clone();
-        if let Some(pipe) = &self.pipe {
-            let records = self.records.as_ref().filter(|records| records.lines.progress().bytes > 0);
-            position.pipe = Some(pipe.mark(records.map(|records| &records.lines)));
-            position.memory = records.map_or(position.memory, |records| records.format.memory());
-        } else if let Some(records) = &self.records {
-            position.progress = records.lines.progress();
-            position.memory = records.format.memory();
-        }
-        position
+        either_kind!(self, reader => reader.position())
+    }
+
+    fn is_caught_up(&self) -> bool {
+        either_kind!(self, reader => reader.is_caught_up())
+    }
+
+    fn can_reopen(&self) -> bool {
+        either_kind!(self, reader => reader.can_reopen())
+    }
+
+    fn amend(&mut self, news: Self::Position) {
+        either_kind!(self, reader => reader.amend(news));
+    }
+
+    fn block(&self) -> u64 {
+        either_kind!(self, reader => reader.block())
     }
 }

@@ -4,8 +4,11 @@ use std::io;
 
 use stream_operators::{BoxError, ReadStatus, Record, Rejected, SourceOutput};
 
-use super::errors::cannot_read;
-use super::lines::{Flaw, Frame, Lines};
+use stream_operators::log::warn;
+
+use super::decode::MARK;
+use super::errors::{Unreadable, cannot_read};
+use super::lines::{Flaw, Frame, LineEnd, Lines};
 
 /// A format that can be read. Each reader works on a clone of its own.
 pub trait Parse: Clone + Send + Sync + 'static {
@@ -16,9 +19,21 @@ pub trait Parse: Clone + Send + Sync + 'static {
     const NAME: &str;
     /// Whether each line can be read without those before it, so that a file can be cut into ranges.
     const LINES_STAND_ALONE: bool = true;
+    /// Whether a CR alone ends a line even in a file that also has LF.
+    const ENDS_AT_ANY_RETURN: bool = false;
+    /// Whether it wants to be told of each record's [`place`](Self::place).
+    const NEEDS_PLACE: bool = false;
 
     /// Emits the record in `text`. Some text holds none, such as a header.
-    fn parse(&mut self, text: &str, out: &mut SourceOutput<Self::Record>) -> Result<(), Fault>;
+    fn parse(&mut self, text: &str, emit: impl FnOnce(Self::Record)) -> Result<(), Fault>;
+
+    /// The next text starts on this line, counted from 1.
+    fn place(&mut self, _file: &str, _line: u64) {}
+
+    /// Whether the NULs in this text are meant. Most are a sign that the file holds no text at all.
+    fn allows_nul(&self, _text: &str) -> bool {
+        false
+    }
 
     /// Refuses options that make no sense.
     fn check(&self) -> Result<(), String> {
@@ -31,7 +46,7 @@ pub trait Parse: Clone + Send + Sync + 'static {
         true
     }
 
-    /// Called instead of [`parse`](Self::parse) for a record that is too long or is not UTF-8. The error says why
+    /// Called instead of [`parse`](Self::parse) for a record that is too long or is not text. The error says why
     /// reading cannot go on after it.
     fn skip_unreadable(&mut self, _start: &[u8]) -> Result<(), &'static str> {
         Ok(())
@@ -64,6 +79,14 @@ impl Fault {
         Self::File(reason)
     }
 
+    #[cold]
+    fn moved_by(mut self, bytes: usize) -> Self {
+        if let Self::Record { at, .. } = &mut self {
+            *at += bytes;
+        }
+        self
+    }
+
     fn unreadable(at: usize, reason: String, skipped: Result<(), &str>) -> Self {
         match skipped {
             Ok(()) => Self::Record { at, reason },
@@ -75,21 +98,39 @@ impl Fault {
 /// The most of a record's text that a message shows, in bytes.
 const EXCERPT: usize = 200;
 
+const NOT_TEXT: &str = "there is a NUL byte here, so this is not text; unpack an archive such as tar or zip, or any \
+                        compression but gzip and zstd, and save a spreadsheet as CSV";
+
 pub(super) struct Records<F> {
     pub lines: Lines,
     pub format: F,
-    pub origin: Origin,
+    pub input: Input,
 }
 
+/// Counts the lines before an offset of a text. That takes a pass over them, so it waits until the number is needed.
+pub(super) type LinesBefore = Box<dyn FnMut(u64) -> io::Result<u64> + Send>;
+
 /// What messages need to know of an input.
-pub(super) struct Origin {
+pub(super) struct Input {
     pub name: String,
     /// Where the range that is being read starts.
     pub start: u64,
-    /// Counts the lines before an offset. That takes a pass over them, so it waits for a fault.
-    pub lines_before: Box<dyn FnMut(u64) -> io::Result<u64> + Send>,
-    /// Whether the source takes `encoding` and `max_record_size`.
-    pub has_options: bool,
+    pub lines_before: LinesBefore,
+    pub kind: InputKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum InputKind {
+    /// Its source has no `encoding` or `max_record_size`.
+    Stream,
+    File,
+    /// It is watched or followed, so the job goes on if a last line turns out to have been half of one.
+    LiveFile,
+}
+
+/// What ends the lines of a format, if that does not depend on the file.
+pub(super) fn line_end_of<F: Parse>() -> Option<LineEnd> {
+    F::ENDS_AT_ANY_RETURN.then_some(LineEnd::Either)
 }
 
 impl<F: Parse> Records<F> {
@@ -100,7 +141,7 @@ impl<F: Parse> Records<F> {
         while out.room() > 0 {
             let Some(frame) = self.lines.next(|line| self.format.ends_record(line)) else {
                 if self.lines.input_ended() {
-                    self.format.finish().map_err(|reason| cannot_read(&self.origin.name, reason))?;
+                    self.format.finish().map_err(|reason| cannot_read(&self.input.name, reason))?;
                     return Ok(ReadStatus::Ended);
                 }
                 if std::mem::replace(&mut has_read, true) {
@@ -108,47 +149,77 @@ impl<F: Parse> Records<F> {
                 }
                 match self.lines.fill() {
                     Ok(()) => continue,
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(ReadStatus::Pending),
-                    Err(error) => return Err(cannot_read(&self.origin.name, error)),
-                }
-            };
-            let parsed = match frame.flaw {
-                None => match frame.text.map_or_else(|| std::str::from_utf8(frame.bytes), Ok) {
-                    Ok(text) => self.format.parse(text, out),
-                    Err(error) => {
-                        Err(self.origin.not_utf8(error.valid_up_to(), self.format.skip_unreadable(frame.bytes)))
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                        return Ok(if self.lines.has_line_without_more() {
+                            ReadStatus::More
+                        } else {
+                            ReadStatus::Pending
+                        });
                     }
-                },
-                Some(Flaw::TooLong) => {
-                    Err(self.origin.too_long(limit, self.format.skip_unreadable(&frame.bytes[..limit])))
+                    Err(error) => return Err(Unreadable { name: self.input.name.clone(), error }.into()),
                 }
-                Some(Flaw::Continuation) => Err(Fault::File(
-                    "this line had no end when the checkpoint read it as a whole one, and it has grown since; \
-                     read a file that is still being written with `.follow()`"
-                        .to_owned(),
-                )),
             };
+            if F::NEEDS_PLACE {
+                let line = self.input.line_of(&frame)?;
+                self.format.place(&self.input.name, line);
+            }
+            let text = match frame.text {
+                Some(text) if frame.flaw.is_none() => Ok(text),
+                _ => self.input.check(&frame, limit, &mut self.format),
+            };
+            // Files that were joined with `cat` have byte order marks in the middle.
+            let parsed = text.and_then(|text| {
+                let unmarked = text.strip_prefix(MARK).unwrap_or(text);
+                let parsed = self.format.parse(unmarked, |record| out.emit(record));
+                parsed.map_err(|fault| fault.moved_by(text.len() - unmarked.len()))
+            });
             if let Err(fault) = parsed {
-                out.reject(self.origin.describe(fault, &frame, keeps_rejects)?)?;
+                out.reject(self.input.describe(fault, &frame, keeps_rejects)?)?;
             }
         }
         Ok(ReadStatus::More)
     }
 }
 
-impl Origin {
-    #[cold]
-    fn not_utf8(&self, at: usize, skipped: Result<(), &str>) -> Fault {
-        let mut reason = "the bytes here are not UTF-8".to_owned();
-        if self.has_options {
-            reason += "; if the file has another encoding, name it, as in `.encoding(\"windows-1252\")`";
+impl Input {
+    fn line_of(&mut self, frame: &Frame<'_>) -> Result<u64, BoxError> {
+        Ok((self.lines_before)(self.start).map_err(|error| cannot_read(&self.name, error))? + frame.line + 1)
+    }
+
+    /// The text of a frame that is not known to be good.
+    fn check<'a>(&self, frame: &Frame<'a>, limit: usize, format: &mut impl Parse) -> Result<&'a str, Fault> {
+        match frame.flaw {
+            Some(Flaw::TooLong) => return Err(self.too_long(limit, format.skip_unreadable(&frame.bytes[..limit]))),
+            Some(Flaw::Continuation) if self.kind == InputKind::LiveFile => warn(&format!(
+                "the last line of `{}` was read as a whole one after the file had been quiet, and has grown since; its \
+                 rest is read as another line",
+                self.name
+            )),
+            Some(Flaw::Continuation) => {
+                return Err(Fault::File(
+                    "this line had no end when the checkpoint read it as a whole one, and it has grown since; \
+                     read a file that is still being written with `.follow()`"
+                        .to_owned(),
+                ));
+            }
+            None => {}
         }
-        Fault::unreadable(at, reason, skipped)
+        let nul = memchr::memchr(0, frame.bytes);
+        let (at, problem, example) = match (std::str::from_utf8(frame.bytes), nul) {
+            (Ok(text), _) if nul.is_none() || format.allows_nul(text) => return Ok(text),
+            (Err(error), None) => (error.valid_up_to(), "the bytes here are not UTF-8", "windows-1252"),
+            _ => (nul.unwrap_or(0), NOT_TEXT, "utf-16le"),
+        };
+        let mut reason = problem.to_owned();
+        if self.kind != InputKind::Stream {
+            reason += &format!("; if the file has another encoding, name it, as in `.encoding({example:?})`");
+        }
+        Err(Fault::unreadable(at, reason, format.skip_unreadable(frame.bytes)))
     }
 
     #[cold]
     fn too_long(&self, limit: usize, skipped: Result<(), &str>) -> Fault {
-        let hint = if self.has_options { "; `.max_record_size(bytes)` raises the limit" } else { "" };
+        let hint = if self.kind != InputKind::Stream { "; `.max_record_size(bytes)` raises the limit" } else { "" };
         Fault::unreadable(0, format!("the record is longer than {limit} bytes{hint}"), skipped)
     }
 
@@ -161,9 +232,9 @@ impl Origin {
         // A parser's message may quote all of a huge value.
         let reason = if reason.len() > 10 * EXCERPT { excerpt(reason.as_bytes(), 0) } else { reason };
         let before = String::from_utf8_lossy(&frame.bytes[..at]).replace("\r\n", "\n");
-        let lines_before = (self.lines_before)(self.start).map_err(|error| cannot_read(&self.name, error))?;
-        let line = lines_before + frame.line + before.split(['\n', '\r']).count() as u64;
-        let column = before.chars().rev().take_while(|character| !matches!(character, '\n' | '\r')).count() + 1;
+        let inner_ends: &[char] = if frame.has_several_lines { &['\n', '\r'] } else { &[] };
+        let line = self.line_of(frame)? + before.matches(inner_ends).count() as u64;
+        let column = before.chars().rev().take_while(|character| !inner_ends.contains(character)).count() + 1;
         let text = if keeps_rejects && !fatal && frame.flaw.is_none() {
             String::from_utf8_lossy(frame.bytes).into_owned()
         } else {

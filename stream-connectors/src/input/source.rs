@@ -1,29 +1,25 @@
 //! The source behind `text_files`, `csv_files` and `json_lines`.
 
-use std::collections::{HashMap, HashSet};
-use std::fs::{File, Metadata};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::task::Waker;
 use std::time::Duration;
 
 use encoding_rs::Encoding;
-use stream_operators::source::SplitFacts;
-use stream_operators::{BoxError, Millis, OutputTag, Rejected, Source, Split};
+use stream_operators::source::{SplitFacts, Tracker};
+use stream_operators::{BoxError, OutputTag, Rejected, Source};
 
-use super::decode::plain_text_start;
-use super::errors::{cannot_read, mismatch};
+use super::fixed::Fixed;
+use super::fixed_reader::FixedReader;
 use super::lines::DEFAULT_MAX_RECORD_SIZE;
-use super::listing::{Paths, identity, list, whole_folders, would_list};
+use super::listing::{MayLack, list, name_of, whole_folders, would_list};
+use super::live::{self, LiveReader, Lookout, Watching};
 use super::options::Options;
-use super::position::{FilePosition, Stamp};
-use super::ranges::{Range, Stripe};
+use super::origin::WithOrigin;
+use super::paths::Paths;
+use super::position::{FilePosition, FileSplit};
 use super::reader::FileReader;
 use super::records::Parse;
 use crate::timestamp::Times;
-
-/// A watched file that changed within this time, or within the interval if that is less, may be half written.
-const SETTLING_TIME: Duration = Duration::from_secs(1);
 
 /// A source that reads files in the format `F`.
 ///
@@ -35,7 +31,7 @@ pub struct FileSource<F> {
     paths: Vec<PathBuf>,
     pub(crate) format: F,
     pub(super) options: Options,
-    watch: Option<Millis>,
+    pub(super) watching: Watching,
     unknown_encoding: Option<String>,
 }
 
@@ -43,57 +39,31 @@ impl<F> FileSource<F> {
     pub(crate) fn new(paths: impl Paths, format: F) -> Self {
         let max_record_size = DEFAULT_MAX_RECORD_SIZE;
         let options =
-            Options { encoding: None, max_record_size, follow: false, rejects: None, times: Times::default() };
-        Self { paths: paths.into_paths(), format, options, watch: None, unknown_encoding: None }
+            Options { encoding: None, max_record_size, allows_gaps: false, rejects: None, times: Times::default() };
+        Self { paths: paths.into_paths(), format, options, watching: Watching::default(), unknown_encoding: None }
     }
 
-    /// Looks for new files at this interval, for ever, and reads each name once, also across restarts.
-    ///
-    /// Move a file in when it is complete, or add [`follow`](Self::follow).
+    /// Gives each record as `(Origin, T)`, with the file and the line that it comes from. One subtask reads each file.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// # let folder = tempfile::tempdir()?;
     /// # std::env::set_current_dir(&folder)?;
-    /// std::fs::create_dir("inbox")?;
-    /// let (sender, lines) = std::sync::mpsc::channel();
+    /// std::fs::write("app.log", "fine\nerror\n")?;
+    /// let out = Collected::new();
     /// let job = stream_job! {
-    ///     source(text_files("inbox").watch(50ms)) |> for_each(move |line| sender.send(line).unwrap())
+    ///     source(text_files("app.log").with_origin())
+    ///         |> filter(|(_, line)| line == "error")
+    ///         |> map(|(origin, _)| origin.to_string())
+    ///         |> collect_into(&out)
     /// };
-    /// let running = job.spawn()?;
-    /// std::fs::write("draft", "news\n")?;
-    /// std::fs::rename("draft", "inbox/first.txt")?;
-    /// assert_eq!(lines.recv()?, "news");
-    /// running.stop()?;
+    /// job.execute()?;
+    /// assert_eq!(out.take(), ["app.log:2"]);
     /// # Ok::<(), BoxError>(())
     /// ```
-    pub fn watch(mut self, interval: impl Into<Millis>) -> Self {
-        self.watch = Some(interval.into());
-        self
-    }
-
-    /// Goes on reading as the files grow, for ever. A line is read only once its end has been written.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// # let folder = tempfile::tempdir()?;
-    /// # std::env::set_current_dir(&folder)?;
-    /// use std::io::Write;
-    ///
-    /// let mut log = std::fs::File::create("app.log")?;
-    /// let (sender, lines) = std::sync::mpsc::channel();
-    /// let job = stream_job! {
-    ///     source(text_files("app.log").follow()) |> for_each(move |line| sender.send(line).unwrap())
-    /// };
-    /// let running = job.spawn()?;
-    /// writeln!(log, "started")?;
-    /// assert_eq!(lines.recv()?, "started");
-    /// running.stop()?;
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn follow(mut self) -> Self {
-        self.options.follow = true;
-        self
+    pub fn with_origin(self) -> FileSource<WithOrigin<F>> {
+        let Self { paths, format, options, watching, unknown_encoding } = self;
+        FileSource { paths, format: WithOrigin::new(format), options, watching, unknown_encoding }
     }
 
     /// Sends bad records to a side output, and does not fail the job.
@@ -156,71 +126,25 @@ impl<F> FileSource<F> {
     }
 }
 
-type FileSplit<F> = Split<FilePosition<<F as Parse>::Memory>>;
+type Splits<F> = Vec<FileSplit<<F as Parse>::Memory>>;
 
 impl<F: Parse> FileSource<F> {
-    /// The splits of the files that are not among `known`.
-    fn new_splits(&self, known: &HashSet<PathBuf>, parallelism: usize) -> Result<Vec<FileSplit<F>>, BoxError> {
-        self.check()?;
-        let mut splits = Vec::new();
-        for (path, metadata) in list(&self.paths, self.watch.is_some())? {
-            if !self.is_being_written(&metadata) && (known.is_empty() || !known.contains(&identity(&path))) {
-                let ranges = self.ranges(&path, &metadata, parallelism);
-                splits.extend(ranges.map_err(|error| cannot_read(path.display(), error))?);
-            }
-        }
-        Ok(splits)
-    }
-
     fn check(&self) -> Result<(), String> {
         if let Some(name) = &self.unknown_encoding {
             return Err(format!("{name:?} is not an encoding; use a name such as \"windows-1252\" or \"utf-16le\""));
         }
-        if let Some(interval) = self.watch.filter(|interval| interval.get() <= 0) {
-            return Err(format!("the interval of `watch` must be above zero, and is {interval}"));
-        }
+        self.watching.check()?;
         self.options.times.check()?;
         self.format.check()
     }
 
-    fn is_being_written(&self, metadata: &Metadata) -> bool {
-        let Some(interval) = self.watch.filter(|_| metadata.is_file() && !self.options.follow) else { return false };
-        let age = metadata.modified().ok().and_then(|time| time.elapsed().ok());
-        metadata.len() == 0 || age.is_some_and(|age| age < SETTLING_TIME.min(interval.into()))
+    fn fixed(&self) -> Fixed<'_> {
+        Fixed { paths: &self.paths, encoding: self.options.encoding, may_cut: F::LINES_STAND_ALONE && !F::NEEDS_PLACE }
     }
 
-    fn ranges(&self, path: &Path, metadata: &Metadata, parallelism: usize) -> io::Result<Vec<FileSplit<F>>> {
-        let name = name_of(path);
-        // A watched file is listed again and again: that must be cheap, and give the same name whatever its size.
-        if !metadata.is_file() || self.watch.is_some() {
-            return Ok(vec![Split::new(name, FilePosition::whole(path, None))]);
-        }
-        let mut file = File::open(path)?;
-        let stamp = Stamp::of(&mut file)?;
-        let stripes = match plain_text_start(&mut file, self.options.encoding)? {
-            Some(text_start) if F::LINES_STAND_ALONE && !self.options.follow => {
-                Stripe::deal(&mut file, text_start, stamp.length().saturating_sub(text_start), parallelism)?
-            }
-            _ => Vec::new(),
-        };
-        let whole = || FilePosition::whole(path, Some(stamp));
-        if stripes.is_empty() {
-            return Ok(vec![Split::new(name, whole())]);
-        }
-        let mut splits = Vec::new();
-        for stripe in stripes {
-            let name = format!("{name} (part {} of {})", stripe.index + 1, stripe.count);
-            let split =
-                |Range { start, end }| Split::new(name, FilePosition { start, end, stripe: Some(stripe), ..whole() });
-            splits.extend(stripe.range_after(None, &mut file)?.map(split));
-        }
-        Ok(splits)
+    fn live(&self) -> live::Start<'_, F> {
+        live::Start { paths: &self.paths, watching: self.watching, format: &self.format, options: &self.options }
     }
-}
-
-/// Two paths that are not UTF-8 must not get one name.
-fn name_of(path: &Path) -> String {
-    path.to_str().map_or_else(|| format!("{path:?}"), str::to_owned)
 }
 
 impl<F: Parse> Source for FileSource<F> {
@@ -233,11 +157,15 @@ impl<F: Parse> Source for FileSource<F> {
     }
 
     fn is_bounded(&self) -> bool {
-        self.watch.is_none() && !self.options.follow
+        !self.watching.goes_on()
     }
 
     fn rediscover_every(&self) -> Option<Duration> {
-        self.watch.map(Duration::from)
+        // A pipe ends when its writers close it, followed or not.
+        let is_pipe = |path: &PathBuf| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
+        let has_files = self.watching.interval.is_some() || !self.paths.iter().all(is_pipe);
+        // The lookout says when to look again.
+        (self.watching.goes_on() && has_files).then_some(Duration::ZERO)
     }
 
     fn rejects(&self) -> Option<OutputTag<Rejected>> {
@@ -246,56 +174,57 @@ impl<F: Parse> Source for FileSource<F> {
 
     fn files(&self) -> Vec<PathBuf> {
         // `splits` reports what cannot be listed.
-        let files = list(&self.paths, true).unwrap_or_default().into_iter().map(|(path, _)| path);
-        let watched = self.paths.iter().filter(|_| self.watch.is_some()).flat_map(|path| whole_folders(path));
-        files.chain(watched).collect()
+        let files = list(&self.paths, MayLack::Anything).into_iter().flat_map(|listing| listing.files);
+        let watched = self.paths.iter().filter(|_| self.watching.interval.is_some());
+        files.map(|file| file.path).chain(watched.flat_map(|path| whole_folders(path))).collect()
     }
 
     fn would_read(&self, path: &Path) -> bool {
         would_list(&self.paths, path)
     }
 
-    fn splits(&self, parallelism: usize) -> Result<Vec<FileSplit<F>>, BoxError> {
-        self.new_splits(&HashSet::new(), parallelism)
+    fn splits(&self, parallelism: usize) -> Result<Splits<F>, BoxError> {
+        self.check()?;
+        if self.watching.goes_on() { self.live().afresh() } else { self.fixed().splits(parallelism) }
     }
 
-    fn resume(&self, mut saved: Vec<FileSplit<F>>, parallelism: usize) -> Result<Vec<FileSplit<F>>, BoxError> {
-        let listed: HashMap<_, _> =
-            list(&self.paths, true)?.into_iter().map(|(path, _)| (identity(&path), path)).collect();
-        let mut known = HashSet::new();
-        for split in &mut saved {
-            let path = split.position.path();
-            let file = identity(path);
-            if let Some(spelling) = listed.get(&file) {
-                split.ended &= !split.position.verify(self.options.encoding)?;
-                // A watch tells new files by their names, however the paths are spelt this time.
-                if self.watch.is_some() && split.position.stripe.is_none_or(|stripe| stripe.index == 0) {
-                    split.name = name_of(spelling);
-                }
-            } else if !split.ended {
-                let reason = "the checkpoint had not finished it, and it is gone or no longer among the source's paths";
-                return Err(mismatch(path.display(), reason));
-            }
-            known.insert(file);
+    fn resume(&self, saved: Splits<F>, parallelism: usize) -> Result<Splits<F>, BoxError> {
+        self.check()?;
+        if self.watching.goes_on() || saved.iter().any(|split| split.position.live.is_some()) {
+            return self.live().resume(saved);
         }
-        saved.extend(self.new_splits(&known, parallelism)?);
-        Ok(saved)
+        self.fixed().resume(saved, parallelism)
+    }
+
+    fn tracker(&self, splits: Splits<F>) -> Option<Box<dyn Tracker<FileSplit<F::Memory>>>> {
+        Some(Box::new(Lookout::new(&self.paths, self.watching, &splits)))
+    }
+
+    fn amend(&self, position: &mut Self::Position, news: Self::Position) -> bool {
+        position.live.as_mut().zip(news.live).is_some_and(|(live, news)| live.amend(news))
+    }
+
+    fn is_gone(&self, position: &Self::Position) -> bool {
+        position.live.as_ref().is_some_and(|live| live.is_gone())
     }
 
     fn remaining(&self, position: &Self::Position) -> Option<u64> {
         position.remaining(self.options.encoding)
     }
 
-    fn is_gone(&self, position: &Self::Position) -> bool {
-        position.path().try_exists().is_ok_and(|exists| !exists)
-    }
-
     fn facts(&self, position: &Self::Position) -> SplitFacts {
         let stripe = position.stripe.map(|stripe| stripe.facts(name_of(position.path()), position.start));
-        SplitFacts { phase: 0, ends: !self.options.follow, shares_connection: false, stripe }
+        SplitFacts { phase: 0, ends: !self.watching.follows || stripe.is_some(), shares_connection: false, stripe }
     }
 
-    fn open(&self, split: FileSplit<F>, waker: Waker) -> Result<FileReader<F>, BoxError> {
-        Ok(FileReader::new(self.format.clone(), self.options.clone(), split.position, waker))
+    fn open(&self, split: FileSplit<F::Memory>, waker: Waker) -> Result<FileReader<F>, BoxError> {
+        let (format, options, mut position) = (self.format.clone(), self.options.clone(), split.position);
+        Ok(match position.live.take() {
+            Some(live) => {
+                let reader = LiveReader::new(format, options, self.watching.follows, (position.path(), live), waker);
+                FileReader::Live(Box::new(reader))
+            }
+            None => FileReader::Fixed(Box::new(FixedReader::new(format, options, position, waker))),
+        })
     }
 }

@@ -127,7 +127,7 @@ impl Input {
         let wake = || lock(&READERS).iter().filter_map(Weak::upgrade).for_each(|waker| waker.wake_by_ref());
         let text = read_on_thread(|| decode(Box::new(io::stdin()), None), wake)?;
         let earlier = if let StdinPosition::Read(mark) = position { mark } else { PipeMark::default() };
-        Ok(Self { pipe: Pipe::new(NAME.to_owned(), text, earlier), records: None })
+        Ok(Self { pipe: Pipe::new(NAME.to_owned(), text, earlier, None), records: None })
     }
 
     fn mark(&self) -> PipeMark {

@@ -1,11 +1,9 @@
 //! Reads plain text: one record a line.
 
-use stream_operators::SourceOutput;
-
 use super::bytes::Bytes;
 use super::lines::{DEFAULT_MAX_RECORD_SIZE, Lines, TextProgress};
-use super::listing::Paths;
-use super::records::{Fault, Origin, Parse, Records};
+use super::paths::Paths;
+use super::records::{Fault, Input, InputKind, Parse, Records};
 use super::source::FileSource;
 use crate::text::Text;
 
@@ -33,8 +31,8 @@ impl Parse for Text {
     const NAME: &str = "Text Files";
 
     #[inline]
-    fn parse(&mut self, line: &str, out: &mut SourceOutput<String>) -> Result<(), Fault> {
-        out.emit(line.to_owned());
+    fn parse(&mut self, line: &str, emit: impl FnOnce(String)) -> Result<(), Fault> {
+        emit(line.to_owned());
         Ok(())
     }
 }
@@ -48,6 +46,6 @@ pub(super) fn live_lines(name: &str, lines: Lines) -> Records<Text> {
     Records {
         lines,
         format: Text,
-        origin: Origin { name: name.to_owned(), start: 0, lines_before: Box::new(|_| Ok(0)), has_options: false },
+        input: Input { name: name.to_owned(), start: 0, lines_before: Box::new(|_| Ok(0)), kind: InputKind::Stream },
     }
 }

@@ -1,21 +1,17 @@
-//! Input that makes its reader wait: pipes, and files that grow. A worker must never do the waiting.
+//! Input that makes its reader wait. A worker must never do the waiting.
 
-use std::fs::{File, Metadata};
-use std::io::{self, BufRead, Cursor, Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::collections::VecDeque;
+use std::io::{self, BufRead, Cursor, Read};
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
 use std::task::Waker;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::bytes::{Bytes, CHUNK};
 use crate::lock;
 
 const QUEUED_CHUNKS: usize = 4;
-/// How many of the last bytes read from a growing file must still be there for it to count as the same.
-const TAIL: usize = 1024;
-const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(50);
 
 /// Opens and reads a blocking input on a thread of its own, which calls `wake` whenever there is news.
 pub(super) fn read_on_thread(
@@ -67,93 +63,24 @@ impl Read for Queue {
     }
 }
 
-/// Wakes a reader in a moment. One thread serves them all, and ends when none is waiting.
-pub(super) fn wake_soon(waker: &Waker) -> io::Result<()> {
-    /// `None` while there is no thread.
-    static WAITING: Mutex<Option<Vec<Waker>>> = Mutex::new(None);
+/// Wakes a reader in a second. One thread serves them all, and ends when none is waiting.
+pub(super) fn wake_later(waker: &Waker) -> io::Result<()> {
+    /// The thread runs for as long as this is not empty.
+    static WAITING: Mutex<VecDeque<(Instant, Waker)>> = Mutex::new(VecDeque::new());
 
     let mut waiting = lock(&WAITING);
-    if waiting.is_none() {
-        thread::Builder::new().name("stream-dsl follow".to_owned()).spawn(|| {
-            loop {
-                thread::sleep(LOOK_AGAIN_AFTER);
+    if waiting.is_empty() {
+        thread::Builder::new().name("stream-dsl retry".to_owned()).spawn(|| {
+            let mut next = lock(&WAITING).front().cloned();
+            while let Some((due, waker)) = next {
+                thread::sleep(due.saturating_duration_since(Instant::now()));
+                waker.wake();
                 let mut waiting = lock(&WAITING);
-                let Some(wakers) = waiting.take().filter(|wakers| !wakers.is_empty()) else { return };
-                *waiting = Some(Vec::new());
-                drop(waiting);
-                wakers.into_iter().for_each(Waker::wake);
+                waiting.pop_front();
+                next = waiting.front().cloned();
             }
         })?;
     }
-    waiting.get_or_insert_default().push(waker.clone());
+    waiting.push_back((Instant::now() + Duration::from_secs(1), waker.clone()));
     Ok(())
-}
-
-/// A file that ends only when another has taken its name, as when a log is rotated.
-pub(super) struct Growing {
-    file: File,
-    path: PathBuf,
-    /// The bytes just before the place that has been reached.
-    tail: Vec<u8>,
-}
-
-impl Growing {
-    pub fn new(mut file: File, path: PathBuf) -> io::Result<Self> {
-        let place = file.stream_position()?;
-        let tail = tail_before(&mut file, place)?;
-        Ok(Self { file, path, tail })
-    }
-
-    /// Checks after the read, so that no bytes of a file that was rewritten in between get out.
-    fn read_on(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.file.stream_position()?;
-        let count = self.file.read(buffer)?;
-        if tail_before(&mut self.file, read)? != self.tail {
-            let how = match self.file.metadata()?.len() {
-                length if length < read => format!("cut to {length} bytes"),
-                _ => "rewritten".to_owned(),
-            };
-            return Err(io::Error::other(format!(
-                "it was {how} after {read} bytes had been read, so lines may be lost; rotate it by renaming"
-            )));
-        }
-        self.tail.extend_from_slice(&buffer[count.saturating_sub(TAIL)..count]);
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
-        self.file.seek(SeekFrom::Start(read + count as u64))?;
-        Ok(count)
-    }
-}
-
-/// Leaves the file at `end`, if it is that long.
-fn tail_before(file: &mut File, end: u64) -> io::Result<Vec<u8>> {
-    let start = file.seek(SeekFrom::Start(end.saturating_sub(TAIL as u64)))?;
-    let mut tail = Vec::with_capacity(TAIL);
-    file.take(end - start).read_to_end(&mut tail)?;
-    Ok(tail)
-}
-
-impl Read for Growing {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.read_on(buffer)?;
-        if count > 0 || buffer.is_empty() {
-            return Ok(count);
-        }
-        let open = self.file.metadata()?;
-        match self.path.metadata() {
-            // Until the new file has content, the writer may still be using the old one.
-            Ok(named) if named.len() > 0 && !is_same_file(&open, &named) => self.read_on(buffer),
-            _ => Err(io::ErrorKind::WouldBlock.into()),
-        }
-    }
-}
-
-#[cfg(unix)]
-fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    (one.dev(), one.ino()) == (other.dev(), other.ino())
-}
-
-#[cfg(not(unix))]
-fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
-    one.created().ok() == other.created().ok()
 }

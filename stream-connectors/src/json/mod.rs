@@ -7,11 +7,11 @@ mod watched;
 use std::marker::PhantomData;
 
 use serde::Serialize;
-use stream_operators::{BoxError, Record, SourceOutput};
+use stream_operators::{BoxError, Record};
 
 pub(crate) use self::read::{DEFAULT_MAX_DEPTH, read_value};
 use self::read::{TOO_DEEP, too_deep_at};
-use crate::input::{Fault, FileSource, Parse, Paths, excerpt};
+use crate::input::{Fault, FileSource, Parse, Paths, WithOrigin, excerpt};
 pub(crate) use crate::json_text::write_exactly;
 use crate::json_text::write_readably;
 use crate::output::{Destination, FileSink, Format, Render};
@@ -84,6 +84,14 @@ impl<T> FileSource<JsonLines<T>> {
     }
 }
 
+impl<T> FileSource<WithOrigin<JsonLines<T>>> {
+    /// The same as without `with_origin`: how deep arrays and objects may nest.
+    pub fn max_depth(mut self, levels: usize) -> Self {
+        self.format.format.max_depth = levels;
+        self
+    }
+}
+
 impl<T: Record> Parse for JsonLines<T> {
     type Record = T;
     type Memory = ();
@@ -98,24 +106,21 @@ impl<T: Record> Parse for JsonLines<T> {
     }
 
     #[inline]
-    fn parse(&mut self, line: &str, out: &mut SourceOutput<T>) -> Result<(), Fault> {
-        // Files that were joined with `cat` have byte order marks in the middle.
-        let json = line.strip_prefix('\u{feff}').unwrap_or(line);
-        let start = line.len() - json.len();
+    fn parse(&mut self, json: &str, emit: impl FnOnce(T)) -> Result<(), Fault> {
         if json.trim_ascii_start().is_empty() {
             return Ok(());
         }
-        out.emit(read_value(json, self.max_depth).map_err(|error| describe(&error, json, start, self.max_depth))?);
+        emit(read_value(json, self.max_depth).map_err(|error| describe(&error, json, self.max_depth))?);
         Ok(())
     }
 }
 
 #[cold]
-fn describe(error: &serde_json::Error, json: &str, start: usize, max_depth: usize) -> Fault {
+fn describe(error: &serde_json::Error, json: &str, max_depth: usize) -> Fault {
     let mut reason = reason_of(error);
     let at = error.column().saturating_sub(1);
     if reason.starts_with(TOO_DEEP) {
-        let at = start + too_deep_at(json, max_depth).unwrap_or(at);
+        let at = too_deep_at(json, max_depth).unwrap_or(at);
         return Fault::Record { at, reason: reason + "; `.max_depth(levels)` sets that" };
     }
     let rest = json.get(at..).unwrap_or_default();
@@ -129,7 +134,7 @@ fn describe(error: &serde_json::Error, json: &str, start: usize, max_depth: usiz
     } else if error.is_eof() {
         reason = format!("the line is cut short: {reason}");
     }
-    Fault::Record { at: start + at, reason }
+    Fault::Record { at, reason }
 }
 
 /// The message without its place, which counts from the start of the value and not of the file.

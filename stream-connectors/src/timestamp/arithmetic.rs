@@ -62,20 +62,15 @@ macro_rules! differences {
 
 differences! { Timestamp, Timestamp; Timestamp, i64; i64, Timestamp; }
 
-macro_rules! comparisons {
-    ($($left:ty, $right:ty;)+) => {$(
-        impl PartialEq<$right> for $left {
-            fn eq(&self, other: &$right) -> bool {
-                i64::from(*self) == i64::from(*other)
-            }
-        }
-
-        impl PartialOrd<$right> for $left {
-            fn partial_cmp(&self, other: &$right) -> Option<Ordering> {
-                Some(i64::from(*self).cmp(&i64::from(*other)))
-            }
-        }
-    )+};
+// Not the other way round: a second comparison for `i64` would break type inference in code that has no `Timestamp`.
+impl PartialEq<i64> for Timestamp {
+    fn eq(&self, time: &i64) -> bool {
+        self.millis() == *time
+    }
 }
 
-comparisons! { Timestamp, i64; i64, Timestamp; }
+impl PartialOrd<i64> for Timestamp {
+    fn partial_cmp(&self, time: &i64) -> Option<Ordering> {
+        Some(self.millis().cmp(time))
+    }
+}

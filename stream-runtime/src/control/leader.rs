@@ -106,7 +106,8 @@ impl Leader {
         }
         self.loops.note_ended(|source| self.reading.has_ended(source));
         if !self.is_between_epochs() {
-            return self.warn_if_overdue();
+            self.warn_if_overdue();
+            return Ok(());
         }
         let (purpose, savepoint, saving) = match self.requests.pop_front() {
             Some(Request::Savepoint(savepoint)) => (Purpose::Checkpoint, Some(savepoint), Saving::Nowhere),
@@ -114,7 +115,7 @@ impl Leader {
             Some(_) => (Purpose::Checkpoint, None, Saving::Nowhere),
             None => match self.own_purpose(now) {
                 Some(purpose) => (purpose, None, Saving::Nowhere),
-                None => return,
+                None => return Ok(()),
             },
         };
         let round = self.round.insert(Round::new(purpose, savepoint, self.plan.environment.clock.uptime()));
@@ -123,6 +124,7 @@ impl Leader {
         } else {
             self.pause(Boundary { purpose, saving }, out);
         }
+        Ok(())
     }
 
     fn own_purpose(&self, now: i64) -> Option<Purpose> {

@@ -104,7 +104,7 @@ impl Control {
                     actions.push(action);
                 }
                 None => {
-                    self.leader.iter_mut().for_each(|leader| leader.act(&mut out));
+                    result = self.leader.iter_mut().try_for_each(|leader| leader.act(&mut out));
                     if out.actions.is_empty() {
                         break;
                     }

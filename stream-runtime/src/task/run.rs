@@ -174,7 +174,10 @@ impl Task {
                 (Command::Read(turn), Head::Source(source)) => source.order(Order::Read(turn)),
                 (Command::Relay(topic, value), Head::Source(source)) => source.order(Order::Relay(topic, value)),
                 (Command::EndInput, Head::Source(source)) => source.order(Order::End),
-                (Command::Assign(_) | Command::Amend(..) | Command::Read(_) | Command::Relay(..) | Command::EndInput, _) => {
+                (
+                    Command::Assign(_) | Command::Amend(..) | Command::Read(_) | Command::Relay(..) | Command::EndInput,
+                    _,
+                ) => {
                     return Err("it was told to read, and is no source".into());
                 }
                 (Command::Pause(pause), head) => {

@@ -1,0 +1,162 @@
+//! Gives the files that no log knows to a log, in the order in which they were written.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use stream_operators::log::tell;
+
+use super::candidate::Candidate;
+use super::copies::is_copy_of;
+use super::log::Log;
+use super::names::{age_order, is_of_archive, without_compression};
+use super::probe::{Stat, open, probe};
+use super::survey::Survey;
+use super::tracked::Tracked;
+use super::watching::QUIET_AFTER;
+use crate::input::file_id::FileId;
+use crate::input::listing::name_of;
+use crate::input::sighting::{Print, Sighting};
+
+/// A watched file that changed within so many milliseconds, or within the interval, may be half written.
+const SETTLING_TIME: i64 = 1000;
+
+/// What one survey leaves to the next.
+#[derive(Default)]
+pub(super) struct Intake {
+    pub next_number: u64,
+    pub split_names: HashSet<String>,
+    /// New files that were too fresh to be read.
+    fresh: HashMap<FileId, Stat>,
+    /// Copies of files that are still there, and whether the user has been told.
+    copies: HashMap<Stat, bool>,
+}
+
+/// New files by the key of their log, and the path of that.
+pub(super) type Newcomers = BTreeMap<PathBuf, (PathBuf, Vec<Tracked>)>;
+
+impl Survey<'_> {
+    pub fn newcomers(&mut self, intake: &mut Intake) -> Newcomers {
+        let (fresh, copies) = (std::mem::take(&mut intake.fresh), std::mem::take(&mut intake.copies));
+        let mut unknown: Vec<_> = (0..self.taken.len()).filter(|&at| !self.taken[at]).collect();
+        // Originals come before their copies.
+        unknown.sort_by_key(|&at| {
+            (is_of_archive(&self.sight.candidates[at].path), self.sight.candidates[at].older_of.is_some())
+        });
+        let mut newcomers = Newcomers::new();
+        for at in unknown {
+            let candidate = self.sight.candidates[at].clone();
+            let (stat, Some((path, key))) = (candidate.stat, self.log_for(&candidate, &newcomers)) else { continue };
+            if self.watching.follows && !is_of_archive(&candidate.path) {
+                newcomers.entry(key.clone()).or_insert_with(|| (path.clone(), Vec::new()));
+            }
+            if stat.length == 0 {
+                continue;
+            }
+            if self.is_too_fresh(stat, fresh.get(&stat.id)) {
+                intake.fresh.insert(stat.id, stat);
+                continue;
+            }
+            if let Some(&is_told) = copies.get(&stat) {
+                let tells = !is_told && stat.age() > QUIET_AFTER && candidate.listed_as.is_some();
+                if tells {
+                    tell(&format!(
+                        "passing over `{}`, which is a copy of a file that is read",
+                        candidate.path.display()
+                    ));
+                }
+                intake.copies.insert(stat, is_told || tells);
+                continue;
+            }
+            let Some(seen) = self.describe(&candidate, &key) else { continue };
+            match self.is_copy(&seen, &candidate, &key, &newcomers) {
+                Some(true) => _ = intake.copies.insert(stat, false),
+                Some(false) => newcomers.entry(key).or_insert_with(|| (path, Vec::new())).1.push(Tracked::new(seen)),
+                None => {}
+            }
+        }
+        newcomers
+    }
+
+    /// The path and key of the log that a new file belongs to.
+    fn log_for(&self, candidate: &Candidate, newcomers: &Newcomers) -> Option<(PathBuf, PathBuf)> {
+        let known = |key: &PathBuf| {
+            let path = self.logs.get(key).map(|log| &log.path).or_else(|| Some(&newcomers.get(key)?.0))?;
+            Some((path.clone(), key.clone()))
+        };
+        let takes_new_names = self.is_start || self.watching.interval.is_some();
+        let own =
+            || candidate.listed_as.as_ref().and_then(|own| known(&own.1).or(takes_new_names.then(|| own.clone())));
+        candidate.older_of.as_ref().filter(|_| self.watching.follows).and_then(known).or_else(own)
+    }
+
+    /// One that only grows is safe to read. Space that was set aside for a download is not.
+    fn is_too_fresh(&self, stat: Stat, before: Option<&Stat>) -> bool {
+        let Some(interval) = self.watching.interval.filter(|_| !self.watching.follows) else { return false };
+        let is_skipped = self.is_start && self.watching.starts_at_end;
+        let is_steady = before.is_some_and(|before| *before == stat || before.length < stat.length);
+        !is_skipped && !is_steady && stat.age() < SETTLING_TIME.min(interval.get())
+    }
+
+    fn describe(&mut self, candidate: &Candidate, key: &Path) -> Option<Sighting> {
+        let (path, Stat { id, length, modified }) = (&candidate.path, candidate.stat);
+        let is_passed_over =
+            candidate.listed_as.is_none() && self.logs.get(key).is_none_or(|log| log.came_after(candidate));
+        let seen = match open(path, id).and_then(|file| probe(&file, path)) {
+            Err(_) if is_passed_over && path.exists() => {
+                Sighting { path: path.into(), id, modified, stored: Print { length, tail: 0 }, ..Sighting::default() }
+            }
+            probed => self.doubts.note(path, probed)?,
+        };
+        // What it will hold cannot be told yet. If it stays so, its reader says what is wrong.
+        let is_unfinished = seen.head.0.is_empty() && self.watching.goes_on() && candidate.stat.age() < QUIET_AFTER;
+        (is_passed_over || !is_unfinished).then_some(Sighting { is_passed_over, ..seen })
+    }
+
+    /// `None` if that cannot be told just now.
+    fn is_copy(&mut self, seen: &Sighting, candidate: &Candidate, key: &Path, newcomers: &Newcomers) -> Option<bool> {
+        let own_key = candidate.listed_as.as_ref().map_or(key, |(_, own)| own);
+        let other_forms = match is_of_archive(own_key) {
+            true => vec![without_compression(own_key)],
+            false => ["gz", "zst"].map(|end| own_key.with_added_extension(end)).into(),
+        };
+        // A file that has a log's own name is the next one, whatever it starts with.
+        for key in other_forms.iter().map(PathBuf::as_path).chain(candidate.older_of.as_deref()) {
+            let known = self.logs.get(key).into_iter().flat_map(|log| &log.files);
+            for original in known.chain(newcomers.get(key).into_iter().flat_map(|(_, files)| files)) {
+                // Only the file that is being written is copied. An older one is renamed or compressed.
+                let is_written = self.sight.named.get(key) == Some(&original.seen.id);
+                if (is_written || original.seen.is_packed || seen.is_packed)
+                    && self.doubts.note(seen.path(), is_copy_of(original, seen))?
+                {
+                    return Some(true);
+                }
+            }
+        }
+        Some(false)
+    }
+
+    pub fn adopt(&mut self, newcomers: Newcomers, intake: &mut Intake) {
+        for (key, (path, mut files)) in newcomers {
+            let current = self.sight.named.get(&key).copied();
+            files.sort_by_cached_key(|Tracked { seen, .. }| {
+                (Some(seen.id) == current, seen.modified, age_order(seen.path(), &key))
+            });
+            let log = self.logs.entry(key).or_insert_with(|| {
+                let mut names =
+                    (1..).map(|count| name_of(&path) + &if count > 1 { format!(" ({count})") } else { String::new() });
+                let name = names.find(|name| intake.split_names.insert(name.clone())).unwrap_or_default();
+                Log { has_news: true, ..Log::new(name, path) }
+            });
+            // All that the writer put in the last file before it began the next is then known, and is read first.
+            for file in log.files.iter_mut().filter(|file| !files.is_empty() && !file.seen.is_complete) {
+                file.is_in_place(None, self.watching, self.now);
+            }
+            for mut file in files {
+                (file.seen.number, file.has_news) = (intake.next_number, true);
+                file.stirred = (!self.is_start && self.watching.follows).then_some(self.now);
+                intake.next_number += 1;
+                log.files.push(file);
+            }
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! A file that a survey has come across.
+
+use std::path::PathBuf;
+
+use super::probe::Stat;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Candidate {
+    /// Where it is. For a link, that is where it leads, since it may lead elsewhere soon.
+    pub path: PathBuf,
+    pub stat: Stat,
+    /// The path by which the source lists it, and that path's key.
+    pub listed_as: Option<(PathBuf, PathBuf)>,
+    /// The key of the log that it has the name of an older file of.
+    pub older_of: Option<PathBuf>,
+}
+
+impl Candidate {
+    /// Whether later surveys will see it too.
+    pub fn is_in_sight(&self, follows: bool) -> bool {
+        self.listed_as.is_some() || (follows && self.older_of.is_some())
+    }
+}

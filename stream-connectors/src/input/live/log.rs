@@ -1,0 +1,127 @@
+//! What the lookout knows of one name and its files.
+
+use std::path::PathBuf;
+
+use stream_operators::Split;
+
+use super::candidate::Candidate;
+use super::names::is_of_archive;
+use super::probe::{Stat, open};
+use super::tracked::Tracked;
+use super::watching::{QUIET_AFTER, Watching};
+use crate::input::file_id::FileId;
+use crate::input::position::{FilePosition, FileSplit};
+use crate::input::sighting::{Live, LiveFile};
+
+pub(super) struct Log {
+    pub split: String,
+    pub path: PathBuf,
+    /// Oldest first.
+    pub files: Vec<Tracked>,
+    /// The file that has the name.
+    pub current: Option<FileId>,
+    /// When it last had one, if it has none.
+    pub vacant_since: Option<i64>,
+    /// Whether the source's paths lead to it.
+    pub is_wanted: bool,
+    /// Whether it is one of those paths itself, and so is waited for however long it is missing.
+    pub is_named: bool,
+    /// An older file that the paths do not lead to is passed over if it was changed before this.
+    pub passes_over_before: u64,
+    pub is_followed: bool,
+    /// Whether the user has been warned that it is rotated by truncating.
+    pub is_truncated: bool,
+    pub has_news: bool,
+}
+
+impl Log {
+    pub fn new(split: String, path: PathBuf) -> Self {
+        Self {
+            split,
+            path,
+            files: Vec::new(),
+            current: None,
+            vacant_since: None,
+            is_wanted: true,
+            is_named: false,
+            passes_over_before: 0,
+            is_followed: false,
+            is_truncated: false,
+            has_news: false,
+        }
+    }
+
+    pub fn is_busy(&self, now: i64) -> bool {
+        self.files.iter().any(|file| file.is_busy(now))
+    }
+
+    /// Whether an older file that the paths do not lead to is from before the job came to this log.
+    pub fn came_after(&self, older: &Candidate) -> bool {
+        let read = self.files.iter().filter(|file| !file.seen.is_passed_over).map(|file| file.seen.modified);
+        // Those beside the log were all noted at the start. A folder of older files is found only later.
+        let is_beside = older.path.parent() == self.path.parent();
+        older.stat.modified < self.passes_over_before.max(read.min().filter(|_| !is_beside).unwrap_or(0))
+    }
+
+    /// Looks for growth, and returns whether nothing else has happened.
+    pub fn sweep(&mut self, watching: Watching, now: i64) -> bool {
+        let named = watching.follows.then(|| Stat::at(&self.path)).flatten();
+        let is_known = |stat: Stat| stat.length == 0 || self.files.iter().any(|file| file.seen.id == stat.id);
+        if self.is_followed && (named.map(|stat| stat.id) != self.current || !named.is_none_or(is_known)) {
+            return false;
+        }
+        let mut files = self.files.iter_mut().filter(|file| !(watching.follows && file.seen.is_complete));
+        files.all(|file| file.is_in_place(named, watching, now))
+    }
+
+    /// Notes what the passing of time has settled.
+    pub fn keep_up(&mut self, watching: Watching, now: i64) {
+        self.vacant_since = self.vacant_since.or(Some(now)).filter(|_| self.current.is_none());
+        let is_awaited = self.vacant_since.is_none_or(|since| self.is_followed && now - since < QUIET_AFTER);
+        let is_followed =
+            watching.follows && self.is_wanted && !is_of_archive(&self.path) && (self.is_named || is_awaited);
+        self.has_news |= std::mem::replace(&mut self.is_followed, is_followed) != is_followed;
+        for file in self.files.iter_mut().filter(|file| !file.seen.is_gone) {
+            file.quiet_from.get_or_insert_with(|| now + QUIET_AFTER - Stat::last_of(&file.seen).age());
+            if file.missing_since.is_some() && file.held.is_none() {
+                continue;
+            }
+            let is_written = is_followed && self.current == Some(file.seen.id);
+            let is_complete = !watching.goes_on() || (file.is_quiet(now) && !is_written);
+            file.has_news |= std::mem::replace(&mut file.seen.is_complete, is_complete) != is_complete;
+            if is_complete && !file.is_in_sight && file.missing_since.is_none() {
+                file.give_up();
+            }
+        }
+    }
+
+    /// Keeps files open while they are written, as far as there is `room`.
+    pub fn hold_files(&mut self, holds_silent_ones: bool, mut room: Option<&mut usize>, now: i64) {
+        for file in &mut self.files {
+            let seen = &file.seen;
+            let may_grow = !(seen.is_complete || seen.is_packed || seen.is_passed_over);
+            if !may_grow || !(holds_silent_ones || file.is_busy(now)) {
+                file.held = None;
+            } else if file.held.is_none()
+                && file.missing_since.is_none()
+                && let Some(room) = room.as_deref_mut().filter(|room| **room > 0)
+            {
+                file.held = open(seen.path(), seen.id).ok();
+                *room -= 1;
+            }
+            file.has_news |= std::mem::replace(&mut file.seen.is_held, file.held.is_some()) != file.held.is_some();
+        }
+    }
+
+    /// What has changed since the last call. Files that are gone are then forgotten.
+    pub fn take_news<M: Default>(&mut self) -> Option<FileSplit<M>> {
+        let has_news = |file: &mut Tracked| std::mem::take(&mut file.has_news).then(|| file.seen.clone());
+        let files: Vec<_> = self.files.iter_mut().filter_map(has_news).map(LiveFile::unread).collect();
+        if !std::mem::take(&mut self.has_news) && files.is_empty() {
+            return None;
+        }
+        self.files.retain(|file| !file.seen.is_gone);
+        let live = Live { is_followed: self.is_followed, files };
+        Some(Split::new(&self.split, FilePosition::of_live(&self.path, live)))
+    }
+}

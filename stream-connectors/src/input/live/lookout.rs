@@ -1,0 +1,170 @@
+//! Decides when to look at which files, and sends the news.
+//!
+//! A *sweep* asks each known file whether it has changed, and costs one `stat` each. A [`Survey`] reads the folders. It
+//! comes at the watch's interval, and whenever a sweep finds something other than growth.
+
+use std::marker::PhantomData;
+use std::path::PathBuf;
+
+use stream_operators::source::{Changes, Tracker};
+use stream_operators::{BoxError, Millis};
+
+use super::adopt::{Intake, Newcomers};
+use super::log::Log;
+use super::sight::{Keys, Logs, Sight};
+use super::survey::{Doubts, Survey};
+use super::tracked::Tracked;
+use super::watching::{QUIET_AFTER, Watching};
+use crate::input::listing::would_list;
+use crate::input::position::FileSplit;
+
+/// Milliseconds between looks at a few followed files, and at watched ones.
+const FOLLOW_PERIOD: i64 = 20;
+const WATCH_PERIOD: i64 = 1000;
+/// With many files the looks come less often, so that they take about 1% of a core.
+const SWEPT_IN_A_MILLISECOND: usize = 3;
+/// The most files that are held open, by the lookout and again by their readers.
+const MOST_HELD: usize = 64;
+/// How often new files may wait for a folder to stand still.
+const MOST_DEFERRALS: u32 = 5;
+
+pub struct Lookout<M> {
+    paths: Vec<PathBuf>,
+    watching: Watching,
+    pub(super) logs: Logs,
+    intake: Intake,
+    next_sweep: i64,
+    next_survey: i64,
+    deferrals: u32,
+    failing_since: Option<i64>,
+    /// Whether it has yet to see which logs the paths still lead to.
+    is_new: bool,
+    memory: PhantomData<fn() -> M>,
+}
+
+impl<M: Default> Lookout<M> {
+    pub fn new(paths: &[PathBuf], watching: Watching, splits: &[FileSplit<M>]) -> Self {
+        let (mut logs, mut intake, mut keys) = (Logs::new(), Intake::default(), Keys::default());
+        for split in splits {
+            intake.split_names.insert(split.name.clone());
+            let (path, Some(live)) = (split.position.path(), &split.position.live) else { continue };
+            let numbers = live.files.iter().map(|file| file.seen.number + 1);
+            intake.next_number = numbers.fold(intake.next_number, u64::max);
+            let mut log = Log::new(split.name.clone(), path.to_owned());
+            // What was lost may have been put back.
+            let files = live.files.iter().filter(|file| !file.is_gone());
+            (log.files, log.is_followed) =
+                (files.map(|file| Tracked::new(file.seen.clone())).collect(), live.is_followed);
+            let mut key = keys.of(path);
+            // Two names may have come to mean the same. One of them is then no longer followed.
+            while logs.contains_key(&key) {
+                key.push("-");
+            }
+            logs.insert(key, log);
+        }
+        let (next_sweep, next_survey, paths) = (i64::MIN, i64::MIN, paths.to_owned());
+        let (deferrals, failing_since, memory) = Default::default();
+        Self { paths, watching, logs, intake, next_sweep, next_survey, deferrals, failing_since, is_new: true, memory }
+    }
+
+    /// What there is before the job starts.
+    pub(super) fn first_look(mut self) -> Result<Vec<FileSplit<M>>, BoxError> {
+        for attempts_left in (0..=MOST_DEFERRALS).rev() {
+            match self.survey(0, true)? {
+                Doubts { error: Some(error), .. } if attempts_left == 0 => return Err(error),
+                Doubts { is_unsettled: true, .. } => {}
+                _ => break,
+            }
+        }
+        Ok(self.news(0, true))
+    }
+
+    fn survey(&mut self, now: i64, is_start: bool) -> Result<Doubts, BoxError> {
+        let (watching, follows) = (self.watching, self.watching.follows);
+        let mut sight = Sight::take(&self.paths, &self.logs, follows)?;
+        if std::mem::take(&mut self.is_new) && !self.logs.keys().all(|key| sight.named.contains_key(key)) {
+            for (key, log) in &mut self.logs {
+                log.is_wanted = sight.named.contains_key(key) || would_list(&self.paths, &log.path);
+            }
+            sight = Sight::take(&self.paths, &self.logs, follows)?;
+        }
+        let (logs, ids) = (&mut self.logs, if follows { sight.ids() } else { Vec::new() });
+        let mut survey = Survey { logs, sight, watching, now, is_start, taken: Vec::new(), doubts: Doubts::default() };
+        survey.find_known_files();
+        let newcomers = survey.newcomers(&mut self.intake);
+        // A file that was missed in the middle of a rotation would be read after a newer one.
+        let may_wait = follows && self.deferrals < MOST_DEFERRALS && is_rotation(&newcomers, survey.logs);
+        if may_wait && (survey.doubts.is_unsettled || Sight::take(&self.paths, survey.logs, follows)?.ids() != ids) {
+            (self.deferrals, survey.doubts.is_unsettled) = (self.deferrals + 1, true);
+        } else {
+            self.deferrals = 0;
+            survey.adopt(newcomers, &mut self.intake);
+        }
+        let Survey { sight, doubts, .. } = survey;
+        self.logs.iter_mut().for_each(|(key, log)| log.current = sight.named.get(key).copied());
+
+        let lacks_files = self.logs.values().flat_map(|log| &log.files).any(|file| file.missing_since.is_some());
+        let periods = [
+            watching.interval.map(Millis::get),
+            follows.then(|| WATCH_PERIOD.max(2 * sight.effort as i64)),
+            lacks_files.then_some(WATCH_PERIOD / 2),
+            doubts.is_unsettled.then_some(FOLLOW_PERIOD.max(sight.effort as i64 / 20)),
+        ];
+        self.next_survey = now.saturating_add(periods.into_iter().flatten().min().unwrap_or(0));
+        self.next_sweep = now + self.sweep_period(self.logs.len());
+        Ok(doubts)
+    }
+
+    fn sweep_period(&self, logs: usize) -> i64 {
+        ((logs / SWEPT_IN_A_MILLISECOND) as i64).max(if self.watching.follows { FOLLOW_PERIOD } else { WATCH_PERIOD })
+    }
+
+    /// Returns whether all is where it was. Logs that are being written are asked more often than the others.
+    fn sweep(&mut self, now: i64) -> bool {
+        let (watching, takes_all) = (self.watching, self.next_sweep <= now);
+        if takes_all {
+            self.next_sweep = now + self.sweep_period(self.logs.len());
+        }
+        self.logs.values_mut().filter(|log| takes_all || log.is_busy(now)).all(|log| log.sweep(watching, now))
+    }
+
+    fn news(&mut self, now: i64, is_start: bool) -> Vec<FileSplit<M>> {
+        let (watching, holds_all) = (self.watching, self.logs.len() <= MOST_HELD / 2);
+        let held = self.logs.values().flat_map(|log| &log.files).filter(|file| file.held.is_some()).count();
+        let (mut room, mut news) = (if is_start { 0 } else { MOST_HELD.saturating_sub(held) }, Vec::new());
+        self.logs.retain(|_, log| {
+            log.is_named = log.current.is_none() && self.paths.contains(&log.path);
+            log.keep_up(watching, now);
+            log.hold_files(watching.follows && holds_all, watching.follows.then_some(&mut room), now);
+            news.extend(log.take_news());
+            // Without a watch nothing would find the name again.
+            let is_kept = log.is_followed || !log.files.is_empty() || watching.interval.is_none();
+            if !is_kept {
+                self.intake.split_names.remove(&log.split);
+            }
+            is_kept
+        });
+        news
+    }
+}
+
+fn is_rotation(newcomers: &Newcomers, logs: &Logs) -> bool {
+    newcomers.iter().any(|(key, (_, files))| files.len() + usize::from(logs.contains_key(key)) > 1)
+}
+
+impl<M: Default> Tracker<FileSplit<M>> for Lookout<M> {
+    fn look(&mut self, now: i64) -> Result<Changes<FileSplit<M>>, BoxError> {
+        if self.next_survey <= now || !self.sweep(now) {
+            match self.survey(now, false)?.error {
+                Some(error) if now - *self.failing_since.get_or_insert(now) >= QUIET_AFTER => return Err(error),
+                Some(_) => {}
+                None => self.failing_since = None,
+            }
+        }
+        let splits = self.news(now, false);
+        let busy = self.logs.values().filter(|log| log.is_busy(now)).count();
+        let soonest = if busy > 0 { self.sweep_period(busy) } else { WATCH_PERIOD };
+        let next_look_in = soonest.min(self.next_sweep.min(self.next_survey) - now);
+        Ok(Changes { splits, next_look_in: Millis::new(next_look_in.max(1)) })
+    }
+}

@@ -1,0 +1,167 @@
+//! The files that a survey can see: those that the source's paths lead to, and the older files beside its logs.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::fs::DirEntry;
+use std::path::{Path, PathBuf};
+
+use stream_operators::BoxError;
+
+use super::candidate::Candidate;
+use super::log::Log;
+use super::names::{family_of, logs_of};
+use super::probe::Stat;
+use crate::input::file_id::FileId;
+use crate::input::listing::{Listed, MayLack, entries_of, identity, list, resolved};
+use crate::input::sighting::Sighting;
+
+/// Logs by their [`Keys::of`].
+pub(super) type Logs = BTreeMap<PathBuf, Log>;
+
+#[derive(Default)]
+pub(super) struct Sight {
+    /// Each file once.
+    pub candidates: Vec<Candidate>,
+    by_id: HashMap<FileId, usize>,
+    /// By the key of each listed path, the file that it leads to.
+    pub named: HashMap<PathBuf, FileId>,
+    /// How many names were looked at.
+    pub effort: usize,
+    keys: Keys,
+    /// The key of each followed log, by the places where its older files would have their names from.
+    homes: HashMap<PathBuf, PathBuf>,
+}
+
+/// Gives one spelling to each name.
+#[derive(Default)]
+pub(super) struct Keys(HashMap<PathBuf, PathBuf>);
+
+impl Keys {
+    pub fn of(&mut self, path: &Path) -> PathBuf {
+        let (folder, name) = (folder_of(path), path.file_name().unwrap_or_default());
+        if let Some(real) = self.0.get(folder) {
+            return real.join(name);
+        }
+        self.0.entry(folder.to_owned()).or_insert(resolved(folder)).join(name)
+    }
+}
+
+pub(super) fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new(""))
+}
+
+impl Sight {
+    pub fn take(paths: &[PathBuf], logs: &Logs, follows: bool) -> Result<Self, BoxError> {
+        let (mut sight, mut homes) = (Self::default(), Vec::new());
+        let listed = list(paths, MayLack::Anything)?.files;
+        for Listed { path: name, metadata, is_link } in listed.into_iter().filter(|file| file.metadata.is_file()) {
+            let (key, path) = (sight.keys.of(&name), if is_link { identity(&name) } else { name.clone() });
+            let stat = Stat::of(&metadata, &path);
+            sight.named.insert(key.clone(), stat.id);
+            homes.extend(follows.then(|| (path.clone(), key.clone())));
+            sight.add(Candidate { path, stat, listed_as: Some((name, key)), older_of: None });
+        }
+        sight.effort = sight.candidates.len();
+        if follows {
+            homes
+                .extend(logs.iter().filter(|(_, log)| log.is_wanted).map(|(key, log)| (log.path.clone(), key.clone())));
+            sight.add_older_files(homes, logs)?;
+        }
+        Ok(sight)
+    }
+
+    fn add(&mut self, candidate: Candidate) {
+        if *self.by_id.entry(candidate.stat.id).or_insert(self.candidates.len()) == self.candidates.len() {
+            self.candidates.push(candidate);
+        }
+    }
+
+    pub fn find(&self, id: FileId) -> Option<usize> {
+        self.by_id.get(&id).copied()
+    }
+
+    /// The same for two looks between which no file was made, moved or removed.
+    pub fn ids(&self) -> Vec<(PathBuf, FileId)> {
+        self.candidates.iter().map(|candidate| (candidate.path.clone(), candidate.stat.id)).collect()
+    }
+
+    fn add_older_files(&mut self, mut homes: Vec<(PathBuf, PathBuf)>, logs: &Logs) -> Result<(), BoxError> {
+        // Where one older file has gone, as with logrotate's `olddir`, the next ones will go too.
+        for (key, log) in logs.iter().filter(|(_, log)| log.is_wanted) {
+            let elsewhere = log.files.iter().map(|file| file.seen.path()).filter(|it| it.parent() != log.path.parent());
+            homes.extend(elsewhere.map(|path| (folder_of(path).join(family_of(path)), key.clone())));
+        }
+        let folders: BTreeSet<_> = homes.iter().map(|(home, _)| folder_of(home).to_owned()).collect();
+        for (home, key) in homes {
+            let home = self.keys.of(&home);
+            self.homes.entry(home).or_insert(key);
+        }
+        for folder in folders {
+            // A log may be readable in a folder that is not.
+            let entries = entries_of(&folder).unwrap_or_default();
+            self.effort += entries.len();
+            entries.into_iter().for_each(|(name, _)| self.add_if_older(folder.join(name)));
+        }
+        Ok(())
+    }
+
+    fn add_if_older(&mut self, path: PathBuf) {
+        let Some(key) = logs_of(&path).iter().find_map(|log| self.homes.get(&self.keys.of(log)).cloned()) else {
+            return;
+        };
+        let Some(stat) = Stat::at(&path) else { return };
+        self.add(Candidate { path, stat, listed_as: None, older_of: None });
+        let candidate = &mut self.candidates[self.by_id[&stat.id]];
+        // A link may have the followed name, and lead to a file with a date in its own.
+        if candidate.listed_as.as_ref().is_none_or(|(_, own)| *own != key) {
+            candidate.older_of = Some(key);
+        }
+    }
+
+    /// Notes which of the files that are not `taken` have the name of a log's older file. A watch needs no more.
+    pub fn relate_to_logs(&mut self, taken: &[bool], logs: &Logs) {
+        for (candidate, _) in self.candidates.iter_mut().zip(taken).filter(|(_, is_taken)| !**is_taken) {
+            let mut keys = logs_of(&candidate.path).into_iter().map(|log| self.keys.of(&log));
+            candidate.older_of = keys.find(|key| logs.contains_key(key) || self.named.contains_key(key));
+        }
+    }
+
+    /// Looks further for files that are not where they were: in their folders, and those just below.
+    pub fn search_for<'a>(&mut self, missing: impl Iterator<Item = &'a Sighting>) {
+        let (mut folders, mut inodes, mut families) = (BTreeSet::new(), HashSet::new(), HashSet::new());
+        for seen in missing {
+            let (path, id) = (seen.path(), seen.id);
+            if let Some(stat) = Stat::at(path).filter(|stat| stat.id == id) {
+                self.add(Candidate { path: path.to_owned(), stat, listed_as: None, older_of: None });
+                continue;
+            }
+            folders.insert(folder_of(path));
+            inodes.insert(id.inode());
+            families.insert(family_of(path));
+        }
+        for folder in folders {
+            let mut open = vec![folder.to_owned()];
+            while let Some(next) = open.pop() {
+                for (name, entry) in entries_of(&next).unwrap_or_default() {
+                    let path = next.join(name);
+                    if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                        open.extend((next == folder).then_some(path));
+                    } else if (may_be_among(&entry, &inodes) || families.contains(&family_of(&path)))
+                        && let Some(stat) = Stat::at(&path)
+                    {
+                        self.add(Candidate { path, stat, listed_as: None, older_of: None });
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[cfg(unix)]
+fn may_be_among(entry: &DirEntry, inodes: &HashSet<u64>) -> bool {
+    inodes.contains(&std::os::unix::fs::DirEntryExt::ino(entry))
+}
+
+#[cfg(not(unix))]
+fn may_be_among(_: &DirEntry, _: &HashSet<u64>) -> bool {
+    false
+}
