@@ -174,7 +174,7 @@ fn the_name_may_be_missing_for_a_while() {
     let folder = Folder::new();
     folder.file("logs/app.log", "a\n");
     let start = || start(&folder, text_files(folder.path("logs/app.log")).follow().watch(Millis::new(5)));
-    let mut job = start();
+    let mut job = start().started();
     rename(&folder, "app.log", "app.log.1");
     append(&folder.path("logs/app.log.1"), "b\n");
     assert_eq!(job.next(2), ["a", "b"]);
@@ -278,7 +278,7 @@ fn a_link_is_followed_to_each_file_that_it_comes_to_lead_to() {
 fn other_logs_beside_it_are_left_alone() {
     let folder = Folder::new();
     let path = folder.file("logs/app.log", "a\n");
-    let mut job = follow(&folder);
+    let mut job = follow(&folder).started();
     for other in ["app-2.log", "app.log.bak", "app.login", "error.log.1"] {
         folder.file(&format!("logs/{other}"), "other\n");
     }
@@ -325,7 +325,7 @@ fn from_end_passes_over_what_is_there_only_in_a_job_that_starts_from_nothing() {
     let next = |job: &mut Live<(stream_dsl::connectors::Origin, Row)>| {
         job.next(1).pop().map(|(origin, row)| (origin.line, row.id))
     };
-    let mut job = start();
+    let mut job = start().started();
     append(&path, "2\n");
     assert_eq!(next(&mut job), Some((50_002, 12)));
     append(&wide, &utf16("5\n", u16::to_le_bytes)[2..]);
@@ -361,7 +361,7 @@ fn a_job_may_gain_or_lose_follow_between_runs() {
     append(&path, format!("{}\n", lines[19_998]));
 
     let copy = |files: FileSource<Text>| {
-        let job = stream_job! { source(files).name("Source: Custom Source") |> write_json_lines(folder.path("out")) };
+        let job = stream_job! { source(files).uid("Source: Custom Source") |> write_json_lines(folder.path("out")) };
         job.parallelism(2).checkpoint_dir(folder.path("checkpoints")).spawn().unwrap()
     };
     let running = copy(text_files(&path).follow());

@@ -11,7 +11,7 @@ use stream_dsl::prelude::*;
 use stream_dsl::{JobError, JobHandle, JobReport, Record, Sink, Source};
 
 /// Turns a hang into a failure.
-pub const DEADLINE: Duration = Duration::from_secs(60);
+pub const DEADLINE: Duration = Duration::from_secs(12);
 
 pub const BAD: OutputTag<Rejected> = OutputTag::new("bad");
 
@@ -111,6 +111,12 @@ impl<T: Record + Debug> Live<T> {
         let (sender, records) = channel();
         let job = Job::new().add(source(input).for_each(move |record| sender.send(record).unwrap()));
         Self { handle: settings(job.parallelism(2)).spawn().map(Some).unwrap(), records }
+    }
+
+    /// Waits until it has found its input, which a savepoint shows.
+    pub fn started(self) -> Self {
+        self.handle.as_ref().unwrap().savepoint(Folder::new().path("savepoint")).unwrap();
+        self
     }
 
     #[track_caller]

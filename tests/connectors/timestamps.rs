@@ -112,8 +112,8 @@ fn times_are_added_to_subtracted_and_compared() {
     time += second;
     time -= Millis::seconds(3);
     assert_eq!(i64::from(time), NOON);
-    assert_eq!([time == NOON, NOON == time, time < NOON + 1, NOON - 1 < time], [true; 4]);
-    assert_eq!([time != NOON, time > i64::MAX, i64::MIN >= time], [false; 3]);
+    assert_eq!([time == NOON, time < NOON + 1, time > NOON - 1], [true; 3]);
+    assert_eq!([time != NOON, time > i64::MAX, time <= i64::MIN], [false; 3]);
 
     assert_eq!(noon + std::time::Duration::MAX, i64::MAX);
     assert_eq!(Timestamp::from_millis(-2) - Millis::new(i64::MAX), i64::MIN);

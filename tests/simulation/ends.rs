@@ -13,9 +13,10 @@ use stream_operators::source::{SplitFacts, StripeFacts};
 
 use crate::shape::{Input, InputKind, Row, Shape, Stamping};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct World(Arc<Mutex<State>>);
 
+#[derive(Default)]
 struct State {
     /// By input and split, how many rows have arrived. One more than it has is its end.
     arrived: Vec<Vec<usize>>,

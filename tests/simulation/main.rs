@@ -4,7 +4,9 @@
 
 mod ends;
 mod job;
+mod log_folder;
 mod model;
+mod rotations;
 mod shape;
 
 use std::ops::Range;
@@ -40,9 +42,7 @@ fn for_each_seed(seeds: Range<u64>, check: fn(u64) -> Result<(), String>) {
                 catch_unwind(AssertUnwindSafe(|| check(seed))).unwrap_or(Err("it panicked".to_owned()))
             {
                 next.store(seeds.end, Relaxed);
-                let Shape { inputs, stages, .. } = Shape::new(&mut Rng::with_seed(seed));
-                let inputs: Vec<_> = inputs.iter().map(|input| (input.kind, input.stamping)).collect();
-                panic!("SEEDS={seed} fails: {problem}\n{inputs:?}\n{stages:?}");
+                panic!("SEEDS={seed} fails: {problem}");
             }
         }
     };
@@ -110,7 +110,13 @@ fn simulate(seed: u64) -> Result<Vec<Vec<Row>>, String> {
 
 #[test]
 fn simulated_jobs_give_the_models_rows() {
-    for_each_seed(seeds(0..300), |seed| simulate(seed).map(drop));
+    for_each_seed(seeds(0..300), |seed| {
+        simulate(seed).map(drop).map_err(|problem| {
+            let Shape { inputs, stages, .. } = Shape::new(&mut Rng::with_seed(seed));
+            let inputs: Vec<_> = inputs.iter().map(|input| (input.kind, input.stamping)).collect();
+            format!("{problem}\n{inputs:?}\n{stages:?}")
+        })
+    });
 }
 
 #[test]

@@ -68,8 +68,14 @@ impl<F> FileSource<F> {
     ///     source(text_files("app.log").follow().from_end()) |> for_each(move |line| sender.send(line).unwrap())
     /// };
     /// let running = job.spawn()?;
-    /// writeln!(log, "new")?;
-    /// assert_eq!(lines.recv()?, "new");
+    /// let first = loop {
+    ///     // What is written before the job has opened the log is old too.
+    ///     writeln!(log, "new")?;
+    ///     if let Ok(line) = lines.recv_timeout(std::time::Duration::from_millis(100)) {
+    ///         break line;
+    ///     }
+    /// };
+    /// assert_eq!(first, "new");
     /// running.stop()?;
     /// # Ok::<(), BoxError>(())
     /// ```

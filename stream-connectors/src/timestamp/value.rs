@@ -22,8 +22,8 @@ pub(crate) const SERDE_NAME: &str = "stream_dsl::Timestamp";
 /// A file source refuses a number that is more likely something else, such as `20240301` or epoch seconds. Its
 /// [`time_format`](crate::FileSource::time_format) reads those and any other spelling.
 ///
-/// A length of time can be added and subtracted. An `i64` counts as an event time, such as a watermark: it can be
-/// compared, and the difference of two times is a [`Millis`](stream_operators::Millis). Arithmetic saturates.
+/// A length of time can be added and subtracted. An `i64` counts as an event time, such as a watermark: a time
+/// can be compared with it, and the difference of two times is a [`Millis`](stream_operators::Millis). Arithmetic saturates.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;

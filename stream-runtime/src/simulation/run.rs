@@ -156,7 +156,7 @@ impl Simulation {
             }
             match stepper.next_due() {
                 _ if waits_in_vain == 0 => {}
-                Some(due) if waits_in_vain < 300 => self.pass(stepper, Millis::new(due - self.clock.now())),
+                Some(due) if waits_in_vain < 1000 => self.pass(stepper, Millis::new(due - self.clock.now())),
                 _ => break,
             }
         }

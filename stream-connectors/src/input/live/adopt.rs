@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use stream_operators::log::tell;
 
 use super::candidate::Candidate;
-use super::copies::is_copy_of;
+use super::copies::{is_copy_of, originals_of};
 use super::log::Log;
-use super::names::{age_order, is_of_archive, without_compression};
+use super::names::{age_order, is_of_archive};
 use super::probe::{Stat, open, probe};
 use super::survey::Survey;
 use super::tracked::Tracked;
@@ -42,7 +42,7 @@ impl Survey<'_> {
         unknown.sort_by_key(|&at| {
             (is_of_archive(&self.sight.candidates[at].path), self.sight.candidates[at].older_of.is_some())
         });
-        let mut newcomers = Newcomers::new();
+        let (mut newcomers, mut originals) = (Newcomers::new(), self.possible_originals(&unknown));
         for at in unknown {
             let candidate = self.sight.candidates[at].clone();
             let (stat, Some((path, key))) = (candidate.stat, self.log_for(&candidate, &newcomers)) else { continue };
@@ -68,9 +68,14 @@ impl Survey<'_> {
                 continue;
             }
             let Some(seen) = self.describe(&candidate, &key) else { continue };
-            match self.is_copy(&seen, &candidate, &key, &newcomers) {
+            let mut known = self.places_of_original(&candidate).filter_map(|place| originals.get(&place)?.as_ref());
+            let is_copy = known.try_fold(false, |found, original| Ok(found || is_copy_of(original, &seen)?));
+            match self.doubts.note(&candidate.path, is_copy) {
                 Some(true) => _ = intake.copies.insert(stat, false),
-                Some(false) => newcomers.entry(key).or_insert_with(|| (path, Vec::new())).1.push(Tracked::new(seen)),
+                Some(false) => {
+                    originals.entry(candidate.path).and_modify(|original| *original = Some(seen.clone()));
+                    newcomers.entry(key).or_insert_with(|| (path, Vec::new())).1.push(Tracked::new(seen));
+                }
                 None => {}
             }
         }
@@ -112,27 +117,20 @@ impl Survey<'_> {
         (is_passed_over || !is_unfinished).then_some(Sighting { is_passed_over, ..seen })
     }
 
-    /// `None` if that cannot be told just now.
-    fn is_copy(&mut self, seen: &Sighting, candidate: &Candidate, key: &Path, newcomers: &Newcomers) -> Option<bool> {
-        let own_key = candidate.listed_as.as_ref().map_or(key, |(_, own)| own);
-        let other_forms = match is_of_archive(own_key) {
-            true => vec![without_compression(own_key)],
-            false => ["gz", "zst"].map(|end| own_key.with_added_extension(end)).into(),
-        };
-        // A file that has a log's own name is the next one, whatever it starts with.
-        for key in other_forms.iter().map(PathBuf::as_path).chain(candidate.older_of.as_deref()) {
-            let known = self.logs.get(key).into_iter().flat_map(|log| &log.files);
-            for original in known.chain(newcomers.get(key).into_iter().flat_map(|(_, files)| files)) {
-                // Only the file that is being written is copied. An older one is renamed or compressed.
-                let is_written = self.sight.named.get(key) == Some(&original.seen.id);
-                if (is_written || original.seen.is_packed || seen.is_packed)
-                    && self.doubts.note(seen.path(), is_copy_of(original, seen))?
-                {
-                    return Some(true);
-                }
-            }
+    fn places_of_original(&self, candidate: &Candidate) -> impl Iterator<Item = PathBuf> + use<> {
+        let written = candidate.older_of.as_ref().and_then(|log| self.sight.find(*self.sight.named.get(log)?));
+        originals_of(&candidate.path).into_iter().chain(written.map(|at| self.sight.candidates[at].path.clone()))
+    }
+
+    /// By their paths, the known files that these candidates may be copies of.
+    fn possible_originals(&self, unknown: &[usize]) -> HashMap<PathBuf, Option<Sighting>> {
+        let places = unknown.iter().flat_map(|&at| self.places_of_original(&self.sight.candidates[at]));
+        let mut originals: HashMap<_, _> = places.map(|place| (place, None)).collect();
+        let files = self.logs.values().flat_map(|log| &log.files).filter(|_| !unknown.is_empty());
+        for file in files.filter(|file| file.missing_since.is_none() && !file.seen.is_gone) {
+            originals.get_mut(file.seen.path()).into_iter().for_each(|original| *original = Some(file.seen.clone()));
         }
-        Some(false)
+        originals
     }
 
     pub fn adopt(&mut self, newcomers: Newcomers, intake: &mut Intake) {

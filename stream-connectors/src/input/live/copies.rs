@@ -3,12 +3,11 @@
 //! Equal content alone does not show that: two sensors may report the same. The names must be related too.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::candidate::Candidate;
-use super::names::{family_of, is_of_archive, without_compression};
+use super::names::{family_of, is_of_archive, logs_of, without_compression};
 use super::probe::{heads_agree, open, unpacked_print};
-use super::tracked::Tracked;
 use crate::input::sighting::Sighting;
 
 /// A copy that lacks the last lines was made before they were written, give or take so many nanoseconds.
@@ -37,6 +36,7 @@ pub(super) fn may_have_become(missing: &Sighting, log: &Path, candidate: &Candid
         || (is_start && old.file_name() == new.file_name())
         || (is_recompressed && old.parent() == new.parent())
         || candidate.older_of.as_deref() == Some(log)
+        || logs_of(new).iter().any(|log| log == old)
 }
 
 /// Compares the content, and notes in `copy` what that shows of it.
@@ -67,22 +67,27 @@ pub(super) fn compare(missing: &Sighting, copy: &mut Sighting) -> io::Result<Opt
     Ok(if is_whole { Some(Likeness::Whole) } else { is_start.then_some(Likeness::Start) })
 }
 
+/// Where the file could be that this one is a copy of, by rotation or compression.
+pub(super) fn originals_of(path: &Path) -> Vec<PathBuf> {
+    let packed = ["gz", "zst"].map(|end| path.with_added_extension(end));
+    logs_of(path).into_iter().chain(packed.into_iter().filter(|_| !is_of_archive(path))).collect()
+}
+
 /// Whether `copy` is being made, or was made, from a file that is still there.
-pub(super) fn is_copy_of(original: &Tracked, copy: &Sighting) -> io::Result<bool> {
-    let seen = &original.seen;
+pub(super) fn is_copy_of(original: &Sighting, copy: &Sighting) -> io::Result<bool> {
+    if !heads_agree(original, copy) {
+        return Ok(false);
+    }
+    if original.is_packed || copy.is_packed {
+        return Ok(is_other_form(original.path(), copy.path()));
+    }
     // A file that was last written before this one began is an earlier log that starts the same.
-    let began = seen.id.created().map_or(0, |created| created.min(seen.modified));
-    if original.missing_since.is_some() || !heads_agree(seen, copy) {
+    if original.id.created().is_some_and(|created| copy.modified < created.min(original.modified)) {
         return Ok(false);
     }
-    if seen.is_packed || copy.is_packed {
-        return Ok(is_other_form(seen.path(), copy.path()));
-    }
-    if copy.modified < began {
-        return Ok(false);
-    }
-    match original.with_file(|file| Ok((copy.stored.is_in(file)?, seen.stored.is_in(file)?)))? {
-        (false, false) => Err(io::ErrorKind::UnexpectedEof.into()),
-        (is_copy, _) => Ok(is_copy),
+    let file = open(original.path(), original.id)?;
+    match copy.stored.is_in(&file)? {
+        false if !original.stored.is_in(&file)? => Err(io::ErrorKind::UnexpectedEof.into()),
+        is_copy => Ok(is_copy),
     }
 }

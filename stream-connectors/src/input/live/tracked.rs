@@ -130,7 +130,7 @@ impl Tracked {
         (self.held, self.has_news) = (None, true);
     }
 
-    pub fn with_file<T>(&self, look: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
+    fn with_file<T>(&self, look: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
         match &self.held {
             Some(file) => look(file),
             None => look(&open(self.seen.path(), self.seen.id)?),
