@@ -100,7 +100,8 @@ impl Log {
                 self.rows.push(Row { key: key.into(), time, value: 1 });
                 writeln!(text, "{}", serde_json::to_string(&self.rows.last()).unwrap()).unwrap();
             }
-            let cut = if cuts_lines { random.usize(..text.len()) } else { 0 };
+            // Half of a first line could as well be the start of the next file.
+            let cut = if cuts_lines && !all.is_empty() { random.usize(..text.len()) } else { 0 };
             self.steps.extend([&text[..cut], &text[cut..]].map(|part| Step::Append(path.to_owned(), part.to_vec())));
             all.extend(text);
         }

@@ -67,7 +67,10 @@ fn simulate(seed: u64) -> Result<(), String> {
             Ending::Failed(JobError::Cluster { .. }) if matches!(fault, Fault::LostPeer(_)) => {}
             Ending::Failed(JobError::Checkpoint { .. }) if matches!(fault, Fault::FailingWrites) => {}
             Ending::Failed(error) => return Err(format!("{way:?}: {error} {:?}", folder.keep())),
-            Ending::Stuck => return Err(format!("{way:?}: it is stuck")),
+            Ending::Stuck => {
+                let lacking = logs.borrow().iter().flat_map(|log| log.rows.clone()).find(|row| !is_committed(&[*row]));
+                return Err(format!("{way:?}: it is stuck, and lacks {lacking:?} {:?}", folder.keep()));
+            }
         }
         (0..random.u8(..40)).for_each(|_| _ = step(&mut random));
     }

@@ -10,9 +10,6 @@ use super::names::{family_of, is_of_archive, logs_of, without_compression};
 use super::probe::{heads_agree, open, unpacked_print};
 use crate::input::sighting::Sighting;
 
-/// A copy that lacks the last lines was made before they were written, give or take so many nanoseconds.
-const COPYING_TIME: u64 = 1_000_000_000;
-
 /// How a file relates to one that is no longer where it was. The better comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Likeness {
@@ -36,7 +33,7 @@ pub(super) fn may_have_become(missing: &Sighting, log: &Path, candidate: &Candid
         || (is_start && old.file_name() == new.file_name())
         || (is_recompressed && old.parent() == new.parent())
         || candidate.older_of.as_deref() == Some(log)
-        || logs_of(new).iter().any(|log| log == old)
+        || logs_of(new).iter().any(|log| log.file_name() == old.file_name())
 }
 
 /// Compares the content, and notes in `copy` what that shows of it.
@@ -60,10 +57,9 @@ pub(super) fn compare(missing: &Sighting, copy: &mut Sighting) -> io::Result<Opt
     } else {
         content.is_in(&file)?
     };
-    // What takes a file's own name and is shorter is the next file, which may well have the same header.
-    let is_start = copy.size() < content.length
-        && copy.path != missing.path
-        && (copy.is_packed || copy.modified <= missing.modified.saturating_add(COPYING_TIME));
+    // A copy that lacks the last lines was made before they were written. A later file may just have the same header.
+    let is_earlier = copy.modified <= missing.modified || is_other_form(missing.path(), copy.path());
+    let is_start = is_earlier && copy.size() < content.length && copy.path != missing.path;
     Ok(if is_whole { Some(Likeness::Whole) } else { is_start.then_some(Likeness::Start) })
 }
 

@@ -97,7 +97,8 @@ impl Log {
 
     /// Keeps files open while they are written, as far as there is `room`.
     pub fn hold_files(&mut self, holds_silent_ones: bool, mut room: Option<&mut usize>, now: i64) {
-        for file in &mut self.files {
+        // The reader may have a file open that went before the lookout could.
+        for file in self.files.iter_mut().filter(|file| file.missing_since.is_none() || file.held.is_some()) {
             let seen = &file.seen;
             let may_grow = !(seen.is_complete || seen.is_packed || seen.is_passed_over);
             if !may_grow || !(holds_silent_ones || file.is_busy(now)) {

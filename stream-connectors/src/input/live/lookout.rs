@@ -76,7 +76,7 @@ impl<M: Default> Lookout<M> {
                 _ => break,
             }
         }
-        Ok(self.news(0, true))
+        Ok(self.news(0))
     }
 
     fn survey(&mut self, now: i64, is_start: bool) -> Result<Doubts, BoxError> {
@@ -128,10 +128,10 @@ impl<M: Default> Lookout<M> {
         self.logs.values_mut().filter(|log| takes_all || log.is_busy(now)).all(|log| log.sweep(watching, now))
     }
 
-    fn news(&mut self, now: i64, is_start: bool) -> Vec<FileSplit<M>> {
+    fn news(&mut self, now: i64) -> Vec<FileSplit<M>> {
         let (watching, holds_all) = (self.watching, self.logs.len() <= MOST_HELD / 2);
         let held = self.logs.values().flat_map(|log| &log.files).filter(|file| file.held.is_some()).count();
-        let (mut room, mut news) = (if is_start { 0 } else { MOST_HELD.saturating_sub(held) }, Vec::new());
+        let (mut room, mut news) = (MOST_HELD.saturating_sub(held), Vec::new());
         self.logs.retain(|_, log| {
             log.is_named = log.current.is_none() && self.paths.contains(&log.path);
             log.keep_up(watching, now);
@@ -161,7 +161,7 @@ impl<M: Default> Tracker<FileSplit<M>> for Lookout<M> {
                 None => self.failing_since = None,
             }
         }
-        let splits = self.news(now, false);
+        let splits = self.news(now);
         let busy = self.logs.values().filter(|log| log.is_busy(now)).count();
         let soonest = if busy > 0 { self.sweep_period(busy) } else { WATCH_PERIOD };
         let next_look_in = soonest.min(self.next_sweep.min(self.next_survey) - now);

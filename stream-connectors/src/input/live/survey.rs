@@ -100,6 +100,7 @@ impl Survey<'_> {
             for (index, file) in log.files.iter_mut().enumerate() {
                 let at = self.sight.find(file.seen.id).filter(|&at| !self.taken[at]);
                 let candidate = at.map(|at| &self.sight.candidates[at]);
+                let earlier_path = candidate.filter(|it| it.path != file.seen.path()).map(|_| file.seen.path.clone());
                 if let Some(candidate) = candidate {
                     file.move_to(&candidate.path, now);
                     file.is_in_sight = candidate.is_in_sight(self.watching.follows);
@@ -110,7 +111,11 @@ impl Survey<'_> {
                 });
                 self.doubts.is_unsettled |= found == Some(Found::Unsettled);
                 match at {
-                    _ if found == Some(Found::Rewritten) => file.lose_id(),
+                    _ if found == Some(Found::Rewritten) => {
+                        // It may be another file that was given the inode.
+                        earlier_path.into_iter().for_each(|path| file.seen.path = path);
+                        file.lose_id();
+                    }
                     Some(at) => {
                         self.taken[at] = true;
                         continue;
