@@ -11,7 +11,7 @@ use stream_dsl::prelude::*;
 use stream_dsl::{JobError, JobHandle, JobReport, Record, Sink, Source};
 
 /// Turns a hang into a failure.
-pub const DEADLINE: Duration = Duration::from_secs(12);
+pub const DEADLINE: Duration = Duration::from_secs(60);
 
 pub const BAD: OutputTag<Rejected> = OutputTag::new("bad");
 

@@ -64,6 +64,10 @@ pub struct Running {
 }
 
 impl Running {
+    pub fn has_ended(&mut self) -> bool {
+        self.process.try_wait().unwrap().is_some()
+    }
+
     /// Gives the lines that it printed, once it has ended well.
     pub fn finish(mut self) -> Vec<String> {
         let mut lines = Vec::new();

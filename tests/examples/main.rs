@@ -1,10 +1,14 @@
 //! Every example runs as a program, and gives the same at parallelism 1 and 4.
 
+#[cfg(unix)]
+mod access_log;
 #[cfg(feature = "ui")]
 mod dashboard;
 mod example;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(unix)]
+mod tools;
 
 use std::collections::BTreeMap;
 use std::fs;

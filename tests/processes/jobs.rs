@@ -45,6 +45,9 @@ fn written_to<T: Record>(parts: PartFiles, stream: DataStream<T>) -> Job {
 
 pub fn named(job: &str) -> Job {
     match job {
+        "follow" => stream_job! { source(text_files("logs/app.log").follow()) |> write_text("out.txt") },
+        // Lines that logrotate drops between its copy and its truncation may have been seen.
+        "follow with gaps" => stream_job! { source(text_files("logs").follow().allow_gaps()) |> write_text("out.txt") },
         "numbers" => stream_job! { numbers(job) |> write_text("out.txt") },
         "sum" => written_to(
             part_files("parts").keep_open().roll_at_size(20_000),

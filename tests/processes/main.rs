@@ -11,9 +11,14 @@ mod jobs;
 #[cfg(unix)]
 mod kills;
 #[cfg(unix)]
+mod logrotate;
+#[cfg(unix)]
 mod ports;
 #[cfg(unix)]
 mod signals;
+#[cfg(unix)]
+#[path = "../examples/tools.rs"]
+mod tools;
 
 use std::process::ExitCode;
 
@@ -22,7 +27,7 @@ fn main() -> ExitCode {
     if let Ok(name) = std::env::var(jobs::JOB) {
         return jobs::named(&name).main();
     }
-    let trials = kills::trials().chain(signals::trials()).collect();
+    let trials = kills::trials().chain(signals::trials()).chain(logrotate::trials()).collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }
 

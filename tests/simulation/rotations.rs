@@ -66,10 +66,10 @@ fn simulate(seed: u64) -> Result<(), String> {
             Ending::Outcome(_) | Ending::Crashed => {}
             Ending::Failed(JobError::Cluster { .. }) if matches!(fault, Fault::LostPeer(_)) => {}
             Ending::Failed(JobError::Checkpoint { .. }) if matches!(fault, Fault::FailingWrites) => {}
-            Ending::Failed(error) => return Err(format!("{way:?}: {error} {:?}", folder.keep())),
+            Ending::Failed(error) => return Err(format!("{way:?}: {error}")),
             Ending::Stuck => {
                 let lacking = logs.borrow().iter().flat_map(|log| log.rows.clone()).find(|row| !is_committed(&[*row]));
-                return Err(format!("{way:?}: it is stuck, and lacks {lacking:?} {:?}", folder.keep()));
+                return Err(format!("{way:?}: it is stuck, and lacks {lacking:?}"));
             }
         }
         (0..random.u8(..40)).for_each(|_| _ = step(&mut random));

@@ -17,9 +17,6 @@ use super::ranges::Range;
 use super::records::{Input, InputKind, Parse, Records, line_end_of};
 use super::waiting::read_on_thread;
 
-/// So much of a compressed file may be read twice.
-pub(super) const CHEAP_TO_UNPACK: u64 = 64 * 1024;
-
 pub struct FixedReader<F: Parse> {
     format: F,
     options: Options,
@@ -149,7 +146,7 @@ impl<F: Parse> SplitReader for FixedReader<F> {
     }
 
     fn can_reopen(&self) -> bool {
-        let is_cheap = |records: &Records<F>| !self.is_packed || records.lines.bytes_taken() < CHEAP_TO_UNPACK;
+        let is_cheap = |records: &Records<F>| records.lines.is_cheap_to_reopen(!self.is_packed);
         !self.is_pipe && self.records.as_ref().is_none_or(is_cheap)
     }
 

@@ -107,6 +107,8 @@ pub(super) struct Lines {
     to_skip: u64,
     /// The checksum of as many of the last of those as `progress` counts.
     skipped: crc32fast::Hasher,
+    /// How much had become records when it was made. `None` after its first range.
+    began_at: Option<u64>,
     /// Whether more is at hand, or else the last read had to wait.
     is_flowing: bool,
     input_ended: bool,
@@ -132,6 +134,7 @@ impl Lines {
             input,
             to_skip,
             skipped: crc32fast::Hasher::new(),
+            began_at: Some(progress.bytes),
             is_flowing: true,
             input_ended: false,
             limit,
@@ -152,7 +155,7 @@ impl Lines {
         let progress = self.progress().carried_over();
         let (mut checked, buffer) = (std::mem::take(&mut self.checked), std::mem::take(&mut self.buffer));
         checked.clear();
-        *self = Self { checked, buffer, ..Self::new(input, 0, progress, self.limit) };
+        *self = Self { checked, buffer, began_at: None, ..Self::new(input, 0, progress, self.limit) };
     }
 
     pub fn limit(&self) -> usize {
@@ -216,6 +219,14 @@ impl Lines {
     /// Whether a line is ready that was not when the last read had to wait.
     pub fn has_line_without_more(&self) -> bool {
         self.progress.line_end.is_none() && memchr(b'\r', &self.buffer[self.searched..self.filled]).is_some()
+    }
+
+    /// Whether to drop it and make it anew would cost little, and not start the same work over for ever.
+    pub fn is_cheap_to_reopen(&self, can_seek: bool) -> bool {
+        /// So much of a compressed file may be read twice.
+        const CHEAP_TO_UNPACK: u64 = 64 * 1024;
+        let has_advanced = self.began_at.is_none_or(|began_at| self.bytes_taken() > began_at);
+        has_advanced && (can_seek || self.bytes_taken() < CHEAP_TO_UNPACK)
     }
 
     pub fn is_skipping(&self) -> bool {

@@ -138,7 +138,7 @@ impl<F: Parse> Records<F> {
     pub fn poll(&mut self, out: &mut SourceOutput<F::Record>, keeps_rejects: bool) -> Result<ReadStatus, BoxError> {
         let limit = self.lines.limit();
         let mut has_read = false;
-        while out.room() > 0 {
+        while out.room() > 0 || self.lines.is_drained() {
             let Some(frame) = self.lines.next(|line| self.format.ends_record(line)) else {
                 if self.lines.input_ended() {
                     self.format.finish().map_err(|reason| cannot_read(&self.input.name, reason))?;

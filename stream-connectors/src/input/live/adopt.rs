@@ -43,6 +43,8 @@ impl Survey<'_> {
             (is_of_archive(&self.sight.candidates[at].path), self.sight.candidates[at].older_of.is_some())
         });
         let (mut newcomers, mut originals) = (Newcomers::new(), self.possible_originals(&unknown));
+        // The paths of new files that have to wait, and with them their copies.
+        let mut waiting = HashSet::new();
         for at in unknown {
             let candidate = self.sight.candidates[at].clone();
             let (stat, Some((path, key))) = (candidate.stat, self.log_for(&candidate, &newcomers)) else { continue };
@@ -53,6 +55,11 @@ impl Survey<'_> {
                 continue;
             }
             if self.is_too_fresh(stat, fresh.get(&stat.id)) {
+                intake.fresh.insert(stat.id, stat);
+                waiting.insert(candidate.path);
+                continue;
+            }
+            if self.places_of_original(&candidate).any(|place| waiting.contains(&place)) {
                 intake.fresh.insert(stat.id, stat);
                 continue;
             }
@@ -67,7 +74,10 @@ impl Survey<'_> {
                 intake.copies.insert(stat, is_told || tells);
                 continue;
             }
-            let Some(seen) = self.describe(&candidate, &key) else { continue };
+            let Some(seen) = self.describe(&candidate, &key) else {
+                waiting.extend(Some(candidate.path).filter(|path| !is_of_archive(path)));
+                continue;
+            };
             let mut known = self.places_of_original(&candidate).filter_map(|place| originals.get(&place)?.as_ref());
             let is_copy = known.try_fold(false, |found, original| Ok(found || is_copy_of(original, &seen)?));
             match self.doubts.note(&candidate.path, is_copy) {

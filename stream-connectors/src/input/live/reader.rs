@@ -11,7 +11,6 @@ use stream_operators::{BoxError, ReadStatus, SourceOutput, SplitReader};
 
 use super::opened::{CHANGED, OpenFile};
 use crate::input::errors::{OtherText, Unreadable, cannot_read};
-use crate::input::fixed_reader::CHEAP_TO_UNPACK;
 use crate::input::options::Options;
 use crate::input::position::FilePosition;
 use crate::input::records::{Parse, Records};
@@ -78,7 +77,12 @@ impl<F: Parse> Opened<F> {
                 Err(error) => return Err(Unreadable { name: file.seen.path().display().to_string(), error }.into()),
             },
         };
-        let status = crate::timestamp::reading_file(&options.times, || records.poll(out, options.rejects.is_some()));
+        let status =
+            crate::timestamp::reading_file(&options.times, || match records.poll(out, options.rejects.is_some())? {
+                // A checkpoint that has the last line should know that it was the last, as the file may then be deleted.
+                ReadStatus::More if records.lines.is_drained() => records.poll(out, options.rejects.is_some()),
+                status => Ok(status),
+            });
         let is_drained = matches!(status, Ok(ReadStatus::Pending | ReadStatus::Ended)) && records.lines.is_drained();
         let taken = file.start + records.lines.bytes_taken();
         file.read = file.read.max(match *text_start {
@@ -283,9 +287,7 @@ impl<F: Parse> SplitReader for LiveReader<F> {
     }
 
     fn can_reopen(&self) -> bool {
-        let is_cheap = |(records, start): &(Records<F>, Option<u64>)| {
-            start.is_some() || records.lines.bytes_taken() < CHEAP_TO_UNPACK
-        };
+        let is_cheap = |(records, start): &(Records<F>, Option<u64>)| records.lines.is_cheap_to_reopen(start.is_some());
         self.open.values().all(|opened| !opened.seen.is_held && opened.records.as_ref().is_none_or(is_cheap))
     }
 }
