@@ -107,7 +107,8 @@ impl Log {
                 && file.missing_since.is_none()
                 && let Some(room) = room.as_deref_mut().filter(|room| **room > 0)
             {
-                file.held = open(seen.path(), seen.id).ok();
+                let Ok(open) = open(seen.path(), seen.id) else { continue };
+                file.held = Some(open);
                 *room -= 1;
             }
             file.has_news |= std::mem::replace(&mut file.seen.is_held, file.held.is_some()) != file.held.is_some();
