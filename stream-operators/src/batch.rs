@@ -245,7 +245,7 @@ impl RecordType {
         Self {
             name: type_name::<T>(),
             id: TypeId::of::<T>(),
-            decode: |decoder| Ok(Batch::<T> { records: decoder.read()?, times: decoder.read()? }.erase()),
+            decode: |decoder| Ok(Batch::<T> { records: decoder.read_at_any_depth()?, times: decoder.read()? }.erase()),
         }
     }
 }

@@ -4,9 +4,13 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Error, IntoDeserializer
 use serde::forward_to_deserialize_any;
 
 use super::annotated::ANNOTATED;
+use super::encode::MOST_LEVELS;
 use super::{CodecError, tag};
 
 type Read<T> = Result<T, CodecError>;
+
+/// Each level of saved state may have become optional since, and the engine puts a few of its own around it.
+const MOST_LEVELS_READ: usize = 2 * MOST_LEVELS + 32;
 
 /// Decodes one value.
 pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
@@ -18,18 +22,28 @@ pub struct Decoder<'de> {
     bytes: &'de [u8],
     last_name: &'de str,
     ignored_fields: BTreeSet<String>,
+    /// How many more levels may be opened. Each takes stack.
+    levels_left: usize,
 }
 
 impl<'de> Decoder<'de> {
     /// Starts at the first value.
     pub fn new(bytes: &'de [u8]) -> Self {
-        Self { bytes, last_name: "", ignored_fields: BTreeSet::new() }
+        Self { bytes, last_name: "", ignored_fields: BTreeSet::new(), levels_left: MOST_LEVELS_READ }
     }
 
     /// Reads the next value.
     #[inline]
     pub fn read<T: DeserializeOwned>(&mut self) -> Read<T> {
         T::deserialize(self)
+    }
+
+    /// Reads records, which are written at any depth.
+    pub(crate) fn read_at_any_depth<T: DeserializeOwned>(&mut self) -> Read<T> {
+        let levels_left = std::mem::replace(&mut self.levels_left, usize::MAX);
+        let value = self.read();
+        self.levels_left = levels_left;
+        value
     }
 
     /// Reads the next value and stays before it.
@@ -101,8 +115,17 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline]
-    fn close<T>(&mut self, value: Read<T>) -> Read<T> {
-        match value {
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Read<T>) -> Read<T> {
+        self.levels_left = self.levels_left.checked_sub(1).ok_or_else(too_deep)?;
+        let value = read(self);
+        self.levels_left += 1;
+        value
+    }
+
+    /// Reads the inside of a list or a map, and its end.
+    #[inline]
+    fn enclosed<T>(&mut self, read: impl FnOnce(&mut Self) -> Read<T>) -> Read<T> {
+        match self.nested(read) {
             Ok(_) if !self.skip(tag::END) => Err(CodecError::custom("there are more elements than the type holds")),
             value => value,
         }
@@ -121,17 +144,11 @@ impl<'de> Decoder<'de> {
             tag::TRUE => visitor.visit_bool(true),
             tag::UNIT => visitor.visit_unit(),
             tag::NONE => visitor.visit_none(),
-            tag::SOME => visitor.visit_some(self),
+            tag::SOME => self.nested(|inside| visitor.visit_some(inside)),
             tag::STRING => visitor.visit_borrowed_str(self.string()?),
             tag::BYTES => visitor.visit_borrowed_bytes(self.sized()?),
-            tag::LIST => {
-                let list = visitor.visit_seq(&mut *self);
-                self.close(list)
-            }
-            tag::MAP => {
-                let map = visitor.visit_map(&mut *self);
-                self.close(map)
-            }
+            tag::LIST => self.enclosed(|inside| visitor.visit_seq(inside)),
+            tag::MAP => self.enclosed(|inside| visitor.visit_map(inside)),
             tag::U32 | tag::U64 => Err(cut_short()),
             unknown => Err(CodecError::custom(format_args!("no value starts with the byte {unknown:#04x}"))),
         }
@@ -141,6 +158,11 @@ impl<'de> Decoder<'de> {
     fn next_before_end<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Read<Option<S::Value>> {
         if self.bytes.first() == Some(&tag::END) { Ok(None) } else { seed.deserialize(self).map(Some) }
     }
+}
+
+#[cold]
+fn too_deep() -> CodecError {
+    CodecError::custom("the data is nested deeper than any that is saved, so it is damaged or of another type")
 }
 
 #[cold]
@@ -169,8 +191,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         if !self.skip(tag::LIST) {
             return self.deserialize_any(visitor);
         }
-        let tuple = visitor.visit_seq(&mut *self);
-        self.close(tuple)
+        self.enclosed(|inside| visitor.visit_seq(inside))
     }
 
     #[inline]
@@ -180,7 +201,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         }
         // Without the tag, this is a field that has become optional since it was saved.
         self.skip(tag::SOME);
-        visitor.visit_some(self)
+        self.nested(|inside| visitor.visit_some(inside))
     }
 
     #[inline]
@@ -195,8 +216,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         if self.skip(tag::STRING) {
             visitor.visit_enum(self.string()?.into_deserializer())
         } else if self.skip(tag::MAP) {
-            let variant = visitor.visit_enum(&mut *self);
-            self.close(variant)
+            self.enclosed(|inside| visitor.visit_enum(inside))
         } else {
             self.deserialize_any(visitor)
         }
