@@ -53,7 +53,7 @@ fn undouble_quotes(text: &str) -> String {
     text.replace("\"\"", "\"")
 }
 
-fn is_padding(byte: u8) -> bool {
+pub(super) fn is_padding(byte: u8) -> bool {
     byte == b' ' || byte == b'\t'
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::header::Header;
+use super::long_row::InCell;
 
 /// How far down a file its header may stand.
 pub(super) const MOST_LINES_ABOVE: usize = 100;
@@ -24,4 +25,7 @@ pub struct TableLayout {
     /// The rows that have been passed over, for as long as a header may still turn up below them.
     #[serde(default)]
     pub(super) rows_above: Vec<String>,
+    /// How far the last row that could not be read has got, if its quotes count.
+    #[serde(default)]
+    pub(super) unreadable_row: Option<InCell>,
 }

@@ -11,6 +11,7 @@ mod formula;
 mod header;
 mod header_search;
 mod layout;
+mod long_row;
 mod near_miss;
 mod no_value;
 mod numbers;

@@ -9,6 +9,7 @@ use super::cells::{Cell, scan};
 use super::faults::fatal_if_several_lines;
 use super::header::Header;
 use super::layout::{MOST_LINES_ABOVE, TableLayout};
+use super::long_row::{InCell, QUOTE_IS_OPEN};
 use super::near_miss::check_spelling;
 use super::read_cell::{CellValue, Style};
 use super::shape::Shape;
@@ -94,15 +95,22 @@ impl<T: Record> Parse for Csv<T> {
     fn skip_unreadable(&mut self, start: &[u8]) -> Result<(), &'static str> {
         let reader = &mut self.reader;
         reader.in_quotes = false;
+        let has_quotes = reader.has_quoting() && reader.layout.lines_to_skip == 0;
+        reader.layout.unreadable_row = has_quotes.then(|| InCell::Start.after(start, reader.delimiters()));
         if reader.layout.lines_to_skip > 0 {
             reader.layout.lines_to_skip -= 1;
-        } else if reader.ends_in_quotes(start, false) {
-            return Err("a quote is still open, so the next row cannot be found (if quotes are plain text in this \
-                        file, add `.quoting(false)`)");
+        } else if reader.layout.unreadable_row == Some(InCell::Quoted) {
+            return Err(QUOTE_IS_OPEN);
         } else if reader.layout.header.is_none() && matches!(reader.shape, Shape::AnyNames) {
             return Err("the header cannot be read");
         }
         Ok(())
+    }
+
+    fn skip_rest(&mut self, rest: &[u8], ends_line: bool) -> Result<(), &'static str> {
+        let place = self.reader.layout.unreadable_row.map(|place| place.after(rest, self.reader.delimiters()));
+        self.reader.layout.unreadable_row = place;
+        if ends_line && place == Some(InCell::Quoted) { Err(QUOTE_IS_OPEN) } else { Ok(()) }
     }
 
     #[inline]

@@ -10,6 +10,9 @@ use super::errors::OtherText;
 
 pub(super) const DEFAULT_MAX_RECORD_SIZE: usize = 64 * 1024 * 1024;
 
+/// So many CRs before an LF belong to the line end. They wait in memory to see what follows, so there is a limit.
+const MOST_RETURNS: usize = 64 * 1024;
+
 /// How much of a text has been turned into records.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct TextProgress {
@@ -80,6 +83,12 @@ enum After {
     UnendedLine,
     /// The rest of the line is to be dropped.
     StartOfLongLine,
+}
+
+impl After {
+    fn line_end(byte: u8) -> Self {
+        if byte == b'\r' { Self::CarriageReturn } else { Self::LineEnd }
+    }
 }
 
 /// The text of one record: a line, or several if the format says so.
@@ -172,10 +181,7 @@ impl Lines {
         if self.progress.after != After::LineEnd && !self.finish_line() {
             return None;
         }
-        let line_end = match self.progress.line_end {
-            Some(line_end) => line_end,
-            None => self.learn_line_end()?,
-        };
+        let line_end = self.line_end()?;
         while let Some(distance) = line_end.find(&self.buffer[self.searched..self.filled]) {
             let mut end = self.searched + distance;
             let (next, after) = match self.buffer[end..self.filled] {
@@ -183,8 +189,9 @@ impl Lines {
                 [b'\r'] => (end + 1, After::CarriageReturn),
                 _ => (end + 1, After::LineEnd),
             };
-            while line_end == LineEnd::Feed && end > self.line_start && self.buffer[end - 1] == b'\r' {
-                end -= 1;
+            end -= self.returns_before(end);
+            if end - self.record_start > self.limit {
+                return Some(self.take_too_long(end));
             }
             // A CRLF that two reads have cut in half, inside a record.
             let split_pair =
@@ -198,13 +205,46 @@ impl Lines {
         self.searched = self.filled;
         let length = self.filled - self.record_start;
         // These may be the start of a line end.
-        let returns =
-            self.buffer[self.line_start..self.filled].iter().rev().take(2).take_while(|it| **it == b'\r').count();
+        let returns = self.returns_before(self.filled);
         if length - returns > self.limit {
-            return Some(self.take(self.filled, self.filled, After::StartOfLongLine));
+            return Some(self.take_too_long(self.filled));
         }
         let after = if returns > 0 { After::CarriageReturn } else { After::UnendedLine };
         (self.input_ended && length > 0).then(|| self.take(self.filled - returns, self.filled, after))
+    }
+
+    #[inline]
+    fn returns_before(&self, end: usize) -> usize {
+        self.buffer[self.line_start..end].iter().rev().take(MOST_RETURNS).take_while(|it| **it == b'\r').count()
+    }
+
+    /// Goes only as far as the limit, so that what follows does not depend on how much has been read.
+    #[cold]
+    fn take_too_long(&mut self, end: usize) -> Frame<'_> {
+        let frame = self.take(end, self.record_start + self.limit, After::StartOfLongLine);
+        Frame { flaw: Some(Flaw::TooLong), ..frame }
+    }
+
+    #[inline]
+    pub fn is_in_long_line(&self) -> bool {
+        self.progress.after == After::StartOfLongLine
+    }
+
+    /// Passes over what has been read of a line beyond the limit. Returns that, and whether the line ends there.
+    pub fn more_of_long_line(&mut self) -> Option<(Frame<'_>, bool)> {
+        let start = self.record_start;
+        let end = self.line_end()?.find(&self.buffer[start..self.filled]).map(|distance| start + distance);
+        match end {
+            Some(end) => self.move_to(end + 1, After::line_end(self.buffer[end])),
+            None => self.move_to(self.filled, After::StartOfLongLine),
+        }
+        let (bytes, line) = (&self.buffer[start..end.unwrap_or(self.filled)], self.progress.lines.saturating_sub(1));
+        Some((Frame { bytes, text: None, line, has_several_lines: false, flaw: Some(Flaw::TooLong) }, end.is_some()))
+    }
+
+    #[inline]
+    fn line_end(&mut self) -> Option<LineEnd> {
+        self.progress.line_end.or_else(|| self.learn_line_end())
     }
 
     /// `None` if more should be read first. A line that ends in CR does not wait for input that may never come.
@@ -240,16 +280,15 @@ impl Lines {
 
     /// Passes over what belongs to the last record. Returns whether a new one can start.
     fn finish_line(&mut self) -> bool {
-        while let rest @ [first, ..] = &self.buffer[self.record_start..self.filled] {
-            let after_end = |end| if end == b'\r' { After::CarriageReturn } else { After::LineEnd };
+        if self.is_in_long_line() {
+            self.more_of_long_line();
+        }
+        while let [first, ..] = &self.buffer[self.record_start..self.filled] {
             let (length, after) = match self.progress.after {
                 After::CarriageReturn => (usize::from(*first == b'\n'), After::LineEnd),
-                After::UnendedLine if matches!(first, b'\n' | b'\r') => (1, after_end(*first)),
+                After::UnendedLine if matches!(first, b'\n' | b'\r') => (1, After::line_end(*first)),
                 After::LineEnd | After::UnendedLine => return true,
-                After::StartOfLongLine => match self.progress.line_end.unwrap_or_default().find(rest) {
-                    Some(end) => (end + 1, after_end(rest[end])),
-                    None => (rest.len(), After::StartOfLongLine),
-                },
+                After::StartOfLongLine => return false,
             };
             self.move_to(self.record_start + length, after);
         }
@@ -260,7 +299,7 @@ impl Lines {
     fn take(&mut self, end: usize, next: usize, after: After) -> Frame<'_> {
         let start = self.record_start;
         let continues = self.progress.after == After::UnendedLine;
-        let flaw = if end - start > self.limit { Some(Flaw::TooLong) } else { continues.then_some(Flaw::Continuation) };
+        let flaw = continues.then_some(Flaw::Continuation);
         let line = self.progress.lines - u64::from(continues);
         let has_several_lines = self.inner_lines > 0;
         self.progress.lines = line + 1 + std::mem::take(&mut self.inner_lines);

@@ -69,6 +69,10 @@ impl<F: Parse> Parse for WithOrigin<F> {
         self.format.skip_unreadable(start)
     }
 
+    fn skip_rest(&mut self, rest: &[u8], ends_line: bool) -> Result<(), &'static str> {
+        self.format.skip_rest(rest, ends_line)
+    }
+
     fn finish(&self) -> Result<(), String> {
         self.format.finish()
     }

@@ -52,6 +52,11 @@ pub trait Parse: Clone + Send + Sync + 'static {
         Ok(())
     }
 
+    /// Called after [`skip_unreadable`](Self::skip_unreadable) for each further piece of a line that is too long.
+    fn skip_rest(&mut self, _rest: &[u8], _ends_line: bool) -> Result<(), &'static str> {
+        Ok(())
+    }
+
     /// Called at the end of the input.
     fn finish(&self) -> Result<(), String> {
         Ok(())
@@ -139,6 +144,9 @@ impl<F: Parse> Records<F> {
         let limit = self.lines.limit();
         let mut has_read = false;
         while out.room() > 0 || self.lines.is_drained() {
+            if self.lines.is_in_long_line() {
+                self.skip_rest()?;
+            }
             let Some(frame) = self.lines.next(|line| self.format.ends_record(line)) else {
                 if self.lines.input_ended() {
                     self.format.finish().map_err(|reason| cannot_read(&self.input.name, reason))?;
@@ -178,6 +186,17 @@ impl<F: Parse> Records<F> {
             }
         }
         Ok(ReadStatus::More)
+    }
+
+    #[cold]
+    fn skip_rest(&mut self) -> Result<(), BoxError> {
+        let limit = self.lines.limit();
+        if let Some((rest, ends_line)) = self.lines.more_of_long_line()
+            && let refused @ Err(_) = self.format.skip_rest(rest.bytes, ends_line)
+        {
+            self.input.describe(self.input.too_long(limit, refused), &rest, false)?;
+        }
+        Ok(())
     }
 }
 
