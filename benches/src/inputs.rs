@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
+use tempfile::TempDir;
 use workloads::Order;
 use workloads::nexmark::{STANDARD_RATE, write_events};
 
@@ -49,6 +50,16 @@ pub fn json_lines(bench: &Bench) -> Result<PathBuf> {
     generate(bench, &format!("orders-{}.jsonl", bench.scaled(ORDERS)), |out| {
         orders(bench).try_for_each(|order| Ok(writeln!(out, "{}", serde_json::to_string(&order)?)?))
     })
+}
+
+/// A new folder of files that each have so many lines.
+pub fn small_files(bench: &Bench, files: u64, lines: u64) -> Result<TempDir> {
+    let folder = TempDir::with_prefix_in("files", &bench.scratch)?;
+    for file in 0..files {
+        let text = String::from_iter((0..lines).map(|line| format!("this is line {line} of file {file}\n")));
+        fs::write(folder.path().join(format!("{file}.log")), text)?;
+    }
+    Ok(folder)
 }
 
 pub fn nexmark_events(bench: &Bench) -> Result<PathBuf> {

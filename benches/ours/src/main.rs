@@ -3,6 +3,7 @@
 mod counting;
 mod large_state;
 mod latency;
+mod live;
 mod nexmark;
 
 use anyhow::{Result, bail};
@@ -52,6 +53,8 @@ fn run(task: &Task) -> Result<JobReport> {
         Work::JsonLines(path) => stream_job! {
             source(json_lines::<Order>(path)) |> sink(counting(|order: &Order| order.id))
         },
+        Work::Folder { path, lines, is_watched } => return live::read_folder(task, &path, lines, is_watched),
+        Work::Follow(path) => return live::follow(task, &path),
         Work::SlidingSum(Sliding { records, overlap }) => stream_job! {
             readings(records)
                 |> window(sliding(Millis::seconds(overlap), 1s))

@@ -3,6 +3,7 @@
 mod checkpoints;
 mod delays;
 mod growth;
+mod live;
 mod memory;
 mod nexmark;
 mod readers;
@@ -50,8 +51,10 @@ pub enum Section {
     State,
     /// Two processes beside two threads
     Processes,
-    /// CSV and JSON Lines, beside plain loops
+    /// CSV and JSON Lines, beside plain loops and the last release
     Readers,
+    /// Watched and followed files: 10,000 small ones, 1,000 silent ones, and the delay of a line
+    Live,
     /// Sliding windows that overlap 2 and 100 times
     Windows,
     /// The build after one edit of a 50-stage job, beside Renoir
@@ -69,7 +72,8 @@ impl Section {
             Self::Released => &[Program::Ours, Program::Released],
             Self::Start | Self::Latency => &[Program::Ours, Program::Flink],
             Self::Memory => &[Program::Footprint],
-            Self::Keys | Self::Readers => &[Program::Ours, Program::Peers],
+            Self::Keys => &[Program::Ours, Program::Peers],
+            Self::Readers => &[Program::Ours, Program::Peers, Program::Released],
             _ => &[Program::Ours],
         }
     }
@@ -90,6 +94,7 @@ impl Section {
             Self::State => checkpoints::large_state(bench),
             Self::Processes => throughput::processes(bench),
             Self::Readers => readers::run(bench),
+            Self::Live => live::run(bench),
             Self::Windows => windows::run(bench),
             Self::Rebuild => rebuild::run(bench),
         }

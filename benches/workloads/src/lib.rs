@@ -45,6 +45,14 @@ pub enum Work {
     /// Reading [`Order`]s.
     Csv(PathBuf),
     JsonLines(PathBuf),
+    /// Reads the files in a folder until so many lines have arrived.
+    Folder {
+        path: PathBuf,
+        lines: u64,
+        is_watched: bool,
+    },
+    /// Follows the files at a path and prints their lines, unbuffered, until standard input ends.
+    Follow(PathBuf),
     SlidingSum(Sliding),
     SlidingCount(Sliding),
     /// Fills the state with so many keys, and stops with a checkpoint.
