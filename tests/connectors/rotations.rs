@@ -374,3 +374,62 @@ fn a_job_may_gain_or_lose_follow_between_runs() {
     copy(text_files(&path)).wait().unwrap();
     assert!(sorted(crate::support::read(json_lines::<String>(folder.path("out")))) == lines);
 }
+
+#[test]
+fn a_job_that_dies_before_its_first_checkpoint_has_the_same_start_again() {
+    let folder = Folder::new();
+    let path = folder.file("logs/app.log", "old\n");
+    let files = || text_files(&path).follow().from_end();
+    let job = stream_job! { source(files()) |> try_for_each(|_| Err("it dies".into())) };
+    let running = job.checkpoint_dir(folder.path("saved")).spawn().unwrap();
+    crate::support::eventually(|| folder.path("saved/checkpoint-0").exists());
+    append(&path, "a\n");
+    assert_fails(running.wait(), &["it dies"]);
+
+    rename(&folder, "app.log", "app.log.1");
+    folder.file("logs/app.log", "b\n");
+    let mut job = start(&folder, files());
+    assert_eq!(job.next(2), ["a", "b"]);
+    job.stop();
+}
+
+#[test]
+fn a_log_that_begins_and_is_rotated_while_the_job_is_down_is_read_whole() {
+    let folder = Folder::new();
+    folder.file("logs/a.log", "a\n");
+    // A header alone, with which later files start too.
+    folder.file("logs/a.log.7", "head\n");
+    let start = || start(&folder, text_files(folder.path("logs/*.log")).follow().watch(Millis::new(5)));
+    let mut job = start();
+    assert_eq!(job.next(1), ["a"]);
+    job.stop();
+
+    fs::remove_file(folder.path("logs/a.log.7")).unwrap();
+    rename(&folder, "a.log", "a.log.2");
+    for (name, text) in [("a.log.1", "head\nb\n"), ("a.log", ""), ("b.log.1", "c\n"), ("b.log", "d\n")] {
+        let later = std::time::SystemTime::now() + std::time::Duration::from_secs(1);
+        File::open(folder.file(&format!("logs/{name}"), text)).unwrap().set_modified(later).unwrap();
+    }
+    let mut job = start();
+    assert_eq!(sorted(job.next(4)), ["b", "c", "d", "head"]);
+    job.stop();
+}
+
+#[test]
+fn a_log_that_was_put_out_of_sight_long_ago_is_read_to_its_end_once() {
+    let folder = Folder::new();
+    let path = folder.file("logs/app.log", "first\n");
+    let mut job = follow(&folder).started();
+    rename(&folder, "app.log", "kept");
+    folder.file("logs/app.log", "new\n");
+    assert_eq!(job.next(2), ["first", "new"]);
+    job.stop();
+
+    append(&folder.path("logs/kept"), "last\n");
+    File::open(folder.path("logs/kept")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    let mut job = follow(&folder);
+    assert_eq!(job.next(1), ["last"]);
+    append(&path, "more\n");
+    assert_eq!(job.next(1), ["more"]);
+    job.stop();
+}

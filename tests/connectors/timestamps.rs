@@ -187,6 +187,8 @@ fn numbers_that_are_likely_not_milliseconds_are_refused_in_files_alone() {
     use stream_dsl::connectors::{write_csv, write_json_lines};
     let cases = [
         (20_240_301, "yyyymmdd,"),
+        (31_122_024, "%d%m%Y"),
+        (12_312_024, "%m%d%Y"),
         (45_352, "spreadsheet"),
         (1_709_294_400, "seconds since"),
         (20_240_301_120_000, "yyyymmddhhmmss"),

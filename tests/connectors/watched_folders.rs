@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::sync::Mutex;
 use std::sync::mpsc::channel;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use stream_dsl::prelude::*;
 
@@ -17,6 +17,10 @@ fn watch(folder: &Folder) -> Live<String> {
 
 fn move_in(folder: &Folder, name: &str, content: impl AsRef<[u8]>) {
     fs::rename(folder.file("draft", content), folder.path("in").join(name)).unwrap();
+}
+
+fn age(path: &std::path::Path) {
+    File::options().write(true).open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
 }
 
 /// Shows that the job has looked at the folder since the last change, and has found nothing else to read.
@@ -129,21 +133,73 @@ fn a_last_line_without_an_end_is_read_once_the_file_is_quiet_and_the_job_says_if
 }
 
 #[test]
-fn a_file_that_stays_cut_short_or_has_no_header_fails_the_job() {
+fn a_quiet_file_that_is_cut_short_or_has_no_header_is_named() {
     #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
     struct Row {
         id: u32,
     }
-    let packed = gzip(format!("id\n{}", "1\n".repeat(1000)));
-    for (content, problem) in [(&packed[..packed.len() - 5], "file`: unexpected end"), (b"other\n1\n", "no header")] {
-        let folder = Folder::new();
-        let file = File::options().write(true).open(folder.file("in/file", content)).unwrap();
-        file.set_modified(SystemTime::now() - Duration::from_secs(4)).unwrap();
-        assert_fails(
-            Live::start(csv_files::<Row>(folder.path("in")).watch(Millis::new(5)), |job| job).wait(),
-            &[problem],
-        );
+    let (folder, said, packed) = (Folder::new(), Said::listen(), gzip("a\nb"));
+    let mut job = watch(&folder);
+    let path = folder.file("in/stalled.gz", &packed[..packed.len() - 5]);
+    said.wait_for(&["stalled.gz`", "cut short after 1 lines"]);
+    append(&path, &packed[packed.len() - 5..]);
+    assert_eq!(job.next(2), ["a", "b"]);
+    job.stop();
+
+    age(&folder.file("csv/file", "other\n1\n"));
+    assert_fails(
+        Live::start(csv_files::<Row>(folder.path("csv")).watch(Millis::new(5)), |job| job).wait(),
+        &["no header"],
+    );
+}
+
+#[test]
+fn an_export_that_is_slowly_written_anew_gives_only_its_new_rows() {
+    let folder = Folder::new();
+    let mut job = watch(&folder);
+    let path = folder.file("in/all", "a\nb\n");
+    assert_eq!(job.next(2), ["a", "b"]);
+    for (step, text) in ["", "a\n"].into_iter().enumerate() {
+        fs::write(&path, text).unwrap();
+        nothing_more(&folder, &mut job, &format!("step {step}"));
     }
+    append(&path, "b\nc\n");
+    assert_eq!(job.next(1), ["c"]);
+    job.stop();
+}
+
+#[test]
+fn a_new_file_beside_its_compressed_forerunner_is_read_though_their_headers_are_the_same() {
+    let (folder, header) = (Folder::new(), "wide".repeat(100));
+    let mut job = watch(&folder);
+    move_in(&folder, "data.gz", gzip(format!("{header}\nold\n")));
+    assert_eq!(job.next(2), [&header, "old"]);
+    move_in(&folder, "data", format!("{header}\nnew\n"));
+    assert_eq!(job.next(2), [&header, "new"]);
+    job.stop();
+}
+
+#[test]
+fn a_folder_that_is_away_for_a_while_is_not_read_again() {
+    let (folder, said) = (Folder::new(), Said::listen());
+    let mut job = watch(&folder);
+    nothing_more(&folder, &mut job, "before");
+    fs::rename(folder.path("in"), folder.path("away")).unwrap();
+    said.wait_for(&["in`", "waits for it"]);
+    fs::rename(folder.path("away"), folder.path("in")).unwrap();
+    nothing_more(&folder, &mut job, "after");
+    job.stop();
+}
+
+#[test]
+fn from_end_passes_over_old_files_whole() {
+    let folder = Folder::new();
+    for (name, text) in [("in/one", "old".to_owned()), ("in/many", numbered_lines(5000).join("\n"))] {
+        age(&folder.file(name, text));
+    }
+    let mut job = Live::start(text_files(folder.path("in")).watch(Millis::new(5)).from_end(), |job| job).started();
+    nothing_more(&folder, &mut job, "new");
+    job.stop();
 }
 
 #[test]
@@ -153,14 +209,7 @@ fn a_file_that_is_removed_before_its_turn_is_named_and_the_job_goes_on() {
     for name in ["b", "c"] {
         folder.file(&format!("in/{name}"), format!("{name}\n"));
     }
-    for name in ["a", "b", "c"] {
-        File::options()
-            .write(true)
-            .open(folder.path("in").join(name))
-            .unwrap()
-            .set_modified(SystemTime::UNIX_EPOCH)
-            .unwrap();
-    }
+    ["in/a", "in/b", "in/c"].into_iter().for_each(|name| age(&folder.path(name)));
     let ((sender, lines), doomed) = (channel(), Mutex::new(Some(folder.path("in/b"))));
     let job = stream_job! {
         source(text_files(folder.path("in")).watch(5ms)) |> for_each(move |line| {

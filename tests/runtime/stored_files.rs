@@ -73,10 +73,15 @@ fn every_stored_format_goes_on_reading_and_writing_its_files() {
         run(4);
         copy_folder(folder, &new.join("files"));
     }
-    for format in stored {
+    for (format, rotates) in stored.flat_map(|format| [(format.clone(), false), (format, true)]) {
         clear();
         copy_folder(&format.join("files"), folder);
         append("in.csv", "e;2\n");
+        if rotates {
+            fs::rename(folder.join("in.csv"), folder.join("in.csv.1")).unwrap();
+            append("in.csv", "");
+            fs::rename(folder.join("in.jsonl"), folder.join("in.jsonl.1")).unwrap();
+        }
         append("in.jsonl", "{\"text\":\"f\"}\n");
         append("out.txt", "uncommitted\n");
         run(2);

@@ -24,6 +24,9 @@ impl TableReader {
             Some(_) if self.layout.first_width.is_none() && matches!(self.shape, Shape::AnyNames) => {
                 (0, "; if a title stands above the header, add `.skip_lines(count)`".to_owned())
             }
+            Some(spare) if self.quoting == Some(false) => {
+                (spare[0].range.start, "; with `.quoting(false)` no cell can hold the delimiter".to_owned())
+            }
             Some(spare) => (spare[0].range.start, "; a cell that holds the delimiter needs quotes".to_owned()),
         };
         let cells = if width == 1 { "cell" } else { "cells" };
@@ -88,6 +91,8 @@ impl TableReader {
             reason += "; if this is a row of totals, remove it or set it aside with `.rejects_to(..)`";
         } else if self.layout.rows_seen == 1 && matches!(self.shape, Shape::Cells(_)) {
             reason += "; if this line is a header, add `.skip_lines(1)` or read the rows into a struct";
+        } else if !cell.trimmed(text).is_empty() && !cell.trimmed(text).contains(|it: char| it.is_ascii_digit()) {
+            reason += "; if it means no value, add `.null_words([..])` and give the field an `Option`";
         }
         Some(Fault::Record { at: cell.range.start - usize::from(cell.quoted), reason })
     }

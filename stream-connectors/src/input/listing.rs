@@ -168,6 +168,12 @@ pub(super) fn whole_folders(path: &Path) -> Vec<PathBuf> {
     if folder.is_file() { Vec::new() } else { vec![folder.to_owned()] }
 }
 
+/// The folder of one of the paths, if `file` was in it and it is not there.
+pub(super) fn absent_folder<'a>(paths: &'a [PathBuf], file: &Path) -> Option<&'a Path> {
+    let mut folders = paths.iter().filter_map(|path| path.ancestors().find(|it| !is_pattern(it) && *it != file));
+    folders.find(|folder| !folder.as_os_str().is_empty() && file.starts_with(folder) && !folder.exists())
+}
+
 /// Whether [`list`] would find a file at `file`, which need not exist.
 pub(super) fn would_list(paths: &[PathBuf], file: &Path) -> bool {
     let file = resolved(file);

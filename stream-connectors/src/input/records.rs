@@ -211,7 +211,7 @@ impl Input {
             Some(Flaw::TooLong) => return Err(self.too_long(limit, format.skip_unreadable(&frame.bytes[..limit]))),
             Some(Flaw::Continuation) if self.kind == InputKind::LiveFile => warn(&format!(
                 "the last line of `{}` was read as a whole one after the file had been quiet, and has grown since; its \
-                 rest is read as another line",
+                 rest is read as another line; upload under a name that starts with a dot, or add `.follow()`",
                 self.name
             )),
             Some(Flaw::Continuation) => {

@@ -16,6 +16,8 @@ use super::lines::TextProgress;
 pub(super) struct Live<M> {
     /// Whether the split waits for more once it has read them all.
     pub is_followed: bool,
+    /// When the job first started, in nanoseconds since the epoch.
+    pub since: u64,
     pub files: Vec<LiveFile<M>>,
 }
 

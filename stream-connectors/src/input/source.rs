@@ -221,7 +221,7 @@ impl<F: Parse> Source for FileSource<F> {
         let (format, options, mut position) = (self.format.clone(), self.options.clone(), split.position);
         Ok(match position.live.take() {
             Some(live) => {
-                let reader = LiveReader::new(format, options, self.watching.follows, (position.path(), live), waker);
+                let reader = LiveReader::new(format, options, self.watching, (position.path(), live), waker);
                 FileReader::Live(Box::new(reader))
             }
             None => FileReader::Fixed(Box::new(FixedReader::new(format, options, position, waker))),

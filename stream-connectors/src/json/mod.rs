@@ -126,7 +126,8 @@ fn describe(error: &serde_json::Error, json: &str, max_depth: usize) -> Fault {
     let rest = json.get(at..).unwrap_or_default();
     let json = json.trim_ascii();
     if json == "{" || json == "[" || json.starts_with("[{") {
-        reason += "; JSON Lines has one whole record a line, and `jq -c '.[]'` makes that from an array";
+        reason +=
+            "; JSON Lines has one whole record a line, which `jq -c .` makes of objects, and `jq -c '.[]'` of an array";
     } else if error.is_syntax() && (rest.starts_with("NaN") || rest.starts_with("Infinity")) {
         reason = "JSON has no NaN or infinity; write `null`, and make the field an `Option`".to_owned();
     } else if error.is_syntax() {

@@ -23,9 +23,9 @@ pub(crate) fn write_exactly<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>)
     }
     let refuse = |null| match null {
         Null::Nothing => Ok(()),
-        Null::NotFinite(number) => Err(Refusal::custom(format_args!(
-            "JSON has no {number}; filter such records out, or make the field an `Option`"
-        ))),
+        Null::NotFinite(number) => {
+            Err(Refusal::custom(format_args!("JSON has no {number}; filter such records out, or map it to `None`")))
+        }
         Null::InsideSome => Err(Refusal::custom("JSON cannot tell `Some(None)` from `None`")),
     };
     walk_nulls(value, refuse).map_err(|Refusal { path, reason }| match path.strip_prefix('.').unwrap_or(&path) {

@@ -17,9 +17,11 @@ const SURE_MILLIS: Range<i64> = 1_000_000_000_000..10_000_000_000_000;
 const SPREADSHEET_DAYS: Range<i64> = 25_569..73_051;
 
 /// Dates in digits: how people call the spelling, which has a letter for each digit, and its format.
-const PACKED: [(&str, &str); 7] = [
+const PACKED: [(&str, &str); 9] = [
     ("yymmdd", "%y%m%d"),
     ("yyyymmdd", "%Y%m%d"),
+    ("ddmmyyyy", "%d%m%Y"),
+    ("mmddyyyy", "%m%d%Y"),
     ("yyyymmddhh", "%Y%m%d%H"),
     ("yyyymmddhhmm", "%Y%m%d%H%M"),
     ("yymmddhhmmss", "%y%m%d%H%M%S"),
@@ -92,12 +94,15 @@ impl<'a> Number<'a> {
             18 | 19 => Some(("nanoseconds since the epoch", "%s%9f")),
             _ => None,
         };
-        // Times of our era have 10 or 12 digits too, so there only a likely year makes a date.
-        let is_likely = |date: DateTime| !matches!(self.whole.len(), 10 | 12) || (1900..2100).contains(&date.year());
+        // Times of our era have 10 or 12 digits too, so there, and at the end, only a likely year makes a date.
+        let is_likely = |name: &str, date: DateTime| {
+            let starts_with_year = name.starts_with("yyyy") && !matches!(name.len(), 10 | 12);
+            starts_with_year || (1900..2100).contains(&date.year())
+        };
         let is_date = move |(name, format): &(&str, &str)| {
             !self.is_negative
                 && name.len() == self.whole.len()
-                && DateTime::strptime(format, self.whole).is_ok_and(is_likely)
+                && DateTime::strptime(format, self.whole).is_ok_and(|date| is_likely(name, date))
         };
         unit.into_iter().chain(PACKED.into_iter().filter(is_date))
     }

@@ -14,7 +14,7 @@ use super::ends::{sinks, sources};
 use super::resume::Resume;
 use super::state::{SourceState, Start};
 use crate::JobError;
-use crate::checkpoint::{self, About, Checkpoint, Owners, Part, Progress, Store};
+use crate::checkpoint::{self, About, Checkpoint, Owners, Part, Progress, SOURCE_STATE, Store};
 use crate::environment::Storage;
 use crate::error::in_stage;
 use crate::layout::Layout;
@@ -70,12 +70,16 @@ pub(crate) fn prepare(
     let fresh = begin_sinks(graph, store.is_some(), |node| resume.has_promises(node))?;
     // Before the folder changes, so that a `--restore` which a sink refuses leaves it as it was.
     resume.recover_sinks()?;
-    if let Some(store) = store.filter(|_| is_named || resume.is_fresh() || !fresh.is_empty()) {
+    let sighted = if store.is_some() { first_sightings(graph, &resume, &sources)? } else { Vec::new() };
+    if let Some(store) = store.filter(|_| is_named || resume.is_fresh() || !fresh.is_empty() || !sighted.is_empty()) {
         // From here on the outputs are ours, and the next run must know that even if this one is killed at once.
         let mut states = resume.states(owners);
         for (node, promises) in &fresh {
             let bytes = to_bytes(promises).map_err(|error| JobError::checkpoint(error.to_string()))?;
             states.insert((owners.of(*node).clone(), SINK_STATE.to_owned()), vec![Bytes(bytes)]);
+        }
+        for (node, bytes) in sighted {
+            states.insert((owners.of(node).clone(), SOURCE_STATE.to_owned()), vec![bytes]);
         }
         store.write(&about, &states).map_err(|it| JobError::checkpoint(format!("cannot write a checkpoint: {it}")))?;
     }
@@ -85,6 +89,25 @@ pub(crate) fn prepare(
         (None, _) => {}
     }
     Ok(Prepared { start: Some(finish(resume, sources, &fresh, graph)?), about })
+}
+
+/// The state of the sources that start from nothing and track their input. A job that is killed at once could not find
+/// the same start again, as a log may have grown or been rotated.
+fn first_sightings(
+    graph: &StreamGraph,
+    resume: &Resume<'_>,
+    states: &HashMap<NodeId, SourceState>,
+) -> Result<Vec<(NodeId, Bytes)>, JobError> {
+    let mut sighted = Vec::new();
+    for (node, source) in sources(graph).filter(|(node, _)| resume.start.parts(node, SOURCE_STATE).is_none()) {
+        in_stage(node.stage(), || {
+            if source.rediscover_every().is_some() && source.tracker(&[])?.is_some() {
+                sighted.push((node.id(), Bytes(to_bytes(&states[&node.id()])?)));
+            }
+            Ok(())
+        })?;
+    }
+    Ok(sighted)
 }
 
 /// Like [`prepare`], with no folder: from what the same job's tasks have just saved, which may be nothing.

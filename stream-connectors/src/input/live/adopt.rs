@@ -24,6 +24,10 @@ const SETTLING_TIME: i64 = 1000;
 #[derive(Default)]
 pub(super) struct Intake {
     pub next_number: u64,
+    /// When the job first started, in nanoseconds since the epoch.
+    pub since: u64,
+    /// Whether it had no log at the start of this run.
+    pub knows_nothing: bool,
     pub split_names: HashSet<String>,
     /// New files that were too fresh to be read.
     fresh: HashMap<FileId, Stat>,
@@ -74,7 +78,7 @@ impl Survey<'_> {
                 intake.copies.insert(stat, is_told || tells);
                 continue;
             }
-            let Some(seen) = self.describe(&candidate, &key) else {
+            let Some(seen) = self.describe(&candidate, &key, intake) else {
                 waiting.extend(Some(candidate.path).filter(|path| !is_of_archive(path)));
                 continue;
             };
@@ -112,10 +116,11 @@ impl Survey<'_> {
         !is_skipped && !is_steady && stat.age() < SETTLING_TIME.min(interval.get())
     }
 
-    fn describe(&mut self, candidate: &Candidate, key: &Path) -> Option<Sighting> {
+    fn describe(&mut self, candidate: &Candidate, key: &Path, intake: &Intake) -> Option<Sighting> {
         let (path, Stat { id, length, modified }) = (&candidate.path, candidate.stat);
+        let is_from_before = modified < intake.since || (self.is_start && intake.knows_nothing);
         let is_passed_over =
-            candidate.listed_as.is_none() && self.logs.get(key).is_none_or(|log| log.came_after(candidate));
+            candidate.listed_as.is_none() && self.logs.get(key).map_or(is_from_before, |log| log.came_after(candidate));
         let seen = match open(path, id).and_then(|file| probe(&file, path)) {
             Err(_) if is_passed_over && path.exists() => {
                 Sighting { path: path.into(), id, modified, stored: Print { length, tail: 0 }, ..Sighting::default() }

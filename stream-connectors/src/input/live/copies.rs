@@ -2,12 +2,14 @@
 //!
 //! Equal content alone does not show that: two sensors may report the same. The names must be related too.
 
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::candidate::Candidate;
-use super::names::{family_of, is_of_archive, logs_of, without_compression};
-use super::probe::{heads_agree, open, unpacked_print};
+use super::names::{age_order, family_of, is_of_archive, logs_of, without_compression};
+use super::probe::{heads_agree, open, starts_agree, unpacked_print};
 use crate::input::sighting::Sighting;
 
 /// How a file relates to one that is no longer where it was. The better comes first.
@@ -36,6 +38,38 @@ pub(super) fn may_have_become(missing: &Sighting, log: &Path, candidate: &Candid
         || logs_of(new).iter().any(|log| log.file_name() == old.file_name())
 }
 
+/// Candidates by their names, so that a missing file is compared with few.
+#[derive(Default)]
+pub(super) struct Namesakes(HashMap<(Option<OsString>, OsString), Vec<usize>>);
+
+impl Namesakes {
+    /// With more than these, as in a folder for each day, the folder's name must be the same too.
+    const FEW: usize = 16;
+
+    fn keys(path: &Path) -> [(Option<OsString>, OsString); 2] {
+        let name = path.file_name().unwrap_or_default().to_owned();
+        [(None, name.clone()), (Some(path.parent().and_then(Path::file_name).unwrap_or_default().to_owned()), name)]
+    }
+
+    pub fn add(&mut self, at: usize, candidate: &Candidate) {
+        let names =
+            logs_of(&candidate.path).into_iter().chain([candidate.path.clone()]).chain(candidate.older_of.clone());
+        names.flat_map(|path| Self::keys(&path)).for_each(|key| self.0.entry(key).or_default().push(at));
+    }
+
+    /// Those that [`may_have_become`] could accept.
+    pub fn of(&self, missing: &Path, log: &Path) -> BTreeSet<usize> {
+        // A counter changes as a file gets older, and a date does not.
+        let counted = logs_of(missing).into_iter().next().filter(|log| age_order(missing, log) < 0);
+        let names = [missing.to_owned(), without_compression(missing), log.to_owned()].into_iter().chain(counted);
+        let fitting = names.filter_map(|path| {
+            let [anywhere, beside] = Self::keys(&path).map(|key| self.0.get(&key));
+            anywhere.filter(|all| all.len() <= Self::FEW).or(beside).or(anywhere)
+        });
+        fitting.flatten().copied().collect()
+    }
+}
+
 /// Compares the content, and notes in `copy` what that shows of it.
 pub(super) fn compare(missing: &Sighting, copy: &mut Sighting) -> io::Result<Option<Likeness>> {
     if !heads_agree(missing, copy) {
@@ -57,6 +91,10 @@ pub(super) fn compare(missing: &Sighting, copy: &mut Sighting) -> io::Result<Opt
     } else {
         content.is_in(&file)?
     };
+    // An old file that nobody reads may be just a header, with which all later ones start.
+    if missing.is_passed_over && copy.size() > content.length {
+        return Ok(None);
+    }
     // A copy that lacks the last lines was made before they were written. A later file may just have the same header.
     let is_earlier = copy.modified <= missing.modified || is_other_form(missing.path(), copy.path());
     let is_start = is_earlier && copy.size() < content.length && copy.path != missing.path;
@@ -75,7 +113,7 @@ pub(super) fn is_copy_of(original: &Sighting, copy: &Sighting) -> io::Result<boo
         return Ok(false);
     }
     if original.is_packed || copy.is_packed {
-        return Ok(is_other_form(original.path(), copy.path()));
+        return Ok(is_other_form(original.path(), copy.path()) && starts_agree(original, copy)?);
     }
     // A file that was last written before this one began is an earlier log that starts the same.
     if original.id.created().is_some_and(|created| copy.modified < created.min(original.modified)) {

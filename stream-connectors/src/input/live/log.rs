@@ -20,6 +20,8 @@ pub(super) struct Log {
     pub files: Vec<Tracked>,
     /// The file that has the name.
     pub current: Option<FileId>,
+    /// Whether that file is a known one, perhaps of another log.
+    pub is_current_known: bool,
     /// When it last had one, if it has none.
     pub vacant_since: Option<i64>,
     /// Whether the source's paths lead to it.
@@ -41,6 +43,7 @@ impl Log {
             path,
             files: Vec::new(),
             current: None,
+            is_current_known: false,
             vacant_since: None,
             is_wanted: true,
             is_named: false,
@@ -66,7 +69,9 @@ impl Log {
     /// Looks for growth, and returns whether nothing else has happened.
     pub fn sweep(&mut self, watching: Watching, now: i64) -> bool {
         let named = watching.follows.then(|| Stat::at(&self.path)).flatten();
-        let is_known = |stat: Stat| stat.length == 0 || self.files.iter().any(|file| file.seen.id == stat.id);
+        let is_known = |stat: Stat| {
+            stat.length == 0 || self.is_current_known || self.files.iter().any(|file| file.seen.id == stat.id)
+        };
         if self.is_followed && (named.map(|stat| stat.id) != self.current || !named.is_none_or(is_known)) {
             return false;
         }
@@ -116,14 +121,14 @@ impl Log {
     }
 
     /// What has changed since the last call. Files that are gone are then forgotten.
-    pub fn take_news<M: Default>(&mut self) -> Option<FileSplit<M>> {
+    pub fn take_news<M: Default>(&mut self, since: u64) -> Option<FileSplit<M>> {
         let has_news = |file: &mut Tracked| std::mem::take(&mut file.has_news).then(|| file.seen.clone());
         let files: Vec<_> = self.files.iter_mut().filter_map(has_news).map(LiveFile::unread).collect();
         if !std::mem::take(&mut self.has_news) && files.is_empty() {
             return None;
         }
         self.files.retain(|file| !file.seen.is_gone);
-        let live = Live { is_followed: self.is_followed, files };
+        let live = Live { is_followed: self.is_followed, since, files };
         Some(Split::new(&self.split, FilePosition::of_live(&self.path, live)))
     }
 }

@@ -5,6 +5,7 @@
 
 use std::marker::PhantomData;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use stream_operators::source::{Changes, Tracker};
 use stream_operators::{BoxError, Millis};
@@ -15,8 +16,10 @@ use super::sight::{Keys, Logs, Sight};
 use super::survey::{Doubts, Survey};
 use super::tracked::Tracked;
 use super::watching::{QUIET_AFTER, Watching};
+use crate::input::file_id::nanoseconds;
 use crate::input::listing::would_list;
 use crate::input::position::FileSplit;
+use crate::input::sighting::LiveFile;
 
 /// Milliseconds between looks at a few followed files, and at watched ones.
 const FOLLOW_PERIOD: i64 = 20;
@@ -43,16 +46,33 @@ pub struct Lookout<M> {
 }
 
 impl<M: Default> Lookout<M> {
+    /// For a job that runs. A reader forgets a file that is gone, so further news would make it a new one.
     pub fn new(paths: &[PathBuf], watching: Watching, splits: &[FileSplit<M>]) -> Self {
+        Self::of_files(paths, watching, splits, |file| !file.seen.is_gone)
+    }
+
+    /// For the [`first_look`](Self::first_look) of a job that resumes. What was lost may have been put back.
+    pub(super) fn resuming(paths: &[PathBuf], watching: Watching, splits: &[FileSplit<M>]) -> Self {
+        Self::of_files(paths, watching, splits, |file| !file.is_gone())
+    }
+
+    fn of_files(
+        paths: &[PathBuf],
+        watching: Watching,
+        splits: &[FileSplit<M>],
+        is_kept: fn(&&LiveFile<M>) -> bool,
+    ) -> Self {
         let (mut logs, mut intake, mut keys) = (Logs::new(), Intake::default(), Keys::default());
+        let saved_since = splits.iter().filter_map(|split| Some(split.position.live.as_ref()?.since)).min();
+        (intake.since, intake.knows_nothing) =
+            (saved_since.unwrap_or(nanoseconds(SystemTime::now())), saved_since.is_none());
         for split in splits {
             intake.split_names.insert(split.name.clone());
             let (path, Some(live)) = (split.position.path(), &split.position.live) else { continue };
             let numbers = live.files.iter().map(|file| file.seen.number + 1);
             intake.next_number = numbers.fold(intake.next_number, u64::max);
             let mut log = Log::new(split.name.clone(), path.to_owned());
-            // What was lost may have been put back.
-            let files = live.files.iter().filter(|file| !file.is_gone());
+            let files = live.files.iter().filter(is_kept);
             (log.files, log.is_followed) =
                 (files.map(|file| Tracked::new(file.seen.clone())).collect(), live.is_followed);
             let mut key = keys.of(path);
@@ -89,7 +109,16 @@ impl<M: Default> Lookout<M> {
             sight = Sight::take(&self.paths, &self.logs, follows)?;
         }
         let (logs, ids) = (&mut self.logs, if follows { sight.ids() } else { Vec::new() });
-        let mut survey = Survey { logs, sight, watching, now, is_start, taken: Vec::new(), doubts: Doubts::default() };
+        let mut survey = Survey {
+            paths: &self.paths,
+            logs,
+            sight,
+            watching,
+            now,
+            is_start,
+            taken: Vec::new(),
+            doubts: Doubts::default(),
+        };
         survey.find_known_files();
         let newcomers = survey.newcomers(&mut self.intake);
         // A file that was missed in the middle of a rotation would be read after a newer one.
@@ -100,8 +129,11 @@ impl<M: Default> Lookout<M> {
             self.deferrals = 0;
             survey.adopt(newcomers, &mut self.intake);
         }
-        let Survey { sight, doubts, .. } = survey;
-        self.logs.iter_mut().for_each(|(key, log)| log.current = sight.named.get(key).copied());
+        let Survey { sight, doubts, taken, .. } = survey;
+        for (key, log) in &mut self.logs {
+            log.current = sight.named.get(key).copied();
+            log.is_current_known = log.current.and_then(|id| sight.find(id)).is_some_and(|at| taken[at]);
+        }
 
         let lacks_files = self.logs.values().flat_map(|log| &log.files).any(|file| file.missing_since.is_some());
         let periods = [
@@ -136,7 +168,7 @@ impl<M: Default> Lookout<M> {
             log.is_named = log.current.is_none() && self.paths.contains(&log.path);
             log.keep_up(watching, now);
             log.hold_files(watching.follows && holds_all, watching.follows.then_some(&mut room), now);
-            news.extend(log.take_news());
+            news.extend(log.take_news(self.intake.since));
             // Without a watch nothing would find the name again.
             let is_kept = log.is_followed || !log.files.is_empty() || watching.interval.is_none();
             if !is_kept {

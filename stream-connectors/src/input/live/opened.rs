@@ -125,14 +125,13 @@ impl OpenFile {
         ))
     }
 
-    /// Moves an unread file's position past its last whole line.
+    /// Moves an unread file's position past its last whole line, or to its end if it is complete.
     pub fn skip_lines<F: Parse>(
         &self,
         file: &mut LiveFile<F::Memory>,
         format: &F,
         options: &Options,
     ) -> io::Result<()> {
-        lock(&self.0).is_complete = false;
         let (Records { mut lines, mut format, .. }, text_start) = match self.records(file, format, options) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(()),
             opened => opened?,
@@ -145,7 +144,7 @@ impl OpenFile {
                 // Bad lines that nobody wants are no fault.
                 let _ = format.parse(&text, |_| head_lines = 0);
                 head_lines = head_lines.saturating_sub(1);
-            } else if is_drained {
+            } else if is_drained || lines.input_ended() {
                 break;
             } else {
                 is_drained = lines.fill().map_or_else(
@@ -156,6 +155,7 @@ impl OpenFile {
         }
         let line_end = lines.progress().line_end();
         file.start = match text_start.filter(|_| !is_drained) {
+            Some(start) if file.seen.is_complete => file.seen.size() - start,
             Some(start) => self.after_last_line(line_end.unwrap_or_default())?.saturating_sub(start),
             None => lines.bytes_taken(),
         };

@@ -90,6 +90,18 @@ pub(super) fn heads_agree(one: &Sighting, other: &Sighting) -> bool {
     !one.is_empty() && !other.is_empty() && one.iter().zip(other).all(|(one, other)| one == other)
 }
 
+/// Whether the content of two files starts the same, for longer than any header. Either may stop short.
+pub(super) fn starts_agree(one: &Sighting, other: &Sighting) -> io::Result<bool> {
+    let start = |seen: &Sighting| {
+        let mut start = Vec::new();
+        match unpacked(&open(seen.path(), seen.id)?)?.take(CHUNK as u64).read_to_end(&mut start) {
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),
+            _ => Ok(start),
+        }
+    };
+    Ok(start(one)?.iter().zip(start(other)?).all(|(one, other)| *one == other))
+}
+
 /// The print of a compressed file's content, and whether it holds `earlier`.
 pub(super) fn unpacked_print(mut file: &File, earlier: Print) -> io::Result<(Print, bool)> {
     // A gzip file ends with the length of its content, which spares unpacking a large log that has not grown.

@@ -10,6 +10,7 @@ use stream_operators::log::warn;
 use stream_operators::{BoxError, ReadStatus, SourceOutput, SplitReader};
 
 use super::opened::{CHANGED, OpenFile};
+use super::watching::Watching;
 use crate::input::errors::{OtherText, Unreadable, cannot_read};
 use crate::input::options::Options;
 use crate::input::position::FilePosition;
@@ -23,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub struct LiveReader<F: Parse> {
     format: F,
     options: Options,
-    follows: bool,
+    watching: Watching,
     path: PathBuf,
     /// The progress and memory of a file are out of date while it has records.
     live: Live<F::Memory>,
@@ -103,13 +104,13 @@ impl<F: Parse> LiveReader<F> {
     pub(in crate::input) fn new(
         format: F,
         options: Options,
-        follows: bool,
+        watching: Watching,
         (path, live): (&Path, Live<F::Memory>),
         waker: Waker,
     ) -> Self {
         let (open, dry, waiting_since) = Default::default();
         let mut reader =
-            Self { format, options, follows, path: path.to_owned(), live, open, dry, waiting_since, waker };
+            Self { format, options, watching, path: path.to_owned(), live, open, dry, waiting_since, waker };
         reader.open_held_files();
         reader
     }
@@ -165,6 +166,13 @@ impl<F: Parse> LiveReader<F> {
             // The rest of a compressed file may be on its way.
             io::ErrorKind::UnexpectedEof if is_outdated => Ok(Step::Again),
             io::ErrorKind::UnexpectedEof if !is_complete => Ok(Step::Dry),
+            io::ErrorKind::UnexpectedEof if self.watching.goes_on() => {
+                let file = &mut self.live.files[index];
+                let (name, lines) = (&error.name, file.progress.lines);
+                warn(&format!("`{name}` is cut short after {lines} lines; the rest is read if it comes"));
+                (file.read, file.edition) = (file.seen.size(), file.seen.edition);
+                Ok(Step::Dry)
+            }
             _ if error.error.get_ref().is_some_and(|cause| cause.is::<OtherText>()) => {
                 let file = &mut self.live.files[index];
                 warn(&format!("`{}` no longer starts with what was read of it, so it is read anew", error.name));
@@ -187,7 +195,7 @@ impl<F: Parse> LiveReader<F> {
             _ => format!("{lost} of its {size} {unit} are gone"),
         };
         let how = if file.seen.is_gone { "it was removed or truncated" } else { "only a shorter copy is left" };
-        if lost > 0 && !self.follows && file.read == 0 && file.progress.bytes == 0 {
+        if lost > 0 && !self.watching.follows && file.read == 0 && file.progress.bytes == 0 {
             warn(&format!("`{path}` was removed or replaced before its turn, so its {size} {unit} are not read"));
         } else if lost > 0 && self.options.allows_gaps {
             warn(&format!("`{path}` was not read to its end: {how}, and {loss}"));
@@ -201,7 +209,7 @@ impl<F: Parse> LiveReader<F> {
 
     fn wait_for_news(&mut self, index: usize) -> Result<ReadStatus, BoxError> {
         if self.waiting_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
-            let reason = "it is not the file that the job has found; give all hosts of a cluster the same folder";
+            let reason = "it is not the file that the job has found; put its folder back, and give all hosts of a cluster the same";
             return Err(cannot_read(self.live.files[index].seen.path().display(), reason));
         }
         // A network file system may show this host later what the lookout has seen.

@@ -48,7 +48,7 @@ impl<F: Parse> Start<'_, F> {
 
         let (mut splits, passed_over) = upgrade::to_live(saved, self.format, self.options)?;
         splits.extend(pipes);
-        let mut lookout = Lookout::new(self.paths, Watching { starts_at_end: false, ..self.watching }, &splits);
+        let mut lookout = Lookout::resuming(self.paths, Watching { starts_at_end: false, ..self.watching }, &splits);
         for log in lookout.logs.values_mut() {
             log.passes_over_before = passed_over.get(&log.split).copied().unwrap_or(0);
         }

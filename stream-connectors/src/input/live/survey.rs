@@ -1,26 +1,29 @@
 //! One look at all files in sight, which finds the known ones again: by id, or else by content.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use stream_operators::BoxError;
 use stream_operators::log::{tell, warn};
 
-use super::copies::{Likeness, compare, may_have_become};
-use super::names::{age_order, family_of};
-use super::probe::{is_unsettled, open, probe};
+use super::candidate::Candidate;
+use super::copies::{Likeness, Namesakes, compare, may_have_become};
+use super::names::age_order;
+use super::probe::{heads_agree, is_unsettled, open, probe};
 use super::sight::{Logs, Sight};
 use super::tracked::{Found, Tracked};
-use super::watching::Watching;
+use super::watching::{QUIET_AFTER, Watching};
 use crate::input::errors::cannot_read;
 use crate::input::file_id::FileId;
+use crate::input::listing::absent_folder;
 use crate::input::sighting::Sighting;
 
 /// A folder can be read in the middle of a rename, so a file counts as gone only after so many milliseconds.
 const GONE_AFTER: i64 = 1000;
 
 pub(super) struct Survey<'a> {
+    pub paths: &'a [PathBuf],
     pub logs: &'a mut Logs,
     pub sight: Sight,
     pub watching: Watching,
@@ -39,6 +42,8 @@ pub(super) struct Doubts {
     pub is_unsettled: bool,
     /// It may pass, as when a new log has yet to get its owner.
     pub error: Option<BoxError>,
+    /// One of the source's own that has just gone. Its files are not given up, as it may only be unmounted.
+    absent_folder: Option<PathBuf>,
 }
 
 impl Doubts {
@@ -70,19 +75,23 @@ impl Survey<'_> {
             .search_for(files.filter(|file| file.missing_since.is_none() || file.held.is_none()).map(|it| &it.seen));
         self.taken = vec![false; self.sight.candidates.len()];
 
-        let missing = self.find_by_id();
+        let mut missing = self.find_by_id();
         if !self.watching.follows {
             self.sight.relate_to_logs(&self.taken, self.logs);
         }
-        let mut families = HashMap::<_, Vec<_>>::new();
+        let mut namesakes = Namesakes::default();
         for (at, candidate) in self.sight.candidates.iter().enumerate().filter(|_| !missing.is_empty()) {
-            if !self.taken[at] && candidate.stat.length > 0 {
-                families.entry(family_of(&candidate.path)).or_default().push(at);
+            if !self.taken[at] {
+                namesakes.add(at, candidate);
             }
         }
+        // A short one, such as a header alone, is in the copy of a longer one too.
+        missing.sort_by_key(|place| std::cmp::Reverse(self.file(place).seen.size()));
         for place in missing {
-            let family = family_of(self.file(&place).seen.path());
-            self.find_by_content(&place, families.get(&family).map_or(&[], Vec::as_slice));
+            self.find_by_content(&place, &namesakes.of(self.file(&place).seen.path(), &place.0));
+        }
+        if let Some(folder) = &self.doubts.absent_folder {
+            warn(&format!("the folder `{}` is gone; the job waits for it", folder.display()));
         }
         if self.is_start {
             self.follow_moved_logs();
@@ -129,11 +138,19 @@ impl Survey<'_> {
         missing
     }
 
-    fn find_by_content(&mut self, place: &Place, family: &[usize]) {
-        let (now, best) = (self.now, self.best_copy(place, family));
+    fn find_by_content(&mut self, place: &Place, namesakes: &BTreeSet<usize>) {
+        let (now, best) = (self.now, self.best_copy(place, namesakes));
+        let rewrite = self.rewrite_of(place, namesakes).filter(|_| best.is_none());
+        let is_name_vacant =
+            !namesakes.iter().any(|&at| self.sight.candidates[at].path == self.file(place).seen.path());
         let Some(log) = self.logs.get_mut(&place.0) else { return };
         let file = &mut log.files[place.1];
-        best.iter().for_each(|(at, _)| self.taken[*at] = true);
+        best.iter().map(|(at, _)| at).chain(&rewrite).for_each(|at| self.taken[*at] = true);
+        let absent = absent_folder(self.paths, file.seen.path()).filter(|_| self.watching.goes_on());
+        file.was_name_vacant = best.is_none() && absent.is_none() && (file.was_name_vacant || is_name_vacant);
+        if let Some(folder) = absent.filter(|_| file.missing_since.is_none() && !self.is_start) {
+            self.doubts.absent_folder = Some(folder.to_owned());
+        }
         match best {
             // Its writer may still have it open too, and add lines that no copy has.
             _ if file.held.is_some() => _ = file.missing_since.get_or_insert(now),
@@ -156,11 +173,12 @@ impl Survey<'_> {
                 file.go_on_in(copy, now);
                 file.is_in_sight = self.sight.candidates[at].is_in_sight(self.watching.follows);
             }
+            None if rewrite.is_some() || absent.is_some() => file.missing_since = Some(now),
             None if now - *file.missing_since.get_or_insert(now) < GONE_AFTER && self.watching.goes_on() => {}
             None => {
                 if self.watching.follows && !file.seen.is_complete && !file.seen.is_passed_over {
                     warn(&format!(
-                        "`{}` was {} and no copy is beside it, so anything that it had beyond {} bytes is not read",
+                        "`{}` was {} and no plain, gzip or zstd copy is beside it, so anything that it had beyond {} bytes is not read",
                         file.seen.path().display(),
                         if file.was_truncated() { "truncated or rewritten" } else { "removed" },
                         file.seen.size()
@@ -171,14 +189,31 @@ impl Survey<'_> {
         }
     }
 
+    /// A watched file that is being written anew, and may come to hold all that it did, as a growing export does.
+    fn rewrite_of(&self, place: &Place, namesakes: &BTreeSet<usize>) -> Option<usize> {
+        let missing = Some(self.file(place)).filter(|file| !file.was_name_vacant && !self.watching.follows)?;
+        let at =
+            *namesakes.iter().find(|&&at| !self.taken[at] && self.sight.candidates[at].path == missing.seen.path())?;
+        let Candidate { path, stat, .. } = &self.sight.candidates[at];
+        let starts_the_same = || {
+            let anew = open(path, stat.id).and_then(|file| probe(&file, path));
+            anew.is_ok_and(|anew| anew.head.0.is_empty() || heads_agree(&missing.seen, &anew))
+        };
+        let may_grow = self.watching.goes_on() && stat.age() < QUIET_AFTER && stat.length < missing.seen.stored.length;
+        (may_grow && starts_the_same()).then_some(at)
+    }
+
     /// Of several that fit, the oldest: the others are later files with the same header.
-    fn best_copy(&mut self, place: &Place, family: &[usize]) -> Option<(usize, Sighting)> {
+    fn best_copy(&mut self, place: &Place, namesakes: &BTreeSet<usize>) -> Option<(usize, Sighting)> {
         let (missing, mut fitting) = (&self.logs[&place.0].files[place.1], Vec::<(Likeness, _, _, _)>::new());
-        for &at in family.iter().filter(|&&at| !self.taken[at]) {
+        for &at in namesakes.iter().filter(|&&at| !self.taken[at]) {
             let candidate = &self.sight.candidates[at];
             // What takes the name of a file that was seen to be gone is a new delivery.
-            let is_new = missing.missing_since.is_some() && candidate.path == missing.seen.path();
-            if is_new || !may_have_become(&missing.seen, &place.0, candidate, self.is_start) {
+            let is_new = missing.was_name_vacant && candidate.path == missing.seen.path();
+            if is_new
+                || candidate.stat.length == 0
+                || !may_have_become(&missing.seen, &place.0, candidate, self.is_start)
+            {
                 continue;
             }
             let compared = open(&candidate.path, candidate.stat.id).and_then(|file| {

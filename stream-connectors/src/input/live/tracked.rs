@@ -18,6 +18,8 @@ pub(super) struct Tracked {
     /// From when it counts as quiet. `None` before the first look.
     pub quiet_from: Option<i64>,
     pub missing_since: Option<i64>,
+    /// Whether no file had its name at some look since then.
+    pub was_name_vacant: bool,
     /// Whether a later survey would find it, as it is listed or has the name of a rotated file.
     pub is_in_sight: bool,
     /// Its size at the look before the last.
@@ -39,7 +41,17 @@ impl Tracked {
     pub fn new(seen: Sighting) -> Self {
         let (held, stirred, quiet_from, missing_since) = Default::default();
         let (size_before, has_news, seen) = (seen.size(), seen.is_gone, Sighting { is_gone: false, ..seen });
-        Self { seen, held, stirred, quiet_from, missing_since, is_in_sight: true, size_before, has_news }
+        Self {
+            seen,
+            held,
+            stirred,
+            quiet_from,
+            missing_since,
+            was_name_vacant: false,
+            is_in_sight: true,
+            size_before,
+            has_news,
+        }
     }
 
     pub fn stir(&mut self, now: i64) {
@@ -55,7 +67,7 @@ impl Tracked {
     }
 
     pub fn move_to(&mut self, path: &Path, now: i64) {
-        self.missing_since = None;
+        (self.missing_since, self.was_name_vacant) = (None, false);
         if self.seen.path() != path {
             self.seen.path = path.into();
             self.stir(now);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use stream_operators::log::warn;
 use stream_operators::{BoxError, Split};
@@ -13,6 +14,7 @@ use super::opened::OpenFile;
 use super::probe::probe;
 use super::sight::folder_of;
 use crate::input::errors::cannot_read;
+use crate::input::file_id::nanoseconds;
 use crate::input::listing::{entries_of, name_of};
 use crate::input::options::Options;
 use crate::input::position::{FilePosition, FileSplit, checksum, text_from};
@@ -51,7 +53,7 @@ pub(super) fn to_live<F: Parse>(
         number += 1;
         file.iter_mut().for_each(|file| file.seen.number = number);
         times.insert(name.clone(), file.as_ref().map_or(u64::MAX, |file| file.seen.modified));
-        let live = Live { is_followed: false, files: Vec::from_iter(file) };
+        let live = Live { is_followed: false, since: nanoseconds(SystemTime::now()), files: Vec::from_iter(file) };
         splits.push(Split::new(name, FilePosition::of_live(&path, live)));
     }
     Ok((splits, times))
