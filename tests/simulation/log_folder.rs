@@ -97,7 +97,7 @@ impl Log {
             let mut text = Vec::new();
             for _ in 0..random.u8(1..12) {
                 let time = self.rows.last().map_or(0, |last| last.time) + random.i64(1..9);
-                self.rows.push(Row { key: key.into(), time, value: 1 });
+                self.rows.push(Row { key, time, value: 1 });
                 writeln!(text, "{}", serde_json::to_string(&self.rows.last()).unwrap()).unwrap();
             }
             // Half of a first line could as well be the start of the next file.

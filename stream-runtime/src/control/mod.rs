@@ -1,7 +1,7 @@
 //! Decides who reads what, how far event time has come, and when an epoch ends.
 //!
 //! All of it is one state machine for each process: an [`Event`] goes in and [`Action`]s come out. It waits for nothing
-//! and runs none of the user's code. What has to is a [`Chore`], whose result is another event.
+//! and calls a source only to read or merge positions. What may wait is a [`Chore`], whose result is another event.
 
 mod enumerator;
 mod finder;
