@@ -67,7 +67,7 @@ pub fn read<T: Record>(source: &dyn AnySource, readers: usize, mut stops: Option
         let mut stops_left = 6;
         loop {
             let (block, mut polled) = (reader.block(), Vec::new());
-            // A poll that fails loses its records, so it may have only one.
+            // A poll that fails loses its records, so each gets room for only one.
             let status = reader.poll(1, &mut polled);
             blocks.extend(polled.into_iter().map(|polled| (block, polled)));
             match status {
