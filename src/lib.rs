@@ -67,7 +67,7 @@ pub use stream_runtime::{
 pub mod connectors {
     pub use stream_connectors::{
         ChannelSender, ChannelSource, Csv, CsvOutput, Destination, Elements, FileSink, FileSource, Integer,
-        InvalidTimestamp, JobEnded, JsonLines, JsonLinesOutput, OneFile, Origin, PartFiles, Paths, Sequence,
+        InvalidTimestamp, IsCsv, JobEnded, JsonLines, JsonLinesOutput, OneFile, Origin, PartFiles, Paths, Sequence,
         SocketLines, StdinLines, Text, Timestamp, WithOrigin, channel_source, csv_files, elements, file, json_lines,
         part_files, sequence, socket_lines, stdin_lines, text_files, text_lines, write_csv, write_json_lines,
         write_text,

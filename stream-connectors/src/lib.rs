@@ -20,7 +20,7 @@ mod timestamp;
 
 pub use channel::{ChannelSender, ChannelSource, JobEnded, channel_source};
 pub use collection::{Elements, elements, text_lines};
-pub use csv::{Csv, CsvOutput, csv_files, write_csv};
+pub use csv::{Csv, CsvOutput, IsCsv, csv_files, write_csv};
 pub use in_process::{Collected, Discard, collect_into, for_each, try_for_each};
 pub use input::{FileSource, Origin, Paths, StdinLines, WithOrigin, stdin_lines, text_files};
 pub use input::{SocketLines, socket_lines};

@@ -28,5 +28,5 @@ mod write_cell;
 
 pub use self::read::Csv;
 pub use self::sink::write_csv;
-pub use self::source::csv_files;
+pub use self::source::{IsCsv, csv_files};
 pub use self::write::CsvOutput;

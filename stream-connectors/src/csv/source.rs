@@ -33,26 +33,35 @@ pub fn csv_files<T: Record>(paths: impl Paths) -> FileSource<Csv<T>> {
     FileSource::new(paths, Csv::new())
 }
 
-/// A format that takes the options of CSV, before or after `with_origin`.
-pub trait IsCsv {
-    type Row;
+/// [`Csv`], with or without [`with_origin`](FileSource::with_origin). Its source takes the options of CSV.
+pub trait IsCsv: sealed::Sealed {}
 
-    fn csv(&mut self) -> &mut Csv<Self::Row>;
-}
+impl<T> IsCsv for Csv<T> {}
+impl<T> IsCsv for WithOrigin<Csv<T>> {}
 
-impl<T> IsCsv for Csv<T> {
-    type Row = T;
+mod sealed {
+    use super::{Csv, WithOrigin};
 
-    fn csv(&mut self) -> &mut Self {
-        self
+    pub trait Sealed {
+        type Row;
+
+        fn csv(&mut self) -> &mut Csv<Self::Row>;
     }
-}
 
-impl<T> IsCsv for WithOrigin<Csv<T>> {
-    type Row = T;
+    impl<T> Sealed for Csv<T> {
+        type Row = T;
 
-    fn csv(&mut self) -> &mut Csv<T> {
-        &mut self.format
+        fn csv(&mut self) -> &mut Self {
+            self
+        }
+    }
+
+    impl<T> Sealed for WithOrigin<Csv<T>> {
+        type Row = T;
+
+        fn csv(&mut self) -> &mut Csv<T> {
+            &mut self.format
+        }
     }
 }
 

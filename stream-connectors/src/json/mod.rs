@@ -86,6 +86,16 @@ impl<T> FileSource<JsonLines<T>> {
 
 impl<T> FileSource<WithOrigin<JsonLines<T>>> {
     /// The same as without `with_origin`: how deep arrays and objects may nest.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// std::fs::write("in.jsonl", "[[1]]")?;
+    /// let job = stream_job! { source(json_lines::<Vec<Vec<u8>>>("in.jsonl").with_origin().max_depth(1)) |> discard() };
+    /// assert!(job.execute().unwrap_err().to_string().contains("nests deeper"));
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn max_depth(mut self, levels: usize) -> Self {
         self.format.format.max_depth = levels;
         self
