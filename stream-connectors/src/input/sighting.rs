@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -78,10 +78,9 @@ impl Print {
     pub const TAIL: u64 = 4096;
 
     /// `None` if the file is shorter.
-    pub fn of(mut file: &File, length: u64) -> io::Result<Option<Self>> {
+    pub fn of(file: &File, length: u64) -> io::Result<Option<Self>> {
         let tail = &mut [0; Self::TAIL as usize][..length.min(Self::TAIL) as usize];
-        file.seek(SeekFrom::Start(length - tail.len() as u64))?;
-        match file.read_exact(tail) {
+        match read_at(file, length - tail.len() as u64, tail) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
             read => read.map(|()| Some(Self { length, tail: crc32fast::hash(tail) })),
         }
@@ -90,6 +89,15 @@ impl Print {
     pub fn is_in(self, file: &File) -> io::Result<bool> {
         Ok(Self::of(file, self.length)? == Some(self))
     }
+}
+
+/// Fills `bytes`, or fails with `UnexpectedEof`.
+pub(super) fn read_at(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::read_exact_at(file, bytes, offset);
+    #[cfg(not(unix))]
+    return io::Seek::seek(&mut &*file, io::SeekFrom::Start(offset))
+        .and_then(|_| io::Read::read_exact(&mut &*file, bytes));
 }
 
 impl Sighting {

@@ -69,9 +69,9 @@ impl Enumerator {
     ) -> Result<Self, JobError> {
         let search = source.rediscover_every().map(|period| {
             let period = Millis::from(period).max(Millis::new(1));
-            let finder = Some(in_stage(node.stage(), || finder_of(source, &splits, listed_for, period))?);
+            let finder = Some(finder_of(source, &splits, listed_for, period));
             let (numbers, subtasks, news) = Default::default();
-            Ok::<_, JobError>(Search { due: now + period, finder, numbers, subtasks, news })
+            Search { due: now + period, finder, numbers, subtasks, news }
         });
         let mut enumerator = Self {
             node: node.id(),
@@ -87,7 +87,7 @@ impl Enumerator {
             last_phase: source.phases() - 1,
             loads: vec![0; node.parallelism()],
             next_subtask: 0,
-            search: search.transpose()?,
+            search,
         };
         splits.into_iter().try_for_each(|split| enumerator.add(split))?;
         Ok(enumerator)

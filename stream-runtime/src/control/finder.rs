@@ -13,16 +13,31 @@ pub(crate) struct Findings {
     pub(super) changes: Changes<StoredSplit>,
 }
 
-/// The source's own tracker, or else one that lists its splits again.
+/// Becomes the source's own tracker at its first look, or else one that lists its splits again.
 pub(super) fn finder_of(
     source: &Arc<dyn AnySource>,
     splits: &[StoredSplit],
     listed_for: usize,
     period: Millis,
-) -> Result<Finder, BoxError> {
-    let known = || splits.iter().map(|split| split.name.clone()).collect();
-    let lister = || Box::new(Lister { source: source.clone(), listed_for, period, known: known() }) as Finder;
-    Ok(source.tracker(splits)?.unwrap_or_else(lister))
+) -> Finder {
+    let lister = Lister { source: source.clone(), listed_for, period, known: HashSet::new() };
+    Box::new(Chosen { first_splits: Some(splits.to_vec()), tracker: None, lister })
+}
+
+struct Chosen {
+    first_splits: Option<Vec<StoredSplit>>,
+    tracker: Option<Finder>,
+    lister: Lister,
+}
+
+impl Tracker<StoredSplit> for Chosen {
+    fn look(&mut self, now: i64) -> Result<Changes<StoredSplit>, BoxError> {
+        if let Some(splits) = self.first_splits.take() {
+            self.tracker = self.lister.source.tracker(&splits)?;
+            self.lister.known.extend(splits.into_iter().filter(|_| self.tracker.is_none()).map(|split| split.name));
+        }
+        self.tracker.as_mut().map_or_else(|| self.lister.look(now), |tracker| tracker.look(now))
+    }
 }
 
 struct Lister {

@@ -1,12 +1,13 @@
 //! Gives the files that no log knows to a log, in the order in which they were written.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use stream_operators::log::tell;
 
 use super::candidate::Candidate;
 use super::copies::{is_copy_of, originals_of};
+use super::key::Key;
 use super::log::Log;
 use super::names::{age_order, is_of_archive};
 use super::probe::{Stat, open, probe};
@@ -36,20 +37,23 @@ pub(super) struct Intake {
 }
 
 /// New files by the key of their log, and the path of that.
-pub(super) type Newcomers = BTreeMap<PathBuf, (PathBuf, Vec<Tracked>)>;
+pub(super) type Newcomers = BTreeMap<Key, (PathBuf, Vec<Tracked>)>;
 
 impl Survey<'_> {
     pub fn newcomers(&mut self, intake: &mut Intake) -> Newcomers {
         let (fresh, copies) = (std::mem::take(&mut intake.fresh), std::mem::take(&mut intake.copies));
         let mut unknown: Vec<_> = (0..self.taken.len()).filter(|&at| !self.taken[at]).collect();
         // Originals come before their copies.
-        unknown.sort_by_key(|&at| {
+        unknown.sort_by_cached_key(|&at| {
             (is_of_archive(&self.sight.candidates[at].path), self.sight.candidates[at].older_of.is_some())
         });
-        let (mut newcomers, mut originals) = (Newcomers::new(), self.possible_originals(&unknown));
+        let has_archives = !unknown.is_empty() && self.sight.candidates.iter().any(|it| is_of_archive(&it.path));
+        let places: Vec<_> =
+            unknown.iter().map(|&at| self.places_of_original(&self.sight.candidates[at], has_archives)).collect();
+        let (mut newcomers, mut originals) = (Newcomers::new(), self.possible_originals(&places));
         // The paths of new files that have to wait, and with them their copies.
         let mut waiting = HashSet::new();
-        for at in unknown {
+        for (at, places) in unknown.into_iter().zip(places) {
             let candidate = self.sight.candidates[at].clone();
             let (stat, Some((path, key))) = (candidate.stat, self.log_for(&candidate, &newcomers)) else { continue };
             if self.watching.follows && !is_of_archive(&candidate.path) {
@@ -63,7 +67,7 @@ impl Survey<'_> {
                 waiting.insert(candidate.path);
                 continue;
             }
-            if self.places_of_original(&candidate).any(|place| waiting.contains(&place)) {
+            if places.iter().any(|place| waiting.contains(place)) {
                 intake.fresh.insert(stat.id, stat);
                 continue;
             }
@@ -82,13 +86,13 @@ impl Survey<'_> {
                 waiting.extend(Some(candidate.path).filter(|path| !is_of_archive(path)));
                 continue;
             };
-            let mut known = self.places_of_original(&candidate).filter_map(|place| originals.get(&place)?.as_ref());
+            let mut known = places.iter().filter_map(|place| originals.get(place)?.as_ref());
             let is_copy = known.try_fold(false, |found, original| Ok(found || is_copy_of(original, &seen)?));
             match self.doubts.note(&candidate.path, is_copy) {
                 Some(true) => _ = intake.copies.insert(stat, false),
                 Some(false) => {
-                    originals.entry(candidate.path).and_modify(|original| *original = Some(seen.clone()));
-                    newcomers.entry(key).or_insert_with(|| (path, Vec::new())).1.push(Tracked::new(seen));
+                    originals.get_mut(&candidate.path).into_iter().for_each(|original| *original = Some(seen.clone()));
+                    newcomers.entry(key).or_insert_with(|| (path, Vec::with_capacity(1))).1.push(Tracked::new(seen));
                 }
                 None => {}
             }
@@ -97,8 +101,8 @@ impl Survey<'_> {
     }
 
     /// The path and key of the log that a new file belongs to.
-    fn log_for(&self, candidate: &Candidate, newcomers: &Newcomers) -> Option<(PathBuf, PathBuf)> {
-        let known = |key: &PathBuf| {
+    fn log_for(&self, candidate: &Candidate, newcomers: &Newcomers) -> Option<(PathBuf, Key)> {
+        let known = |key: &Key| {
             let path = self.logs.get(key).map(|log| &log.path).or_else(|| Some(&newcomers.get(key)?.0))?;
             Some((path.clone(), key.clone()))
         };
@@ -116,7 +120,7 @@ impl Survey<'_> {
         !is_skipped && !is_steady && stat.age() < SETTLING_TIME.min(interval.get())
     }
 
-    fn describe(&mut self, candidate: &Candidate, key: &Path, intake: &Intake) -> Option<Sighting> {
+    fn describe(&mut self, candidate: &Candidate, key: &Key, intake: &Intake) -> Option<Sighting> {
         let (path, Stat { id, length, modified }) = (&candidate.path, candidate.stat);
         let is_from_before = modified < intake.since || (self.is_start && intake.knows_nothing);
         let is_passed_over =
@@ -132,16 +136,19 @@ impl Survey<'_> {
         (is_passed_over || !is_unfinished).then_some(Sighting { is_passed_over, ..seen })
     }
 
-    fn places_of_original(&self, candidate: &Candidate) -> impl Iterator<Item = PathBuf> + use<> {
+    fn places_of_original(&self, candidate: &Candidate, has_archives: bool) -> Vec<PathBuf> {
         let written = candidate.older_of.as_ref().and_then(|log| self.sight.find(*self.sight.named.get(log)?));
-        originals_of(&candidate.path).into_iter().chain(written.map(|at| self.sight.candidates[at].path.clone()))
+        originals_of(&candidate.path, has_archives)
+            .into_iter()
+            .chain(written.map(|at| self.sight.candidates[at].path.clone()))
+            .collect()
     }
 
-    /// By their paths, the known files that these candidates may be copies of.
-    fn possible_originals(&self, unknown: &[usize]) -> HashMap<PathBuf, Option<Sighting>> {
-        let places = unknown.iter().flat_map(|&at| self.places_of_original(&self.sight.candidates[at]));
-        let mut originals: HashMap<_, _> = places.map(|place| (place, None)).collect();
-        let files = self.logs.values().flat_map(|log| &log.files).filter(|_| !unknown.is_empty());
+    /// The known files at these places.
+    fn possible_originals(&self, places: &[Vec<PathBuf>]) -> HashMap<PathBuf, Option<Sighting>> {
+        let mut originals: HashMap<_, _> = places.iter().flatten().map(|place| (place.clone(), None)).collect();
+        let has_any = !originals.is_empty();
+        let files = self.logs.values().flat_map(|log| &log.files).filter(|_| has_any);
         for file in files.filter(|file| file.missing_since.is_none() && !file.seen.is_gone) {
             originals.get_mut(file.seen.path()).into_iter().for_each(|original| *original = Some(file.seen.clone()));
         }
@@ -164,6 +171,7 @@ impl Survey<'_> {
             for file in log.files.iter_mut().filter(|file| !files.is_empty() && !file.seen.is_complete) {
                 file.is_in_place(None, self.watching, self.now);
             }
+            log.files.reserve_exact(files.len());
             for mut file in files {
                 (file.seen.number, file.has_news) = (intake.next_number, true);
                 file.stirred = (!self.is_start && self.watching.follows).then_some(self.now);

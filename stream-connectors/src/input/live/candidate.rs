@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::key::Key;
 use super::probe::Stat;
 
 #[derive(Clone, PartialEq)]
@@ -10,9 +11,9 @@ pub(super) struct Candidate {
     pub path: PathBuf,
     pub stat: Stat,
     /// The path by which the source lists it, and that path's key.
-    pub listed_as: Option<(PathBuf, PathBuf)>,
+    pub listed_as: Option<(PathBuf, Key)>,
     /// The key of the log that it has the name of an older file of.
-    pub older_of: Option<PathBuf>,
+    pub older_of: Option<Key>,
 }
 
 impl Candidate {

@@ -52,8 +52,10 @@ impl Namesakes {
     }
 
     pub fn add(&mut self, at: usize, candidate: &Candidate) {
-        let names =
-            logs_of(&candidate.path).into_iter().chain([candidate.path.clone()]).chain(candidate.older_of.clone());
+        let names = logs_of(&candidate.path)
+            .into_iter()
+            .chain([candidate.path.clone()])
+            .chain(candidate.older_of.as_deref().map(Path::to_owned));
         names.flat_map(|path| Self::keys(&path)).for_each(|key| self.0.entry(key).or_default().push(at));
     }
 
@@ -102,9 +104,9 @@ pub(super) fn compare(missing: &Sighting, copy: &mut Sighting) -> io::Result<Opt
 }
 
 /// Where the file could be that this one is a copy of, by rotation or compression.
-pub(super) fn originals_of(path: &Path) -> Vec<PathBuf> {
-    let packed = ["gz", "zst"].map(|end| path.with_added_extension(end));
-    logs_of(path).into_iter().chain(packed.into_iter().filter(|_| !is_of_archive(path))).collect()
+pub(super) fn originals_of(path: &Path, has_archives: bool) -> Vec<PathBuf> {
+    let ends = ["gz", "zst"].into_iter().filter(|_| has_archives && !is_of_archive(path));
+    logs_of(path).into_iter().chain(ends.map(|end| path.with_added_extension(end))).collect()
 }
 
 /// Whether `copy` is being made, or was made, from a file that is still there.

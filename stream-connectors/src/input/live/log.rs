@@ -123,7 +123,8 @@ impl Log {
     /// What has changed since the last call. Files that are gone are then forgotten.
     pub fn take_news<M: Default>(&mut self, since: u64) -> Option<FileSplit<M>> {
         let has_news = |file: &mut Tracked| std::mem::take(&mut file.has_news).then(|| file.seen.clone());
-        let files: Vec<_> = self.files.iter_mut().filter_map(has_news).map(LiveFile::unread).collect();
+        let mut files: Vec<_> = self.files.iter_mut().filter_map(has_news).map(LiveFile::unread).collect();
+        files.shrink_to_fit();
         if !std::mem::take(&mut self.has_news) && files.is_empty() {
             return None;
         }

@@ -11,13 +11,14 @@ use stream_operators::source::{Changes, Tracker};
 use stream_operators::{BoxError, Millis};
 
 use super::adopt::{Intake, Newcomers};
+use super::key::Keys;
 use super::log::Log;
-use super::sight::{Keys, Logs, Sight};
+use super::sight::{Logs, Sight};
 use super::survey::{Doubts, Survey};
 use super::tracked::Tracked;
 use super::watching::{QUIET_AFTER, Watching};
 use crate::input::file_id::nanoseconds;
-use crate::input::listing::would_list;
+use crate::input::listing::{Listed, would_list};
 use crate::input::position::FileSplit;
 use crate::input::sighting::LiveFile;
 
@@ -25,7 +26,9 @@ use crate::input::sighting::LiveFile;
 const FOLLOW_PERIOD: i64 = 20;
 const WATCH_PERIOD: i64 = 1000;
 /// With many files the looks come less often, so that they take about 1% of a core.
-const SWEPT_IN_A_MILLISECOND: usize = 3;
+const SWEPT_IN_A_MILLISECOND: usize = 2;
+/// A watch with a short interval on a large folder leaves most of a core to the job.
+const LISTED_IN_A_MILLISECOND: usize = 40;
 /// The most files that are held open, by the lookout and again by their readers.
 const MOST_HELD: usize = 64;
 /// How often new files may wait for a folder to stand still.
@@ -73,12 +76,12 @@ impl<M: Default> Lookout<M> {
             intake.next_number = numbers.fold(intake.next_number, u64::max);
             let mut log = Log::new(split.name.clone(), path.to_owned());
             let files = live.files.iter().filter(is_kept);
-            (log.files, log.is_followed) =
-                (files.map(|file| Tracked::new(file.seen.clone())).collect(), live.is_followed);
+            (log.files, log.is_followed) = (Vec::with_capacity(live.files.len()), live.is_followed);
+            log.files.extend(files.map(|file| Tracked::new(file.seen.clone())));
             let mut key = keys.of(path);
             // Two names may have come to mean the same. One of them is then no longer followed.
             while logs.contains_key(&key) {
-                key.push("-");
+                key = key.set_apart();
             }
             logs.insert(key, log);
         }
@@ -88,9 +91,10 @@ impl<M: Default> Lookout<M> {
     }
 
     /// What there is before the job starts.
-    pub(super) fn first_look(mut self) -> Result<Vec<FileSplit<M>>, BoxError> {
+    pub(super) fn first_look(mut self, listed: Vec<Listed>) -> Result<Vec<FileSplit<M>>, BoxError> {
+        let mut listed = Some(listed);
         for attempts_left in (0..=MOST_DEFERRALS).rev() {
-            match self.survey(0, true)? {
+            match self.survey(0, true, listed.take())? {
                 Doubts { error: Some(error), .. } if attempts_left == 0 => return Err(error),
                 Doubts { is_unsettled: true, .. } => {}
                 _ => break,
@@ -99,9 +103,12 @@ impl<M: Default> Lookout<M> {
         Ok(self.news(0))
     }
 
-    fn survey(&mut self, now: i64, is_start: bool) -> Result<Doubts, BoxError> {
+    fn survey(&mut self, now: i64, is_start: bool, listed: Option<Vec<Listed>>) -> Result<Doubts, BoxError> {
         let (watching, follows) = (self.watching, self.watching.follows);
-        let mut sight = Sight::take(&self.paths, &self.logs, follows)?;
+        let mut sight = match listed {
+            Some(listed) => Sight::of(listed, &self.logs, follows)?,
+            None => Sight::take(&self.paths, &self.logs, follows)?,
+        };
         if std::mem::take(&mut self.is_new) && !self.logs.keys().all(|key| sight.named.contains_key(key)) {
             for (key, log) in &mut self.logs {
                 log.is_wanted = sight.named.contains_key(key) || would_list(&self.paths, &log.path);
@@ -137,7 +144,7 @@ impl<M: Default> Lookout<M> {
 
         let lacks_files = self.logs.values().flat_map(|log| &log.files).any(|file| file.missing_since.is_some());
         let periods = [
-            watching.interval.map(Millis::get),
+            watching.interval.map(|_| self.watch_period(sight.effort)),
             follows.then(|| WATCH_PERIOD.max(2 * sight.effort as i64)),
             lacks_files.then_some(WATCH_PERIOD / 2),
             doubts.is_unsettled.then_some(FOLLOW_PERIOD.max(sight.effort as i64 / 20)),
@@ -145,6 +152,10 @@ impl<M: Default> Lookout<M> {
         self.next_survey = now.saturating_add(periods.into_iter().flatten().min().unwrap_or(0));
         self.next_sweep = now + self.sweep_period(self.logs.len());
         Ok(doubts)
+    }
+
+    fn watch_period(&self, names: usize) -> i64 {
+        self.watching.interval.map_or(0, Millis::get).max((names / LISTED_IN_A_MILLISECOND) as i64)
     }
 
     fn sweep_period(&self, logs: usize) -> i64 {
@@ -186,8 +197,13 @@ fn is_rotation(newcomers: &Newcomers, logs: &Logs) -> bool {
 
 impl<M: Default> Tracker<FileSplit<M>> for Lookout<M> {
     fn look(&mut self, now: i64) -> Result<Changes<FileSplit<M>>, BoxError> {
+        // A watch has just had its first look. Followed files have yet to be opened.
+        if self.next_survey == i64::MIN && !self.watching.follows {
+            let logs = self.logs.len();
+            (self.next_survey, self.next_sweep) = (now + self.watch_period(logs), now + self.sweep_period(logs));
+        }
         if self.next_survey <= now || !self.sweep(now) {
-            match self.survey(now, false)?.error {
+            match self.survey(now, false, None)?.error {
                 Some(error) if now - *self.failing_since.get_or_insert(now) >= QUIET_AFTER => return Err(error),
                 Some(_) => {}
                 None => self.failing_since = None,

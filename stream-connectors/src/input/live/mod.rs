@@ -10,6 +10,7 @@
 mod adopt;
 mod candidate;
 mod copies;
+mod key;
 mod log;
 mod lookout;
 mod names;

@@ -1,7 +1,7 @@
 //! A live file that is open, and its text as far as the lookout has seen it.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Cursor, Read};
 use std::sync::{Arc, Mutex};
 
 use encoding_rs::Encoding;
@@ -12,7 +12,7 @@ use crate::input::lines::{LineEnd, Lines, TextProgress};
 use crate::input::options::Options;
 use crate::input::position::{TextFrom, line_counter};
 use crate::input::records::{Input, InputKind, Parse, Records, line_end_of};
-use crate::input::sighting::{LiveFile, Print, Sighting};
+use crate::input::sighting::{LiveFile, Print, Sighting, read_at};
 use crate::lock;
 
 /// What a read fails with when the file no longer holds what the lookout saw.
@@ -45,11 +45,12 @@ impl Read for Stored {
             // Compressed data shows by itself whether it is whole.
             return if *is_complete || *is_packed { Ok(0) } else { Err(io::ErrorKind::WouldBlock.into()) };
         }
-        file.seek(SeekFrom::Start(self.offset))?;
-        let count = file.take(left).read(buffer)?;
-        // After the read, so that no bytes get out that were written in place of others.
-        if !print.is_in(file)? {
-            return Err(CHANGED.into());
+        let count = left.min(buffer.len() as u64) as usize;
+        // The print comes after the read, so that no bytes get out that were written in place of others.
+        match read_at(file, self.offset, &mut buffer[..count]).and_then(|()| print.is_in(file)) {
+            Ok(true) => {}
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => return Err(error),
+            _ => return Err(CHANGED.into()),
         }
         self.offset += count as u64;
         Ok(count)

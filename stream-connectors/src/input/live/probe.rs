@@ -10,7 +10,7 @@ use stream_operators::codec;
 use crate::input::bytes::{Bytes, CHUNK};
 use crate::input::decode::{is_gzip, is_packed, unpack};
 use crate::input::file_id::{FileId, nanoseconds};
-use crate::input::sighting::{Print, Sighting};
+use crate::input::sighting::{Print, Sighting, read_at};
 
 /// How many of a file's first bytes are kept.
 const HEAD: u64 = 256;
@@ -56,17 +56,20 @@ pub(super) fn open(path: &Path, id: FileId) -> io::Result<File> {
 }
 
 /// Describes a file that has no number yet. The head is empty if it is compressed and stops short of that.
-pub(super) fn probe(mut file: &File, path: &Path) -> io::Result<Sighting> {
+pub(super) fn probe(file: &File, path: &Path) -> io::Result<Sighting> {
     let Stat { id, length, modified } = Stat::of(&file.metadata()?, path);
-    let (mut head, changed) = (Vec::with_capacity(HEAD as usize), || io::Error::from(io::ErrorKind::UnexpectedEof));
-    let stored = Print::of(file, length)?.ok_or_else(changed)?;
-    file.rewind()?;
-    file.take(length.min(HEAD)).read_to_end(&mut head)?;
-    // The head and the print must be of one content, and the file may have been truncated in between.
-    let is_whole = if length <= HEAD { crc32fast::hash(&head) == stored.tail } else { stored.is_in(file)? };
-    if !is_whole {
-        return Err(changed());
-    }
+    let changed = || io::Error::from(io::ErrorKind::UnexpectedEof);
+    let (head, stored) = if length <= Print::TAIL {
+        let whole = &mut [0; Print::TAIL as usize][..length as usize];
+        read_at(file, 0, whole)?;
+        (whole[..whole.len().min(HEAD as usize)].to_vec(), Some(Print { length, tail: crc32fast::hash(whole) }))
+    } else {
+        let (mut head, before) = (vec![0; HEAD as usize], Print::of(file, length)?);
+        read_at(file, 0, &mut head)?;
+        // The head and the print must be of one content, and the file may have been truncated in between.
+        (head, Print::of(file, length)?.filter(|after| before == Some(*after)))
+    };
+    let (mut head, stored) = (head, stored.ok_or_else(changed)?);
     let is_packed = is_packed(&head) || matches!(head[..], [0x1f] | [0x28, 0xb5] | [0x28, 0xb5, 0x2f]);
     if is_packed {
         head.clear();

@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::DirEntry;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use stream_operators::BoxError;
 
 use super::candidate::Candidate;
+use super::key::{Key, Keys, folder_of};
 use super::log::Log;
 use super::names::{family_of, logs_of};
 use super::probe::Stat;
 use crate::input::file_id::FileId;
-use crate::input::listing::{Listed, MayLack, entries_of, identity, list, resolved};
+use crate::input::listing::{Listed, MayLack, entries_of, identity, list};
 use crate::input::sighting::Sighting;
 
-/// Logs by their [`Keys::of`].
-pub(super) type Logs = BTreeMap<PathBuf, Log>;
+pub(super) type Logs = BTreeMap<Key, Log>;
 
 #[derive(Default)]
 pub(super) struct Sight {
@@ -23,36 +23,23 @@ pub(super) struct Sight {
     pub candidates: Vec<Candidate>,
     by_id: HashMap<FileId, usize>,
     /// By the key of each listed path, the file that it leads to.
-    pub named: HashMap<PathBuf, FileId>,
+    pub named: HashMap<Key, FileId>,
     /// How many names were looked at.
     pub effort: usize,
     keys: Keys,
     /// The key of each followed log, by the places where its older files would have their names from.
-    homes: HashMap<PathBuf, PathBuf>,
-}
-
-/// Gives one spelling to each name.
-#[derive(Default)]
-pub(super) struct Keys(HashMap<PathBuf, PathBuf>);
-
-impl Keys {
-    pub fn of(&mut self, path: &Path) -> PathBuf {
-        let (folder, name) = (folder_of(path), path.file_name().unwrap_or_default());
-        if let Some(real) = self.0.get(folder) {
-            return real.join(name);
-        }
-        self.0.entry(folder.to_owned()).or_insert(resolved(folder)).join(name)
-    }
-}
-
-pub(super) fn folder_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(Path::new(""))
+    homes: HashMap<Key, Key>,
 }
 
 impl Sight {
     pub fn take(paths: &[PathBuf], logs: &Logs, follows: bool) -> Result<Self, BoxError> {
-        let (mut sight, mut homes) = (Self::default(), Vec::new());
-        let listed = list(paths, MayLack::Anything)?.files;
+        Self::of(list(paths, MayLack::Anything)?.files, logs, follows)
+    }
+
+    pub fn of(listed: Vec<Listed>, logs: &Logs, follows: bool) -> Result<Self, BoxError> {
+        let (mut sight, mut homes, count) = (Self::default(), Vec::new(), listed.len());
+        (sight.candidates, sight.by_id, sight.named) =
+            (Vec::with_capacity(count), HashMap::with_capacity(count), HashMap::with_capacity(count));
         for Listed { path: name, metadata, is_link } in listed.into_iter().filter(|file| file.metadata.is_file()) {
             let (key, path) = (sight.keys.of(&name), if is_link { identity(&name) } else { name.clone() });
             let stat = Stat::of(&metadata, &path);
@@ -84,7 +71,7 @@ impl Sight {
         self.candidates.iter().map(|candidate| (candidate.path.clone(), candidate.stat.id)).collect()
     }
 
-    fn add_older_files(&mut self, mut homes: Vec<(PathBuf, PathBuf)>, logs: &Logs) -> Result<(), BoxError> {
+    fn add_older_files(&mut self, mut homes: Vec<(PathBuf, Key)>, logs: &Logs) -> Result<(), BoxError> {
         // Where one older file has gone, as with logrotate's `olddir`, the next ones will go too.
         for (key, log) in logs.iter().filter(|(_, log)| log.is_wanted) {
             let elsewhere = log.files.iter().map(|file| file.seen.path()).filter(|it| it.parent() != log.path.parent());

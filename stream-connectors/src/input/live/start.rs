@@ -11,7 +11,7 @@ use super::opened::OpenFile;
 use super::upgrade;
 use super::watching::Watching;
 use crate::input::errors::cannot_read;
-use crate::input::listing::{MayLack, list, name_of};
+use crate::input::listing::{Listed, MayLack, list, name_of};
 use crate::input::options::Options;
 use crate::input::position::{FilePosition, FileSplit};
 use crate::input::records::Parse;
@@ -28,8 +28,8 @@ type Splits<F> = Vec<FileSplit<<F as Parse>::Memory>>;
 
 impl<F: Parse> Start<'_, F> {
     pub fn afresh(&self) -> Result<Splits<F>, BoxError> {
-        let mut splits = self.pipes(self.paths, self.watching.interval.is_some())?;
-        splits.extend(Lookout::new(self.paths, self.watching, &splits).first_look()?);
+        let (mut splits, files) = self.list(self.paths, self.watching.interval.is_some())?;
+        splits.extend(Lookout::new(self.paths, self.watching, &splits).first_look(files)?);
         let files = splits.iter_mut().filter_map(|split| split.position.live.as_mut()).flat_map(|live| &mut live.files);
         for file in files.filter(|file| self.watching.starts_at_end && !file.is_done()) {
             self.go_to_end(file).map_err(|error| cannot_read(file.seen.path().display(), error))?;
@@ -43,7 +43,7 @@ impl<F: Parse> Start<'_, F> {
         let may_come =
             |path: &PathBuf| logs.contains(&**path) || (self.watching.interval.is_some() && path.extension().is_some());
         let others: Vec<_> = self.paths.iter().filter(|path| path.exists() || !may_come(path)).cloned().collect();
-        let mut pipes = self.pipes(&others, true)?;
+        let (mut pipes, files) = self.list(&others, true)?;
         pipes.retain(|pipe| !logs.contains(pipe.position.path()));
 
         let (mut splits, passed_over) = upgrade::to_live(saved, self.format, self.options)?;
@@ -53,7 +53,7 @@ impl<F: Parse> Start<'_, F> {
             log.passes_over_before = passed_over.get(&log.split).copied().unwrap_or(0);
         }
         let mut news: HashMap<_, _> = HashMap::new();
-        let found = lookout.first_look()?;
+        let found = lookout.first_look(files)?;
         let names: HashSet<_> = splits.iter().map(|split| split.name.clone()).collect();
         for split in found {
             if names.contains(&split.name) { _ = news.insert(split.name, split.position) } else { splits.push(split) }
@@ -70,12 +70,13 @@ impl<F: Parse> Start<'_, F> {
         Ok(splits)
     }
 
-    /// Also refuses paths that lead nowhere.
-    fn pipes(&self, paths: &[PathBuf], may_match_later: bool) -> Result<Splits<F>, BoxError> {
+    /// The splits of the pipes, and the files. It refuses paths that lead nowhere.
+    fn list(&self, paths: &[PathBuf], may_match_later: bool) -> Result<(Splits<F>, Vec<Listed>), BoxError> {
         let listing = list(paths, if may_match_later { MayLack::Matches } else { MayLack::Nothing })?;
         listing.tell_remarks();
-        let pipes = listing.files.into_iter().filter(|file| !file.metadata.is_file());
-        Ok(pipes.map(|pipe| Split::new(name_of(&pipe.path), FilePosition::whole(&pipe.path, None))).collect())
+        let pipes = listing.files.iter().filter(|file| !file.metadata.is_file());
+        let pipes = pipes.map(|pipe| Split::new(name_of(&pipe.path), FilePosition::whole(&pipe.path, None))).collect();
+        Ok((pipes, listing.files))
     }
 
     fn go_to_end(&self, file: &mut LiveFile<F::Memory>) -> io::Result<()> {

@@ -9,6 +9,7 @@ use stream_operators::log::{tell, warn};
 
 use super::candidate::Candidate;
 use super::copies::{Likeness, Namesakes, compare, may_have_become};
+use super::key::Key;
 use super::names::age_order;
 use super::probe::{heads_agree, is_unsettled, open, probe};
 use super::sight::{Logs, Sight};
@@ -61,7 +62,7 @@ impl Doubts {
 }
 
 /// A log's key, and the place of a file in it.
-type Place = (PathBuf, usize);
+type Place = (Key, usize);
 
 impl Survey<'_> {
     pub fn find_known_files(&mut self) {
@@ -109,7 +110,8 @@ impl Survey<'_> {
             for (index, file) in log.files.iter_mut().enumerate() {
                 let at = self.sight.find(file.seen.id).filter(|&at| !self.taken[at]);
                 let candidate = at.map(|at| &self.sight.candidates[at]);
-                let earlier_path = candidate.filter(|it| it.path != file.seen.path()).map(|_| file.seen.path.clone());
+                let earlier_path =
+                    candidate.filter(|it| it.path.as_os_str() != file.seen.path).map(|_| file.seen.path.clone());
                 if let Some(candidate) = candidate {
                     file.move_to(&candidate.path, now);
                     file.is_in_sight = candidate.is_in_sight(self.watching.follows);

@@ -68,7 +68,7 @@ impl Tracked {
 
     pub fn move_to(&mut self, path: &Path, now: i64) {
         (self.missing_since, self.was_name_vacant) = (None, false);
-        if self.seen.path() != path {
+        if self.seen.path != path.as_os_str() {
             self.seen.path = path.into();
             self.stir(now);
         }

@@ -9,10 +9,10 @@ use std::time::SystemTime;
 use stream_operators::log::warn;
 use stream_operators::{BoxError, Split};
 
+use super::key::folder_of;
 use super::names::logs_of;
 use super::opened::OpenFile;
 use super::probe::probe;
-use super::sight::folder_of;
 use crate::input::errors::cannot_read;
 use crate::input::file_id::nanoseconds;
 use crate::input::listing::{entries_of, name_of};
