@@ -73,9 +73,12 @@ fn every_stored_format_goes_on_reading_and_writing_its_files() {
         run(4);
         copy_folder(folder, &new.join("files"));
     }
-    for (format, rotates) in stored.flat_map(|format| [(format.clone(), false), (format, true)]) {
+    // In format 2, a followed file's position names either a path or the files that have had it.
+    let samples =
+        stored.flat_map(|format| ["files", "live-files"].map(|name| format.join(name))).filter(|it| it.exists());
+    for (sample, rotates) in samples.flat_map(|sample| [(sample.clone(), false), (sample, true)]) {
         clear();
-        copy_folder(&format.join("files"), folder);
+        copy_folder(&sample, folder);
         append("in.csv", "e;2\n");
         if rotates {
             fs::rename(folder.join("in.csv"), folder.join("in.csv.1")).unwrap();

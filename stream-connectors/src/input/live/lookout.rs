@@ -25,8 +25,9 @@ use crate::input::sighting::LiveFile;
 /// Milliseconds between looks at a few followed files, and at watched ones.
 const FOLLOW_PERIOD: i64 = 20;
 const WATCH_PERIOD: i64 = 1000;
-/// With many files the looks come less often, so that they take about 1% of a core.
-const SWEPT_IN_A_MILLISECOND: usize = 2;
+/// With many files the looks come less often, so that they take under 1% of a core.
+const SWEPT_IN_A_MILLISECOND: usize = 1;
+const MILLISECONDS_FOR_A_SURVEYED_NAME: i64 = 5;
 /// A watch with a short interval on a large folder leaves most of a core to the job.
 const LISTED_IN_A_MILLISECOND: usize = 40;
 /// The most files that are held open, by the lookout and again by their readers.
@@ -145,7 +146,7 @@ impl<M: Default> Lookout<M> {
         let lacks_files = self.logs.values().flat_map(|log| &log.files).any(|file| file.missing_since.is_some());
         let periods = [
             watching.interval.map(|_| self.watch_period(sight.effort)),
-            follows.then(|| WATCH_PERIOD.max(2 * sight.effort as i64)),
+            follows.then(|| WATCH_PERIOD.max(MILLISECONDS_FOR_A_SURVEYED_NAME * sight.effort as i64)),
             lacks_files.then_some(WATCH_PERIOD / 2),
             doubts.is_unsettled.then_some(FOLLOW_PERIOD.max(sight.effort as i64 / 20)),
         ];
