@@ -90,3 +90,8 @@ fn simulate(seed: u64) -> Result<(), String> {
 fn rotated_logs_give_every_row_once() {
     for_each_seed(seeds(0..100), simulate);
 }
+
+#[test]
+fn a_copy_that_has_just_begun_is_not_taken_for_a_deleted_archive() {
+    for_each_seed(5972..5973, simulate);
+}

@@ -84,7 +84,8 @@ pub(super) fn compare(missing: &Sighting, copy: &mut Sighting) -> io::Result<Opt
     }
     let Some(content) = missing.content() else {
         // It has been unpacked. Only the reader knows what it held, and checks that.
-        return Ok(is_other_form(missing.path(), copy.path()).then_some(Likeness::Whole));
+        let is_unpacked = is_other_form(missing.path(), copy.path()) && missing.head == copy.head;
+        return Ok(is_unpacked.then_some(Likeness::Whole));
     };
     let is_whole = if copy.is_packed {
         let (print, holds_content) = unpacked_print(&file, content)?;
