@@ -23,6 +23,7 @@ pub mod reducers;
 pub mod saved;
 pub mod sink;
 pub mod source;
+pub mod state;
 pub mod stateless;
 mod subtask;
 pub mod time;
