@@ -8,7 +8,7 @@ use stream_operators::codec::{Bytes, CodecError, Decoder, to_bytes};
 
 use super::contents::{About, Checkpoint, States};
 use super::owners::Owner;
-use crate::environment::Storage;
+use crate::environment::FileSystem;
 
 const MANIFEST: &str = "manifest";
 const MAGIC: &str = "stream-dsl checkpoint";
@@ -37,7 +37,7 @@ pub(super) fn at<T>(path: &Path, result: io::Result<T>) -> Result<T, String> {
 
 /// Writes and syncs the state of one process: for each part its owner, kind and length, and then its bytes.
 pub(crate) fn write_state<'a>(
-    storage: &dyn Storage,
+    storage: &dyn FileSystem,
     folder: &Path,
     process: usize,
     parts: impl Iterator<Item = (&'a Owner, &'a str, &'a Bytes)>,
@@ -54,7 +54,7 @@ pub(crate) fn write_state<'a>(
 }
 
 pub(super) fn write_manifest(
-    storage: &dyn Storage,
+    storage: &dyn FileSystem,
     folder: &Path,
     about: &About,
     files: Vec<StateFile>,
@@ -69,7 +69,7 @@ fn damaged(path: &Path, how: impl std::fmt::Display) -> String {
     format!("{} is damaged: {how}", path.display())
 }
 
-fn read_manifest(storage: &dyn Storage, folder: &Path) -> Result<Manifest, String> {
+fn read_manifest(storage: &dyn FileSystem, folder: &Path) -> Result<Manifest, String> {
     let path = folder.join(MANIFEST);
     let bytes = at(&path, storage.read(&path))?;
     let text = String::from_utf8_lossy(&bytes);
@@ -88,18 +88,18 @@ fn read_manifest(storage: &dyn Storage, folder: &Path) -> Result<Manifest, Strin
     serde_json::from_str(body).map_err(|error| damaged(&path, error))
 }
 
-pub(super) fn read_about(storage: &dyn Storage, folder: &Path) -> Result<About, String> {
+pub(super) fn read_about(storage: &dyn FileSystem, folder: &Path) -> Result<About, String> {
     Ok(read_manifest(storage, folder)?.about)
 }
 
 /// Whether two folders hold the same checkpoint. A manifest has the checksums of all state.
-pub(super) fn are_alike(storage: &dyn Storage, one: &Path, other: &Path) -> bool {
+pub(super) fn are_alike(storage: &dyn FileSystem, one: &Path, other: &Path) -> bool {
     let [one, other] = [one, other].map(|folder| storage.read(&folder.join(MANIFEST)).ok());
     one.is_some() && one == other
 }
 
 /// Reads and verifies a whole checkpoint.
-pub(crate) fn read(storage: &dyn Storage, folder: &Path) -> Result<Checkpoint, String> {
+pub(crate) fn read(storage: &dyn FileSystem, folder: &Path) -> Result<Checkpoint, String> {
     let Manifest { about, files } = read_manifest(storage, folder)?;
     let mut states = States::new();
     for file in files {
@@ -126,7 +126,7 @@ fn read_parts(bytes: &[u8], states: &mut States) -> Result<(), CodecError> {
 }
 
 /// Copies the files of a checkpoint, and syncs them.
-pub(super) fn copy(storage: &dyn Storage, from: &Path, to: &Path) -> Result<(), String> {
+pub(super) fn copy(storage: &dyn FileSystem, from: &Path, to: &Path) -> Result<(), String> {
     let Manifest { about, files } = read_manifest(storage, from)?;
     for file in &files {
         let (source, target) = (from.join(&file.name), to.join(&file.name));

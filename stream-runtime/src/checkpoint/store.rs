@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::contents::{About, Checkpoint, States};
 use super::files::{self, StateFile, at};
 use crate::JobError;
-use crate::environment::Storage;
+use crate::environment::FileSystem;
 
 const PUBLISHED: &str = "checkpoint-";
 const UNPUBLISHED: &str = ".pending";
@@ -15,7 +15,7 @@ const UNPUBLISHED: &str = ".pending";
 const COMMITTED: &str = "committed";
 
 pub(crate) struct Store {
-    storage: Arc<dyn Storage>,
+    storage: Arc<dyn FileSystem>,
     dir: PathBuf,
     keep: usize,
     /// Held until the job ends. The system lets go of it when the process dies.
@@ -26,11 +26,11 @@ pub(crate) struct Store {
 pub(crate) struct Pending {
     pub(crate) folder: PathBuf,
     target: PathBuf,
-    storage: Arc<dyn Storage>,
+    storage: Arc<dyn FileSystem>,
 }
 
 impl Store {
-    pub(crate) fn open(storage: Arc<dyn Storage>, dir: &Path, keep: usize) -> Result<Self, JobError> {
+    pub(crate) fn open(storage: Arc<dyn FileSystem>, dir: &Path, keep: usize) -> Result<Self, JobError> {
         let unusable = |problem| JobError::checkpoint(format!("cannot use the checkpoint folder: {problem}"));
         let path = dir.join("lock");
         create_for_good(&*storage, dir).map_err(unusable)?;
@@ -122,21 +122,21 @@ impl Store {
         })
     }
 
-    pub(crate) fn mark_committed(storage: &dyn Storage, checkpoint: &Path) -> Result<(), String> {
+    pub(crate) fn mark_committed(storage: &dyn FileSystem, checkpoint: &Path) -> Result<(), String> {
         at(checkpoint, storage.write(&checkpoint.join(COMMITTED), &[]))
     }
 
-    pub(crate) fn is_committed(storage: &dyn Storage, checkpoint: &Path) -> bool {
+    pub(crate) fn is_committed(storage: &dyn FileSystem, checkpoint: &Path) -> bool {
         storage.exists(&checkpoint.join(COMMITTED))
     }
 }
 
-fn sync_folder(storage: &dyn Storage, folder: &Path) -> Result<(), String> {
+fn sync_folder(storage: &dyn FileSystem, folder: &Path) -> Result<(), String> {
     at(folder, storage.sync_folder(folder))
 }
 
 /// Makes a folder so that a power cut cannot take it away, with all that is later published in it.
-fn create_for_good(storage: &dyn Storage, folder: &Path) -> Result<(), String> {
+fn create_for_good(storage: &dyn FileSystem, folder: &Path) -> Result<(), String> {
     let path = at(folder, std::path::absolute(folder))?;
     at(folder, storage.create_folder(folder))?;
     for above in path.ancestors().skip(1) {
@@ -151,7 +151,7 @@ fn create_for_good(storage: &dyn Storage, folder: &Path) -> Result<(), String> {
 
 impl Pending {
     /// Starts one that is to be published at `target`, clearing away any half-written one.
-    pub(crate) fn new(storage: Arc<dyn Storage>, target: PathBuf) -> Result<Self, String> {
+    pub(crate) fn new(storage: Arc<dyn FileSystem>, target: PathBuf) -> Result<Self, String> {
         if storage.exists(&target) {
             return Err(format!("{} already exists; give a new path", target.display()));
         }

@@ -1,88 +1,30 @@
-//! Where checkpoints are kept.
+//! Where checkpoints are kept: a folder, or a bucket.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io;
+use std::ops::Range;
 use std::path::Path;
 
-/// Folders and files. A name that is made, changed or removed outlives a power cut only once its folder is synced.
+/// Files that are written once and whole. A path may be `s3://bucket/prefix/..`, so only `join` is safe on it.
+///
+/// A change is durable when its call returns, and every later call sees it. One that fails may still have been made.
 pub(crate) trait Storage: Send + Sync {
-    fn exists(&self, path: &Path) -> bool;
-    /// Whether both paths lead to one thing that exists.
-    fn is_same(&self, one: &Path, other: &Path) -> bool;
-    fn read(&self, file: &Path) -> io::Result<Vec<u8>>;
-    /// The names in a folder that are UTF-8.
+    /// Called once before a job first writes under `folder`. It fails if the place is of no use.
+    fn check(&self, folder: &Path) -> io::Result<()>;
+
+    /// Makes or replaces a file, and the folders above it. Nobody sees a part of it under this name.
+    fn put(&self, file: &Path, bytes: Vec<u8>) -> io::Result<()>;
+
+    /// Makes a file, or fails with `AlreadyExists`: of all who try one name, at most one succeeds. A call that is
+    /// retried inside may find its own file. A crash may leave the file with a part of its content.
+    fn put_if_absent(&self, file: &Path, bytes: Vec<u8>) -> io::Result<()>;
+
+    /// A file, or a range of it that is not empty. It fails with `NotFound` if there is no such file. Of a range that
+    /// goes past the end it gives what there is, which may be nothing.
+    fn get(&self, file: &Path, range: Option<Range<u64>>) -> io::Result<Vec<u8>>;
+
+    /// The names of the files and folders right under `folder`, in any order. A folder that is not there has none.
     fn list(&self, folder: &Path) -> io::Result<Vec<String>>;
-    /// Makes the folder and those above it.
-    fn create_folder(&self, folder: &Path) -> io::Result<()>;
-    /// Makes a file of these pieces, and syncs its content.
-    fn write(&self, file: &Path, pieces: &[&[u8]]) -> io::Result<()>;
-    fn sync_folder(&self, folder: &Path) -> io::Result<()>;
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
-    /// Removes a folder with all in it, if it is there.
-    fn remove_folder(&self, folder: &Path) -> io::Result<()>;
-    /// Locks a file until the result is dropped or the process dies. It fails with `WouldBlock` if another has it.
-    fn lock(&self, file: &Path) -> io::Result<Box<dyn Send + Sync>>;
-}
 
-pub(crate) struct Disk;
-
-struct Locked(File);
-
-/// Closing is not enough while a child process that is just starting has a copy of the handle.
-impl Drop for Locked {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
-}
-
-impl Storage for Disk {
-    fn exists(&self, path: &Path) -> bool {
-        path.exists()
-    }
-
-    fn is_same(&self, one: &Path, other: &Path) -> bool {
-        one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
-    }
-
-    fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
-        fs::read(file)
-    }
-
-    fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
-        let entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-        Ok(entries.into_iter().filter_map(|entry| entry.file_name().into_string().ok()).collect())
-    }
-
-    fn create_folder(&self, folder: &Path) -> io::Result<()> {
-        fs::create_dir_all(folder)
-    }
-
-    fn write(&self, file: &Path, pieces: &[&[u8]]) -> io::Result<()> {
-        let mut file = BufWriter::new(File::create(file)?);
-        pieces.iter().try_for_each(|piece| file.write_all(piece))?;
-        file.flush()?;
-        file.get_ref().sync_all()
-    }
-
-    fn sync_folder(&self, folder: &Path) -> io::Result<()> {
-        // Windows cannot open a folder, and needs no such sync.
-        if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
-    }
-
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to)
-    }
-
-    fn remove_folder(&self, folder: &Path) -> io::Result<()> {
-        fs::remove_dir_all(folder).or_else(|error| if folder.exists() { Err(error) } else { Ok(()) })
-    }
-
-    fn lock(&self, file: &Path) -> io::Result<Box<dyn Send + Sync>> {
-        let file = File::options().create(true).append(true).open(file)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Box::new(Locked(file))),
-            Err(fs::TryLockError::WouldBlock) => Err(ErrorKind::WouldBlock.into()),
-            Err(fs::TryLockError::Error(error)) => Err(error),
-        }
-    }
+    /// Removes these files or empty folders from `folder`, in any order. They need not be there.
+    fn delete(&self, folder: &Path, names: &[String]) -> io::Result<()>;
 }

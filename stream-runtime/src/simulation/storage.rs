@@ -1,4 +1,4 @@
-//! Storage in memory whose writes fail or tear, and which forgets in a power cut what was never synced.
+//! FileSystem in memory whose writes fail or tear, and which forgets in a power cut what was never synced.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use fastrand::Rng;
 
-use crate::environment::Storage;
+use crate::environment::FileSystem;
 use crate::lock;
 
 pub(super) struct FaultyStorage(Mutex<Tree>);
@@ -97,7 +97,7 @@ impl Tree {
     }
 }
 
-impl Storage for FaultyStorage {
+impl FileSystem for FaultyStorage {
     fn exists(&self, path: &Path) -> bool {
         lock(&self.0).find(path).is_ok()
     }

@@ -15,7 +15,7 @@ use super::resume::Resume;
 use super::state::{SourceState, Start};
 use crate::JobError;
 use crate::checkpoint::{self, About, Checkpoint, Owners, Part, Progress, SOURCE_STATE, Store};
-use crate::environment::Storage;
+use crate::environment::FileSystem;
 use crate::error::in_stage;
 use crate::layout::Layout;
 use crate::report::Reporter;
@@ -30,7 +30,7 @@ pub(crate) struct Prepared {
 pub(crate) fn prepare(
     layout: &Layout,
     owners: &Owners,
-    storage: &dyn Storage,
+    storage: &dyn FileSystem,
     store: Option<&Store>,
     reporter: &Reporter,
 ) -> Result<Prepared, JobError> {
@@ -163,7 +163,7 @@ fn absolute(path: &Path) -> PathBuf {
 
 /// The checkpoint to start from, and whether the user named it.
 fn choose(
-    storage: &dyn Storage,
+    storage: &dyn FileSystem,
     named: Option<&Path>,
     store: Option<&Store>,
 ) -> Result<(Option<Checkpoint>, bool), JobError> {
