@@ -6,5 +6,8 @@ mod exactly_once;
 mod jobs;
 #[path = "../live/running.rs"]
 mod running;
+#[path = "../runtime/samples.rs"]
+mod samples;
 mod sink;
 mod source;
+mod stored_promises;

@@ -10,9 +10,13 @@ mod loops;
 mod many_keys;
 mod partitioning;
 mod records;
+mod samples;
 #[cfg(unix)]
 mod stored_files;
+mod stored_folders;
 mod stored_formats;
+#[cfg(unix)]
+mod stored_promises;
 mod support;
 mod unrestorable;
 

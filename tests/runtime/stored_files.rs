@@ -1,4 +1,4 @@
-//! The positions and promises of the file connectors, as each format stored them. See `stored_formats.rs`.
+//! The positions and promises of the file connectors, as each format stored them. See `samples.rs`.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use stream_dsl::prelude::*;
 
+use crate::samples::{copy_folder, new_format, stored};
 use crate::support::*;
 
 /// Promises hold absolute paths, so the job must run where it ran when they were stored.
@@ -44,14 +45,6 @@ fn append(name: &str, text: &str) {
         .unwrap();
 }
 
-fn copy_folder(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let (from, to) = (entry.path(), to.join(entry.file_name()));
-        if from.is_dir() { copy_folder(&from, &to) } else { _ = fs::copy(from, to).unwrap() }
-    }
-}
-
 fn lines_of(files: impl Iterator<Item = PathBuf>) -> String {
     let text: String = files.map(|file| fs::read_to_string(file).unwrap()).collect();
     sorted(text.lines().collect()).concat()
@@ -59,12 +52,12 @@ fn lines_of(files: impl Iterator<Item = PathBuf>) -> String {
 
 #[test]
 fn every_stored_format_goes_on_reading_and_writing_its_files() {
-    let (folder, stored) = (Path::new(FOLDER), crate::stored_formats::stored());
+    let (folder, stored) = (Path::new(FOLDER), stored());
     let in_use = File::create(folder.with_extension("lock")).unwrap();
     in_use.lock().unwrap();
     let clear =
         || fs::remove_dir_all(folder).or_else(|error| if folder.exists() { Err(error) } else { Ok(()) }).unwrap();
-    if let Some(new) = crate::stored_formats::new_format() {
+    if let Some(new) = new_format() {
         clear();
         fs::create_dir(folder).unwrap();
         append("in.txt", "a\nb\n");

@@ -1,14 +1,13 @@
-//! What an earlier version stored must open. `stored/` has savepoints with every kind of state, for each format.
-//!
-//! They are never changed. For a new format, add a folder: `STORE_FORMAT=3 cargo test --test runtime stored_`.
+//! What an earlier version stored must open. These are savepoints with every kind of state. See `samples.rs`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use stream_dsl::prelude::*;
 use stream_dsl::{Promise, Record, Sink, SinkWriter, Subtask};
 
+use crate::samples::{folder_of, new_format, stored};
 use crate::support::*;
 
 /// A key, a time and a value.
@@ -20,8 +19,8 @@ const DISTANT: i64 = i64::MAX / 2;
 
 /// An exactly-once sink whose promises hold all that it was ever given, so that the savepoint holds the output too.
 #[derive(Clone, Default)]
-struct Ledger {
-    lines: Arc<Mutex<Vec<String>>>,
+pub struct Ledger {
+    pub lines: Arc<Mutex<Vec<String>>>,
 }
 
 impl Sink<String> for Ledger {
@@ -56,7 +55,7 @@ impl SinkWriter<String> for Ledger {
     }
 }
 
-fn lines<T: Record + std::fmt::Debug>(uid: &'static str, stream: DataStream<T>) -> DataStream<String> {
+pub fn lines<T: Record + std::fmt::Debug>(uid: &'static str, stream: DataStream<T>) -> DataStream<String> {
     stream.uid(uid).map(move |record| format!("{uid} {record:?}"))
 }
 
@@ -156,20 +155,6 @@ fn save_at(path: &Path, mode: Mode) {
     tap.dry.wait_for(1);
     running.savepoint(path).unwrap();
     within_deadline(|| running.stop()).unwrap();
-}
-
-fn folder_of(format: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/runtime/stored/format-{format}"))
-}
-
-/// Where to store today's format, if that is asked for.
-pub fn new_format() -> Option<PathBuf> {
-    std::env::var("STORE_FORMAT").ok().map(|format| folder_of(&format))
-}
-
-pub fn stored() -> impl Iterator<Item = PathBuf> {
-    let later = (2..).map(|format| folder_of(&format.to_string())).take_while(|folder| folder.exists());
-    std::iter::once(folder_of("1")).chain(later)
 }
 
 /// The windows of format 1 kept the other fields of their latest record, not of their first. Here that is the time.
