@@ -165,7 +165,7 @@ impl Reporter {
 
     pub(crate) fn add_checkpoint(&self, checkpoint: CheckpointReport) {
         let CheckpointReport { path, bytes, duration, .. } = &checkpoint;
-        log::detail(&format!("wrote {} with {bytes} bytes of state in {duration:.1?}", path.display()));
+        log::detail(&format!("wrote {} with {bytes} new bytes in {duration:.1?}", path.display()));
         self.update(|report| {
             report.checkpoints += 1;
             let history = &mut report.metrics.checkpoint_history;

@@ -104,9 +104,10 @@ fn run(
     let is_time = || match kill {
         Some(Kill::After(delay)) => began.elapsed() >= delay,
         Some(Kill::Writing(count)) => {
-            let names = std::fs::read_dir(folder.join("saved")).into_iter().flatten().flatten();
+            let names = std::fs::read_dir(folder.join("saved/segments")).into_iter().flatten().flatten();
             let is_writing = names.into_iter().any(|entry| {
-                entry.path().extension().is_some_and(|it| it == "pending") && entry.path().join("state-0").exists()
+                let name = entry.file_name().into_string().unwrap();
+                folder.join(format!("saved/.checkpoint-{}.pending", name.split('-').nth(1).unwrap())).exists()
             });
             seen += u32::from(is_writing && !std::mem::replace(&mut was_writing, is_writing));
             was_writing = is_writing;

@@ -49,9 +49,7 @@ impl Counting {
     }
 
     fn checkpoints(&self) -> Vec<String> {
-        let names =
-            fs::read_dir(self.path("saved")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-        sorted(names.filter(|name| name.starts_with("checkpoint-")).collect())
+        names_in(&self.path("saved")).into_iter().filter(|name| name.starts_with("checkpoint-")).collect()
     }
 }
 
@@ -99,11 +97,17 @@ fn only_the_last_few_are_kept_and_a_half_written_one_is_ignored() {
         counting.stop_at(count);
     }
     assert_eq!(counting.checkpoints(), ["checkpoint-2", "checkpoint-3", "checkpoint-4"]);
-    fs::create_dir(counting.path("saved/.checkpoint-5.pending")).unwrap();
-    fs::write(counting.path("saved/.checkpoint-5.pending/state-0"), "half").unwrap();
-    execute(counting.job().keep_checkpoints(1)).unwrap();
+    fs::create_dir(counting.path("saved/checkpoint-5")).unwrap();
+    for half in
+        [".checkpoint-5.pending", "checkpoint-5/manifest.tmp", "segments/4-5-0-0.seg", "segments/4-5-1-0.seg.tmp"]
+    {
+        fs::write(counting.path("saved").join(half), "half").unwrap();
+    }
+    let report = execute(counting.job().keep_checkpoints(1)).unwrap();
     counting.assert_complete();
-    assert_eq!(counting.checkpoints(), ["checkpoint-5"]);
+    assert_eq!(report.resumed_from, Some(counting.path("saved/checkpoint-4")));
+    assert_eq!(names_in(&counting.path("saved")), [".attempt-5", "checkpoint-7", "segments"]);
+    assert_eq!(names_in(&counting.path("saved/segments")), ["5-7-0-0.seg"]);
 }
 
 #[test]
@@ -117,10 +121,10 @@ fn damage_is_an_error_that_names_the_file_and_an_older_checkpoint() {
             fs::write(path, bytes).unwrap();
         },
     ];
-    for (damage, name) in damages.into_iter().flat_map(|damage| [(damage, "manifest"), (damage, "state-0")]) {
+    for (damage, is_manifest) in damages.into_iter().flat_map(|damage| [(damage, true), (damage, false)]) {
         let counting = Counting::new();
         let (older, latest) = (counting.stop_at(20), counting.stop_at(50));
-        let file = latest.join(name);
+        let file = if is_manifest { latest.join("manifest") } else { segments_of(&latest).remove(0) };
         damage(&file, fs::read(&file).unwrap());
         let named = file.display().to_string();
         assert_has(&error_of(counting.job()), &[&named, &format!("--restore {}", older.display())]);
@@ -135,7 +139,7 @@ fn damage_is_an_error_that_names_the_file_and_an_older_checkpoint() {
 fn a_checkpoint_of_a_later_format_is_refused_as_that() {
     let counting = Counting::new();
     let manifest = counting.stop_at(5).join("manifest");
-    fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replacen("checkpoint 2", "checkpoint 99", 1)).unwrap();
+    fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replacen("checkpoint 3", "checkpoint 99", 1)).unwrap();
     assert_has(&error_of(counting.job()), &["format 99", "use a newer"]);
 }
 
@@ -148,16 +152,6 @@ fn a_command_with_restore_goes_on_from_its_own_checkpoints_when_run_again() {
     save(counting.job_of(source(tap.clone())).restore(counting.path("savepoint")), &tap, &counting.path("later"));
     let report = execute(counting.job().restore(counting.path("savepoint"))).unwrap();
     assert!(report.resumed_from.unwrap().starts_with(counting.path("saved")));
-    counting.assert_complete();
-}
-
-#[test]
-fn two_running_jobs_cannot_share_a_folder() {
-    let counting = Counting::new();
-    let running = counting.job_of(source(Tap::new(0..100, 0))).spawn().unwrap();
-    assert_has(&error_of(counting.job()), &["another running job", "saved"]);
-    within_deadline(|| running.stop()).unwrap();
-    execute(counting.job()).unwrap();
     counting.assert_complete();
 }
 

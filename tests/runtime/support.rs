@@ -1,6 +1,7 @@
 //! Sources, sinks and waits that put a test in charge of a running job.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::channel;
 use std::sync::{Arc, Condvar, Mutex};
@@ -48,6 +49,18 @@ pub fn wait_until(condition: impl Fn() -> bool) {
 pub fn sorted<T: Ord>(mut records: Vec<T>) -> Vec<T> {
     records.sort();
     records
+}
+
+pub fn names_in(folder: &Path) -> Vec<String> {
+    sorted(fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect())
+}
+
+/// The segments that a checkpoint's manifest names.
+pub fn segments_of(checkpoint: &Path) -> Vec<PathBuf> {
+    let manifest = fs::read_to_string(checkpoint.join("manifest")).unwrap();
+    let mut names = sorted(manifest.split('"').filter(|text| text.ends_with(".seg")).collect());
+    names.dedup();
+    names.into_iter().map(|name| checkpoint.with_file_name("segments").join(name)).collect()
 }
 
 /// Runs a stream to its end, with the job's settings from `set`.

@@ -73,7 +73,7 @@ fn fault(random: &mut Rng) -> Fault {
     match random.u8(..7) {
         0 | 1 => Fault::Kill(moves),
         2 => Fault::PowerCut(moves),
-        3 => Fault::TornWrite(random.u64(..60)),
+        3 => Fault::TornWrite(random.u64(..1 << random.clone().u32(5..10))),
         4 => Fault::LostPeer(moves),
         5 => Fault::Stop(moves),
         _ => Fault::FailingWrites,

@@ -1,24 +1,96 @@
 //! What a checkpoint holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use stream_graph_core::NodeId;
-use stream_operators::codec::Bytes;
+use stream_operators::state::Changes;
 
+use super::extent::Extent;
 use super::field_paths::FieldPaths;
 use super::owners::Owner;
 
-/// What one operator of one subtask saved.
+/// The only table of a source, a sink, a loop or a `watermarks` stage.
+pub(crate) const VALUE_TABLE: &str = "value";
+
+/// What one operator of one subtask hands to a checkpoint. A table that it leaves out is empty.
 pub(crate) struct Part {
     pub(crate) node: NodeId,
     pub(crate) kind: String,
-    pub(crate) bytes: Bytes,
+    pub(crate) subtask: usize,
+    pub(crate) tables: Vec<Changes>,
 }
 
-/// The parts of all subtasks, by owner and kind.
-pub(crate) type States = BTreeMap<(Owner, String), Vec<Bytes>>;
+impl Part {
+    /// A part that is one encoded value.
+    pub(crate) fn single(node: NodeId, kind: &str, subtask: usize, value: &[u8]) -> Self {
+        Self { node, kind: kind.to_owned(), subtask, tables: vec![Changes::single(VALUE_TABLE, value)] }
+    }
+}
+
+/// By owner and kind.
+pub(crate) type States = BTreeMap<(Owner, String), State>;
+
+/// Where the tables of all subtasks of one operator lie.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct State {
+    /// State that came from format 1 or 2 has none.
+    pub(crate) has_groups: bool,
+    /// By subtask.
+    pub(crate) parts: Vec<Vec<Table>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Table {
+    pub(crate) name: String,
+    /// Entries with a time below this are gone.
+    #[serde(default = "no_floor", skip_serializing_if = "is_no_floor")]
+    pub(super) floor: i64,
+    /// Every row at one moment, each once.
+    pub(super) base: Vec<Extent>,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) changes: Vec<Extent>,
+}
+
+fn no_floor() -> i64 {
+    i64::MIN
+}
+
+fn is_no_floor(floor: &i64) -> bool {
+    *floor == no_floor()
+}
+
+impl Table {
+    pub(super) fn extents(&self) -> impl Iterator<Item = &Extent> {
+        self.base.iter().chain(&self.changes)
+    }
+}
+
+impl State {
+    pub(super) fn extents(&self) -> impl Iterator<Item = &Extent> {
+        self.parts.iter().flatten().flat_map(Table::extents)
+    }
+
+    pub(super) fn extents_mut(&mut self) -> impl Iterator<Item = &mut Extent> {
+        self.parts.iter_mut().flatten().flat_map(|table| table.base.iter_mut().chain(&mut table.changes))
+    }
+}
+
+/// Puts together the parts that have one key, in the order of their subtasks.
+pub(super) fn gather<K: Ord>(parts: impl IntoIterator<Item = (K, usize, Vec<Table>)>) -> BTreeMap<K, State> {
+    let (mut parts, mut states) = (Vec::from_iter(parts), BTreeMap::new());
+    parts.sort_by_key(|(_, subtask, _)| *subtask);
+    for (key, _, tables) in parts {
+        states.entry(key).or_insert(State { has_groups: true, parts: Vec::new() }).parts.push(tables);
+    }
+    states
+}
+
+pub(super) fn segments_of<'s>(states: impl IntoIterator<Item = &'s State>) -> BTreeSet<String> {
+    states.into_iter().flat_map(State::extents).map(|extent| extent.segment.clone()).collect()
+}
 
 /// What a checkpoint says about itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,10 +111,4 @@ pub(crate) enum Progress {
     Starting,
     Running,
     Finished,
-}
-
-pub(crate) struct Checkpoint {
-    pub(crate) path: PathBuf,
-    pub(crate) about: About,
-    pub(crate) states: States,
 }

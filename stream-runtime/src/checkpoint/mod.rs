@@ -1,13 +1,47 @@
 //! Checkpoints: what they hold, whose it is, and how it lies in storage.
+//!
+//! A checkpoint is a `manifest`, which says for each table which `extent`s of which segments hold its base and its
+//! changes. Each process writes segments through a `packer`, and keeps its tables' `chains` short by a `merge`. The
+//! first process publishes the manifest in the `store`. Restoring and merging both `resolve` a chain into rows.
 
+mod chain;
+mod chains;
+mod claim;
 mod contents;
+mod draft;
+mod extent;
+mod fault;
 mod field_paths;
-mod files;
+mod import;
+mod listing;
+mod manifest;
+mod merge;
+mod names;
+mod open;
 mod owners;
+mod packer;
+mod paths;
+mod prune;
+mod resolve;
+pub(crate) mod savepoint;
+mod seen;
+mod segments;
 mod store;
+mod tables;
+mod time_key;
+mod way_out;
 
-pub(crate) use contents::{About, Checkpoint, Part, Progress, States};
+pub(crate) use chains::{Chains, Written};
+pub(crate) use contents::{About, Part, Progress, State, States, VALUE_TABLE};
+pub(crate) use draft::{Contribution, Draft};
 pub(crate) use field_paths::FieldPaths;
-pub(crate) use files::{StateFile, read, write_state};
+pub(crate) use listing::Listing;
+pub(crate) use merge::Merged;
+pub(crate) use names::{Target, typical_files};
+pub(crate) use open::{Checkpoint, keep_in_memory};
 pub(crate) use owners::{LOOP_STATE, Owners, SOURCE_STATE, WATERMARKS_STATE};
-pub(crate) use store::{Pending, Store};
+pub(crate) use paths::absolute;
+pub(crate) use segments::Segments;
+pub(crate) use store::Store;
+pub(crate) use tables::Tables;
+pub(crate) use time_key::TimeKey;

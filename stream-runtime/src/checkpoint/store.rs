@@ -1,191 +1,198 @@
-//! A job's folder of checkpoints. A checkpoint is written under another name and published by renaming it.
+//! A job's folder of checkpoints, which an older job may still be using.
+//!
+//! - A checkpoint is published by putting its manifest. Sinks commit only if the claim still holds after that, so a
+//!   newer attempt, which lists the folder after its own claim, sees every checkpoint that was committed on.
+//! - Its number is marked as pending first, and the claim is checked between that and the manifest. A newer attempt
+//!   goes on above all marks, so no two attempts publish one number.
+//! - A fenced attempt's manifest may still arrive. Whoever finds its mark publishes a higher one before touching any
+//!   output, so that it is never the latest.
 
 use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
-use super::contents::{About, Checkpoint, States};
-use super::files::{self, StateFile, at};
-use crate::JobError;
-use crate::environment::FileSystem;
+use stream_operators::state::Changes;
 
-const PUBLISHED: &str = "checkpoint-";
-const UNPUBLISHED: &str = ".pending";
-/// In the last checkpoint of a job, says that its sinks have committed.
-const COMMITTED: &str = "committed";
+use super::claim::Claim;
+use super::contents::{About, State, States, segments_of};
+use super::draft::{Contribution, Draft, Merges};
+use super::listing::Listing;
+use super::manifest;
+use super::names::{CHECKPOINT, COMMITTED, PENDING, SEGMENTS, Target};
+use super::open::Checkpoint;
+use super::owners::Owner;
+use super::packer::Packer;
+use super::paths::{absolute, at, is_same};
+use super::prune::Pruner;
+use super::savepoint::copy_extents;
+use super::segments::Segments;
+use crate::environment::{Environment, Storage};
+use crate::{JobError, lock};
 
 pub(crate) struct Store {
-    storage: Arc<dyn FileSystem>,
+    environment: Environment,
     dir: PathBuf,
     keep: usize,
-    /// Held until the job ends. The system lets go of it when the process dies.
-    _lock: Box<dyn Send + Sync>,
+    claim: Claim,
+    next_number: Mutex<u64>,
+    pruner: Mutex<Pruner>,
 }
 
-/// A checkpoint or savepoint that is being written.
-pub(crate) struct Pending {
-    pub(crate) folder: PathBuf,
-    target: PathBuf,
-    storage: Arc<dyn FileSystem>,
+/// A checkpoint on which sinks may commit.
+pub(crate) struct Receipt {
+    pub(crate) bytes: u64,
+    number: u64,
+    merges: Merges,
 }
 
 impl Store {
-    pub(crate) fn open(storage: Arc<dyn FileSystem>, dir: &Path, keep: usize) -> Result<Self, JobError> {
-        let unusable = |problem| JobError::checkpoint(format!("cannot use the checkpoint folder: {problem}"));
-        let path = dir.join("lock");
-        create_for_good(&*storage, dir).map_err(unusable)?;
-        match storage.lock(&path) {
-            Ok(lock) => Ok(Self { storage, dir: dir.to_owned(), keep, _lock: lock }),
-            Err(error) if error.kind() != ErrorKind::WouldBlock => at(&path, Err(error)).map_err(unusable),
-            Err(_) => Err(JobError::checkpoint(format!(
-                "another running job is using the checkpoint folder {}; stop it, or give this one a folder of its own",
-                dir.display()
-            ))),
-        }
+    /// Fences nobody yet.
+    pub(crate) fn open(environment: &Environment, dir: &Path, keep: usize) -> Result<Self, JobError> {
+        at(dir, environment.storage.check(dir)).map_err(unusable)?;
+        Ok(Self {
+            environment: environment.clone(),
+            dir: dir.to_owned(),
+            keep,
+            claim: Claim::new(environment, dir),
+            next_number: Mutex::new(0),
+            pruner: Mutex::new(Pruner::new(environment.storage.clone(), dir)),
+        })
     }
 
-    /// The numbers of the published checkpoints, in order.
-    fn numbers(&self) -> Result<Vec<u64>, String> {
-        let names = at(&self.dir, self.storage.list(&self.dir))?;
-        let mut numbers: Vec<_> = names.iter().filter_map(|name| name.strip_prefix(PUBLISHED)?.parse().ok()).collect();
-        numbers.sort_unstable();
-        Ok(numbers)
+    fn storage(&self) -> &dyn Storage {
+        &*self.environment.storage
     }
 
-    fn path_of(&self, number: u64) -> PathBuf {
-        self.dir.join(format!("{PUBLISHED}{number}"))
+    /// The error that ends the job for good, if it has found that another has taken the folder.
+    pub(crate) fn fencing(&self) -> Option<JobError> {
+        self.claim.fencing().map(JobError::checkpoint)
     }
 
-    /// The published checkpoints, latest first.
-    fn published(&self) -> Result<Vec<PathBuf>, JobError> {
-        Ok(self.numbers().map_err(JobError::checkpoint)?.into_iter().rev().map(|it| self.path_of(it)).collect())
+    fn listing(&self, names: Result<Vec<String>, String>) -> Result<Listing, JobError> {
+        let listing = names.and_then(|names| Listing::new(self.storage(), &self.dir, names));
+        listing.map_err(|problem| self.fencing().unwrap_or_else(|| unusable(problem)))
     }
 
-    pub(crate) fn latest(&self) -> Result<Option<Checkpoint>, JobError> {
-        let published = self.published()?;
-        let Some(path) = published.first() else { return Ok(None) };
-        let way_out = match published.get(1) {
-            Some(older) => format!("to go on from the one before, use `--restore {}`", older.display()),
-            None => format!("there is no older one for `--restore`; to start over, delete {}", self.dir.display()),
+    /// Changes nothing. Another job may still be publishing.
+    pub(crate) fn look(&self) -> Result<Listing, JobError> {
+        self.listing(self.claim.look())
+    }
+
+    /// Fences every older attempt.
+    pub(crate) fn take_over(&self) -> Result<Listing, JobError> {
+        let listing = self.listing(self.claim.make())?;
+        let after = |numbers: &[u64]| numbers.last().map_or(0, |last| last + 1);
+        let next = after(&listing.published).max(after(&listing.pending));
+        *lock(&self.next_number) = next;
+        lock(&self.pruner).begin_attempt(after(&listing.published)..next);
+        Ok(listing)
+    }
+
+    pub(crate) fn begin(&self) -> Result<Draft, String> {
+        self.claim.check()?;
+        let number = {
+            let mut next = lock(&self.next_number);
+            *next += 1;
+            *next - 1
         };
-        let refuse = |problem| JobError::Restore { path: path.clone(), problem: format!("{problem}; {way_out}") };
-        // A run may have died between publishing it and syncing that, and sinks are about to commit on it.
-        sync_folder(&*self.storage, &self.dir).map_err(JobError::checkpoint)?;
-        files::read(&*self.storage, path).map(Some).map_err(refuse)
+        let mark = self.dir.join(PENDING.name(number));
+        match self.storage().put_if_absent(&mark, Vec::new()) {
+            // Its own, or that of a fenced attempt which will not get past its next check.
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            made => at(&mark, made)?,
+        }
+        let target = Target { folder: absolute(&self.dir.join(SEGMENTS)), attempt: self.claim.number(), number };
+        Ok(Draft { path: self.dir.join(CHECKPOINT.name(number)), target })
     }
 
-    /// Whether the latest checkpoint belongs to runs that began with `--restore origin`. If it is too damaged to say,
-    /// it may, and only naming an older checkpoint of this folder gets past it.
-    pub(crate) fn continues(&self, origin: &Path) -> Result<bool, JobError> {
-        let published = self.published()?;
-        let is_origin = |path: &PathBuf| self.storage.is_same(path, origin);
-        Ok(match published.first().map(|path| files::read_about(&*self.storage, path)) {
-            Some(Ok(about)) => about.restored_from.is_some_and(|earlier| self.is_named_again(&earlier, origin)),
-            Some(Err(_)) => !published.iter().any(is_origin),
-            None => false,
+    pub(crate) fn publish(
+        &self,
+        draft: &Draft,
+        about: &About,
+        written: Result<Contribution, String>,
+    ) -> Result<Receipt, String> {
+        let mut all = written.inspect_err(|_| self.discard(draft))?;
+        let bytes = all.bytes + self.complete(draft, about, &all.take_states())?;
+        Ok(Receipt { bytes, number: draft.target.number, merges: all.merges })
+    }
+
+    fn complete(&self, draft: &Draft, about: &About, states: &States) -> Result<u64, String> {
+        let checked = self.claim.check().and_then(|_| draft.check_segments(self.storage(), states));
+        checked.inspect_err(|_| self.discard(draft))?;
+        // After an error from here on the manifest may be there, so its segments stay.
+        let bytes = manifest::write(self.storage(), &draft.path, about, states, false)?;
+        self.claim.check()?;
+        lock(&self.pruner).note_needs(draft.target.number, segments_of(states.values()));
+        Ok(bytes)
+    }
+
+    /// What it cannot delete goes when a later checkpoint is published.
+    fn discard(&self, draft: &Draft) {
+        // A newer attempt may have the same mark.
+        if draft.delete_segments(self.storage()).is_ok() && self.claim.check().is_ok() {
+            let _ = self.storage().delete(&self.dir, &[PENDING.name(draft.target.number)]);
+        }
+    }
+
+    /// Publishes `states`, and a value for each of `singles`, so that they need nothing outside this folder.
+    pub(crate) fn write(
+        &self,
+        about: &About,
+        (mut states, segments): (States, &Segments),
+        singles: Vec<((Owner, String), Changes)>,
+    ) -> Result<Checkpoint, JobError> {
+        let write = || {
+            let draft = self.begin()?;
+            let Target { folder, .. } = &draft.target;
+            let mut packer = Packer::new(&self.environment, Some(folder), draft.target.prefix_of_process(0));
+            let write_segments = || {
+                if !segments.in_memory.is_empty() || !is_same(&segments.folder, folder) {
+                    copy_extents(segments, &mut states, &mut packer)?;
+                }
+                for (key, table) in singles {
+                    states.insert(key, State { has_groups: true, parts: vec![vec![packer.write_table(table)?]] });
+                }
+                packer.finish()
+            };
+            write_segments().inspect_err(|_| self.discard(&draft))?;
+            self.complete(&draft, about, &states)?;
+            let segments = Segments::new(&self.environment, draft.path.clone(), folder.clone());
+            Ok(Checkpoint { path: draft.path, about: about.clone(), states, segments })
+        };
+        write().map_err(|problem: String| {
+            let failure = self.fencing().or_else(|| segments.failure());
+            failure.unwrap_or_else(|| JobError::checkpoint(format!("cannot write a checkpoint: {problem}")))
         })
     }
 
-    /// Whether `named` is the checkpoint that was at the absolute path `earlier`, though the job's folder may have been
-    /// moved or copied since.
-    fn is_named_again(&self, earlier: &Path, named: &Path) -> bool {
-        if std::path::absolute(named).is_ok_and(|named| named == earlier) {
-            return true;
-        }
-        let steps: PathBuf = named.components().filter(|step| *step != Component::CurDir).collect();
-        let was_here = std::path::absolute(".").is_ok_and(|here| earlier.starts_with(here));
-        let is_moved_or_copied = || !self.storage.exists(earlier) || files::are_alike(&*self.storage, earlier, named);
-        named.is_relative() && self.dir.is_relative() && earlier.ends_with(steps) && !was_here && is_moved_or_copied()
+    /// Publishes a checkpoint once more, above every number that an older attempt may have used.
+    pub(crate) fn repeat(&self, checkpoint: &Path) -> Result<(), JobError> {
+        let Checkpoint { about, states, segments, .. } = Checkpoint::open(&self.environment, checkpoint)?;
+        self.write(&about, (states, &segments), Vec::new()).map(drop)
     }
 
-    pub(crate) fn begin(&self) -> Result<Pending, String> {
-        Pending::new(self.storage.clone(), self.path_of(self.numbers()?.last().map_or(0, |last| last + 1)))
+    /// Deletes all but the last few checkpoints, and whatever those do not need.
+    pub(crate) fn prune(&self, receipt: &Receipt) -> Result<(), String> {
+        let listing = Listing::new(self.storage(), &self.dir, self.claim.check()?)?;
+        lock(&self.pruner).prune(&listing, receipt.number, self.keep, &receipt.merges)
     }
 
-    /// Writes and publishes a checkpoint in one go.
-    pub(crate) fn write(&self, about: &About, states: &States) -> Result<(), String> {
-        let pending = self.begin()?;
-        let parts =
-            states.iter().flat_map(|((owner, kind), parts)| parts.iter().map(move |part| (owner, &**kind, part)));
-        let file = files::write_state(&*self.storage, &pending.folder, 0, parts)?;
-        pending.publish(about, vec![file]).map(drop)
+    /// Deletes what earlier attempts left half done, since it may fill the space that the next checkpoint needs.
+    pub(crate) fn sweep(&self) -> Result<(), String> {
+        let listing = Listing::new(self.storage(), &self.dir, self.claim.check()?)?;
+        let Some(newest) = lock(&self.next_number).checked_sub(1) else { return Ok(()) };
+        lock(&self.pruner).prune(&listing, newest, usize::MAX, &Merges::default())
     }
 
-    /// Deletes all but the last few checkpoints.
-    pub(crate) fn prune(&self) -> Result<(), String> {
-        self.numbers()?.into_iter().rev().skip(self.keep).try_for_each(|number| {
-            // Renamed first, so that a crash cannot leave half a checkpoint under a published name.
-            let (path, doomed) = (self.path_of(number), self.dir.join(".deleting"));
-            at(&doomed, self.storage.remove_folder(&doomed))?;
-            at(&path, self.storage.rename(&path, &doomed))?;
-            at(&doomed, self.storage.remove_folder(&doomed))
-        })
+    pub(crate) fn mark_committed(storage: &dyn Storage, checkpoint: &Path) -> Result<(), String> {
+        at(checkpoint, storage.put(&checkpoint.join(COMMITTED), Vec::new()))
     }
 
-    pub(crate) fn mark_committed(storage: &dyn FileSystem, checkpoint: &Path) -> Result<(), String> {
-        at(checkpoint, storage.write(&checkpoint.join(COMMITTED), &[]))
-    }
-
-    pub(crate) fn is_committed(storage: &dyn FileSystem, checkpoint: &Path) -> bool {
-        storage.exists(&checkpoint.join(COMMITTED))
+    pub(crate) fn is_committed(storage: &dyn Storage, checkpoint: &Path) -> Result<bool, JobError> {
+        Ok(at(checkpoint, storage.list(checkpoint)).map_err(unusable)?.iter().any(|name| name == COMMITTED))
     }
 }
 
-fn sync_folder(storage: &dyn FileSystem, folder: &Path) -> Result<(), String> {
-    at(folder, storage.sync_folder(folder))
-}
-
-/// Makes a folder so that a power cut cannot take it away, with all that is later published in it.
-fn create_for_good(storage: &dyn FileSystem, folder: &Path) -> Result<(), String> {
-    let path = at(folder, std::path::absolute(folder))?;
-    at(folder, storage.create_folder(folder))?;
-    for above in path.ancestors().skip(1) {
-        match storage.sync_folder(above) {
-            // Not ours to read, or on a file system that has nothing to sync, and so not one that we have made.
-            Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::InvalidInput) => break,
-            synced => at(above, synced)?,
-        }
-    }
-    Ok(())
-}
-
-impl Pending {
-    /// Starts one that is to be published at `target`, clearing away any half-written one.
-    pub(crate) fn new(storage: Arc<dyn FileSystem>, target: PathBuf) -> Result<Self, String> {
-        if storage.exists(&target) {
-            return Err(format!("{} already exists; give a new path", target.display()));
-        }
-        let name = target.file_name().ok_or_else(|| format!("{} does not name a new folder", target.display()))?;
-        let folder = target.with_file_name(format!(".{}{UNPUBLISHED}", name.display()));
-        let folder = at(&target, std::path::absolute(folder))?;
-        if let Some(parent) = folder.parent().filter(|parent| !storage.exists(parent)) {
-            create_for_good(&*storage, parent)?;
-        }
-        at(&folder, storage.remove_folder(&folder).and_then(|()| storage.create_folder(&folder)))?;
-        Ok(Self { folder, target, storage })
-    }
-
-    pub(crate) fn publish(self, about: &About, files: Vec<StateFile>) -> Result<PathBuf, String> {
-        files::write_manifest(&*self.storage, &self.folder, about, files)?;
-        self.rename()
-    }
-
-    pub(crate) fn publish_copy_of(self, checkpoint: &Path) -> Result<PathBuf, String> {
-        files::copy(&*self.storage, checkpoint, &self.folder)?;
-        self.rename()
-    }
-
-    fn rename(self) -> Result<PathBuf, String> {
-        sync_folder(&*self.storage, &self.folder)?;
-        at(&self.target, self.storage.rename(&self.folder, &self.target))?;
-        self.folder.parent().map_or(Ok(()), |parent| sync_folder(&*self.storage, parent))?;
-        Ok(self.target.clone())
-    }
-}
-
-/// Frees the space of one that failed. What cannot be removed now is removed by the next of its name.
-impl Drop for Pending {
-    fn drop(&mut self) {
-        let _ = self.storage.remove_folder(&self.folder);
-    }
+fn unusable(problem: String) -> JobError {
+    JobError::checkpoint(format!("cannot use the checkpoint folder: {problem}"))
 }

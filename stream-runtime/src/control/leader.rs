@@ -12,7 +12,7 @@ use super::reading::Reading;
 use super::rounds::{Round, mark_committed};
 use crate::JobError;
 use crate::checkpoint::{About, Progress};
-use crate::start::{Start, prepare};
+use crate::start::{Preparation, Start};
 use crate::task::{Command, Pause};
 
 const OVERDUE: Millis = Millis::seconds(10);
@@ -31,6 +31,8 @@ pub(crate) struct Leader {
     never_finishes: bool,
     /// The warning for the last checkpoint, if that failed.
     last_failure: Option<String>,
+    /// Whether the next checkpoint cannot build on the last.
+    needs_whole: bool,
     closing: Option<Closing>,
 }
 
@@ -47,7 +49,7 @@ impl Leader {
     /// Does all that comes before any record moves. There is no leader if the job had finished.
     pub(crate) fn prepare(plan: &Arc<Plan>) -> Result<Option<(Self, Start)>, JobError> {
         let Plan { layout, owners, environment, store, reporter, .. } = &**plan;
-        let prepared = prepare(layout, owners, &*environment.storage, store.as_ref(), reporter)?;
+        let prepared = Preparation { layout, owners, environment, store: store.as_ref(), reporter }.run()?;
         prepared.start.map(|mut start| Ok((Self::new(plan, &mut start, prepared.about)?, start))).transpose()
     }
 
@@ -64,6 +66,7 @@ impl Leader {
             next_checkpoint: None,
             never_finishes: false,
             last_failure: None,
+            needs_whole: true,
             closing: None,
         })
     }
@@ -120,9 +123,9 @@ impl Leader {
         };
         let round = self.round.insert(Round::new(purpose, savepoint, self.plan.environment.clock.uptime()));
         if round.writes_state(&self.plan) {
-            round.make_folder(&self.plan, out);
+            round.begin_draft(&self.plan, out);
         } else {
-            self.pause(Boundary { purpose, saving }, out);
+            self.pause(purpose, saving, out);
         }
         Ok(())
     }
@@ -152,14 +155,17 @@ impl Leader {
         }
     }
 
-    fn pause(&mut self, boundary: Boundary, out: &mut Out<'_>) {
+    fn pause(&mut self, purpose: Purpose, saving: Saving, out: &mut Out<'_>) {
+        let has_sequel = self.plan.store.is_some() && matches!(saving, Saving::InStorage(_));
+        let is_whole = if has_sequel { std::mem::take(&mut self.needs_whole) } else { saving != Saving::Nowhere };
+        let boundary = Boundary { purpose, saving, is_whole, has_sequel };
         out.send_to_all(|| Message::Boundary(boundary.clone()));
         self.loops.begin_boundary();
         self.reading.set_paused(true);
         let (prepares_sinks, saves_state) = (boundary.purpose != Purpose::Probe, boundary.saving != Saving::Nowhere);
         for task in self.plan.layout.tasks() {
             let last_block = self.reading.last_block(self.plan.layout.head(task.chain).id());
-            out.command(task, Command::Pause(Pause { prepares_sinks, saves_state, last_block }));
+            out.command(task, Command::Pause(Pause { prepares_sinks, saves_state, is_whole, has_sequel, last_block }));
         }
     }
 
@@ -187,13 +193,14 @@ impl Leader {
                     self.all_have_crossed(purpose, out)?;
                 }
             }
-            (Message::Written(file), Some(round), _) => {
-                round.add_file(file);
+            (Message::WantsWhole, ..) => self.needs_whole = true,
+            (Message::Written(contribution), Some(round), _) => {
+                round.add(contribution);
                 if round.written == processes {
                     self.about.progress =
                         if round.purpose == Purpose::Finish { Progress::Finished } else { Progress::Running };
-                    match round.pending.take() {
-                        Some(pending) => round.publish(pending, self.about.clone(), &self.plan, out),
+                    match round.draft.take() {
+                        Some(draft) => round.publish(draft, self.about.clone(), &self.plan, out),
                         None => self.commit(None, out),
                     }
                 }
@@ -238,11 +245,11 @@ impl Leader {
         match done {
             Done::Found(source, findings) => self.reading.take_findings(source, findings?, self.now())?,
             Done::Sealed(sources) => self.reading.drain(sources?),
-            Done::Begun(Ok(pending)) => {
+            Done::Begun(Ok(draft)) => {
                 let Some(round) = &mut self.round else { return Ok(()) };
-                let boundary = Boundary { purpose: round.purpose, saving: Saving::InFolder(pending.folder.clone()) };
-                round.pending = Some(pending);
-                self.pause(boundary, out);
+                let (purpose, saving) = (round.purpose, Saving::InStorage(draft.target.clone()));
+                round.draft = Some(draft);
+                self.pause(purpose, saving, out);
             }
             Done::Published(Ok(published)) => self.commit(Some(published), out),
             Done::Begun(Err(problem)) | Done::Published(Err(problem)) => self.give_up_round(problem)?,
@@ -268,19 +275,21 @@ impl Leader {
         }
     }
 
-    /// Nothing is committed. The job goes on and tries again, unless this was its last chance.
+    /// Nothing is committed. The job goes on and tries again, unless this was its last chance or it is fenced.
     fn give_up_round(&mut self, problem: String) -> Result<(), JobError> {
         let Some(round) = self.round.take() else { return Ok(()) };
         self.schedule_checkpoint();
+        self.needs_whole = true;
         self.plan.reporter.update(|report| report.metrics.failed_checkpoints += 1);
         let text = format!("cannot write a checkpoint, so nothing since the last one is committed: {problem}");
         match round.savepoint {
             Some(savepoint) => savepoint.answer(Err(problem)),
+            None if self.plan.fencing().is_some() => {}
             None if round.purpose.is_last() => return Err(JobError::checkpoint(text)),
             None if self.last_failure.replace(text.clone()).as_ref() != Some(&text) => self.plan.reporter.warn(text),
             None => {}
         }
-        Ok(())
+        self.plan.fencing().map_or(Ok(()), Err)
     }
 }
 

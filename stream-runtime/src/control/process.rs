@@ -8,7 +8,7 @@ use stream_operators::log::tell;
 
 use super::leader::Leader;
 use super::protocol::{Action, Boundary, Event, Message, Out, Plan, Purpose, Request, Saving};
-use crate::checkpoint::{Part, write_state};
+use crate::checkpoint::{Chains, Contribution, Part, Written};
 use crate::layout::TaskId;
 use crate::start::Start;
 use crate::task::{Command, Crossing, Report};
@@ -27,6 +27,7 @@ pub(crate) struct Control {
     boundary: Option<Boundary>,
     crossings: Vec<Crossing>,
     parts: Vec<Part>,
+    chains: Chains,
     /// What to tell the leader once the tasks have committed all that they were told to.
     when_committed: Option<Message>,
     has_started: bool,
@@ -45,6 +46,7 @@ impl Control {
         let tasks: Vec<_> = plan.layout.tasks_in(plan.process).collect();
         Self {
             began: plan.environment.clock.uptime(),
+            chains: Chains::new(plan.process, plan.environment.limits.sizes),
             plan,
             leader: None,
             unopened: tasks.len(),
@@ -77,6 +79,11 @@ impl Control {
 
     pub(crate) fn handle(&mut self, event: Event) -> Vec<Action> {
         self.run(|control, out| control.take(event, out))
+    }
+
+    /// The attempt is over, and must not wait for a merge.
+    pub(crate) fn halt(&self) {
+        self.chains.cancel_merge();
     }
 
     /// When, in the clock's ticks, it wants an [`Event::Tick`].
@@ -140,11 +147,36 @@ impl Control {
                 let refusal = JobError::checkpoint("only process 0 of a cluster takes savepoints".to_owned());
                 let _ = savepoint.reply.send(Err(refusal));
             }
-            (Event::Written(file), _) => out.send(0, Message::Written(file.map(Some))),
+            (Event::Written(written), _) => {
+                let contribution = written.and_then(|written| self.chains.add(written));
+                self.ask_for_whole_if_wanted(out);
+                out.send(0, Message::Written(contribution));
+            }
+            (Event::Merged(merged), _) => {
+                if let Err(problem) = self.chains.end_merge(merged) {
+                    let text = || format!("cannot merge the changes in the checkpoint folder: {problem}");
+                    self.plan.reporter.warn_once("merge".to_owned(), text);
+                    self.ask_for_whole_if_wanted(out);
+                }
+            }
             (Event::Done(done), Some(leader)) => return leader.take_result(done, out),
             (Event::Tick | Event::Done(_) | Event::Request(_), _) => {}
         }
         Ok(())
+    }
+
+    fn ask_for_whole_if_wanted(&self, out: &mut Out<'_>) {
+        if self.chains.wants_whole() {
+            out.send(0, Message::WantsWhole);
+        }
+    }
+
+    fn merge_if_due(&mut self, out: &mut Out<'_>) {
+        let has_sequel = self.boundary.as_ref().is_some_and(|boundary| boundary.has_sequel);
+        if has_sequel && let Some(merge) = self.chains.begin_merge() {
+            let environment = self.plan.environment.clone();
+            out.chore(true, move || Event::Merged(merge.run(&environment)));
+        }
     }
 
     fn is_in_last_epoch(&self) -> bool {
@@ -192,6 +224,7 @@ impl Control {
         match message {
             Message::Start(Some(start)) => {
                 self.has_started = true;
+                start.attach(&self.plan.environment);
                 self.plan.reporter.update(|report| report.resumed_from.clone_from(&start.resumed_from));
                 out.actions.push(Action::Start(start));
                 self.report_if_all_opened(out);
@@ -204,6 +237,11 @@ impl Control {
             }
             Message::Command(task, command) => out.actions.push(Action::Command(task, command)),
             Message::Boundary(boundary) => {
+                if boundary.is_whole {
+                    self.chains.start_over();
+                } else if boundary.purpose.is_last() {
+                    self.chains.cancel_merge();
+                }
                 self.boundary = Some(boundary);
                 self.report_if_all_crossed(out);
             }
@@ -216,6 +254,7 @@ impl Control {
                     self.when_committed = Some(Message::Committed);
                 } else {
                     self.committing_sources += self.command_all(Command::CommitSources, out);
+                    self.merge_if_due(out);
                 }
                 self.report_if_all_committed(out);
             }
@@ -246,16 +285,22 @@ impl Control {
     fn save(&mut self, mut parts: Vec<Part>, out: &mut Out<'_>) {
         parts.append(&mut self.parts);
         match self.boundary.as_ref().map(|boundary| boundary.saving.clone()) {
-            Some(Saving::InFolder(folder)) => {
+            Some(Saving::InStorage(target)) => {
                 let plan = self.plan.clone();
                 return out.chore(true, move || {
-                    let parts = parts.iter().map(|part| (plan.owners.of(part.node), &*part.kind, &part.bytes));
-                    Event::Written(write_state(&*plan.environment.storage, &folder, plan.process, parts))
+                    let named =
+                        |part: Part| (((plan.owners.of(part.node).clone(), part.kind), part.subtask), part.tables);
+                    Event::Written(Written::write(
+                        &plan.environment,
+                        target,
+                        plan.process,
+                        parts.into_iter().map(named),
+                    ))
                 });
             }
             Some(Saving::InMemory) => out.actions.push(Action::Keep(parts)),
             Some(Saving::Nowhere) | None => {}
         }
-        out.send(0, Message::Written(Ok(None)));
+        out.send(0, Message::Written(Ok(Contribution::default())));
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use stream_graph_core::NodeId;
 
 use super::finder::Findings;
-use crate::checkpoint::{Owners, Part, Pending, StateFile, Store};
+use crate::checkpoint::{Contribution, Draft, Merged, Owners, Part, Store, Target, Written};
 use crate::environment::Environment;
 use crate::layout::{Layout, TaskId};
 use crate::report::Reporter;
@@ -42,8 +42,13 @@ impl Plan {
             owners.check(&layout.graph)?;
         }
         let dir = settings.dir.as_ref().filter(|_| process == 0);
-        let store = dir.map(|dir| Store::open(environment.storage.clone(), dir, settings.keep)).transpose()?;
+        let store = dir.map(|dir| Store::open(&environment, dir, settings.keep)).transpose()?;
         Ok(Self { layout, owners, process, process_names, store, environment, reporter })
+    }
+
+    /// The error that ends the job for good, if it has found that another has taken its checkpoint folder.
+    pub(crate) fn fencing(&self) -> Option<JobError> {
+        self.store.as_ref().and_then(Store::fencing)
     }
 }
 
@@ -53,8 +58,9 @@ pub(crate) enum Event {
     /// The connection to this process has broken, for this reason.
     Lost(usize, String),
     Request(Request),
-    /// This process's state is in this file, or is not.
-    Written(Result<StateFile, String>),
+    /// This process's state is in storage, or is not.
+    Written(Result<Written, String>),
+    Merged(Merged),
     Done(Done),
     /// Time has passed.
     Tick,
@@ -80,13 +86,14 @@ pub(crate) enum Done {
     Found(NodeId, Result<Findings, JobError>),
     /// These sources must be read dry before the job stops.
     Sealed(Result<Vec<NodeId>, JobError>),
-    Begun(Result<Pending, String>),
+    Begun(Result<Draft, String>),
     Published(Result<Published, String>),
     MarkedCommitted(Result<(), String>),
 }
 
 pub(crate) struct Published {
     pub(crate) path: PathBuf,
+    pub(crate) bytes: u64,
     pub(crate) pruned: Result<(), String>,
     pub(crate) copied: Result<(), String>,
 }
@@ -130,7 +137,9 @@ pub(crate) enum Message {
     News(TaskId, Vec<News>),
     StopRequested,
     Crossed(Vec<Crossing>),
-    Written(Result<Option<StateFile>, String>),
+    Written(Result<Contribution, String>),
+    /// The next checkpoint should not build on the last.
+    WantsWhole,
     /// After the last epoch, this process's sinks have.
     Committed,
     Closed,
@@ -147,6 +156,9 @@ pub(crate) enum Message {
 pub(crate) struct Boundary {
     pub(crate) purpose: Purpose,
     pub(crate) saving: Saving,
+    /// See [`Pause`](crate::task::Pause).
+    pub(crate) is_whole: bool,
+    pub(crate) has_sequel: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -165,7 +177,7 @@ pub(crate) enum Purpose {
 pub(crate) enum Saving {
     Nowhere,
     InMemory,
-    InFolder(PathBuf),
+    InStorage(Target),
 }
 
 impl Purpose {

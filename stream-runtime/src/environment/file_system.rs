@@ -1,51 +1,41 @@
 //! The few calls to a file system that checkpoints need. The simulation fakes them.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::Path;
 
 /// Folders and files. A name that is made, changed or removed outlives a power cut only once its folder is synced.
 pub(crate) trait FileSystem: Send + Sync {
     fn exists(&self, path: &Path) -> bool;
-    /// Whether both paths lead to one thing that exists.
-    fn is_same(&self, one: &Path, other: &Path) -> bool;
-    fn read(&self, file: &Path) -> io::Result<Vec<u8>>;
+    /// As much of the range as the file has.
+    fn read(&self, file: &Path, range: Range<u64>) -> io::Result<Vec<u8>>;
     /// The names in a folder that are UTF-8.
     fn list(&self, folder: &Path) -> io::Result<Vec<String>>;
     /// Makes the folder and those above it.
     fn create_folder(&self, folder: &Path) -> io::Result<()>;
-    /// Makes a file of these pieces, and syncs its content.
-    fn write(&self, file: &Path, pieces: &[&[u8]]) -> io::Result<()>;
+    /// Makes a file, and syncs its content. It fails with `AlreadyExists` if there is one that it may not replace.
+    fn write(&self, file: &Path, bytes: &[u8], may_replace: bool) -> io::Result<()>;
     fn sync_folder(&self, folder: &Path) -> io::Result<()>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
-    /// Removes a folder with all in it, if it is there.
-    fn remove_folder(&self, folder: &Path) -> io::Result<()>;
-    /// Locks a file until the result is dropped or the process dies. It fails with `WouldBlock` if another has it.
-    fn lock(&self, file: &Path) -> io::Result<Box<dyn Send + Sync>>;
+    /// Removes a file, or a folder with all in it, if it is there.
+    fn remove(&self, path: &Path) -> io::Result<()>;
 }
 
 pub(crate) struct Disk;
-
-struct Locked(File);
-
-/// Closing is not enough while a child process that is just starting has a copy of the handle.
-impl Drop for Locked {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
-}
 
 impl FileSystem for Disk {
     fn exists(&self, path: &Path) -> bool {
         path.exists()
     }
 
-    fn is_same(&self, one: &Path, other: &Path) -> bool {
-        one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
-    }
-
-    fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
-        fs::read(file)
+    fn read(&self, file: &Path, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let mut file = File::open(file)?;
+        let length = range.end.min(file.metadata()?.len()).saturating_sub(range.start);
+        let mut bytes = Vec::with_capacity(length as usize);
+        file.seek(SeekFrom::Start(range.start))?;
+        file.take(length).read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
@@ -57,11 +47,10 @@ impl FileSystem for Disk {
         fs::create_dir_all(folder)
     }
 
-    fn write(&self, file: &Path, pieces: &[&[u8]]) -> io::Result<()> {
-        let mut file = BufWriter::new(File::create(file)?);
-        pieces.iter().try_for_each(|piece| file.write_all(piece))?;
-        file.flush()?;
-        file.get_ref().sync_all()
+    fn write(&self, file: &Path, bytes: &[u8], may_replace: bool) -> io::Result<()> {
+        let mut made = if may_replace { File::create(file) } else { File::create_new(file) }?;
+        // The disk may be full, and the name is then free for another try.
+        made.write_all(bytes).and_then(|()| made.sync_all()).inspect_err(|_| _ = fs::remove_file(file))
     }
 
     fn sync_folder(&self, folder: &Path) -> io::Result<()> {
@@ -73,16 +62,10 @@ impl FileSystem for Disk {
         fs::rename(from, to)
     }
 
-    fn remove_folder(&self, folder: &Path) -> io::Result<()> {
-        fs::remove_dir_all(folder).or_else(|error| if folder.exists() { Err(error) } else { Ok(()) })
-    }
-
-    fn lock(&self, file: &Path) -> io::Result<Box<dyn Send + Sync>> {
-        let file = File::options().create(true).append(true).open(file)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Box::new(Locked(file))),
-            Err(fs::TryLockError::WouldBlock) => Err(ErrorKind::WouldBlock.into()),
-            Err(fs::TryLockError::Error(error)) => Err(error),
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed,
         }
     }
 }

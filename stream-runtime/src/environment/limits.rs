@@ -18,6 +18,39 @@ pub(crate) struct Limits {
     pub(crate) probe_period: i64,
     /// Milliseconds between two steps of event time that follows the clock.
     pub(crate) clock_step: i64,
+    pub(crate) sizes: Sizes,
+}
+
+/// Those of checkpoints, in bytes unless they say otherwise.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sizes {
+    /// How much of a table is sorted by group at a time, and goes into one segment.
+    pub(crate) segment: usize,
+    /// Up to this, entries stay in their order and share a segment with others.
+    pub(crate) small: usize,
+    /// The least of a block, which is the least that can be read.
+    pub(crate) block: usize,
+    /// How much one get fetches of neighbouring blocks.
+    pub(crate) get: usize,
+    /// The memory of one reader for the rows that it has seen.
+    pub(crate) seen: usize,
+    /// How many checkpoints' changes a table may have before they are merged.
+    pub(crate) chain: usize,
+}
+
+impl Sizes {
+    /// So small that a few entries reach blocks, merges and several passes.
+    #[cfg(any(test, feature = "simulation"))]
+    pub(crate) fn tiny(random: &mut fastrand::Rng) -> Self {
+        Self {
+            segment: 1 << random.u32(6..14),
+            small: 1 << random.u32(4..11),
+            block: 1 << random.u32(..9),
+            get: 1 << random.u32(4..12),
+            seen: 1 << random.u32(6..14),
+            chain: random.usize(1..8),
+        }
+    }
 }
 
 impl Limits {
@@ -29,5 +62,6 @@ impl Limits {
         open_readers: 8,
         probe_period: 20,
         clock_step: 100,
+        sizes: Sizes { segment: 8 << 20, small: 256 << 10, block: 32 << 10, get: 4 << 20, seen: 24 << 20, chain: 32 },
     };
 }

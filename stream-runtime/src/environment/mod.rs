@@ -2,20 +2,24 @@
 
 mod clock;
 mod file_system;
+mod folder;
 mod limits;
-#[expect(dead_code, reason = "format 3 is about to use it")]
 mod storage;
 
 use std::sync::Arc;
 
 pub(crate) use clock::{Clock, ManualClock, SystemClock};
-pub(crate) use file_system::{Disk, FileSystem};
-pub(crate) use limits::Limits;
+use file_system::Disk;
+#[cfg(feature = "simulation")]
+pub(crate) use file_system::FileSystem;
+pub(crate) use folder::Folders;
+pub(crate) use limits::{Limits, Sizes};
+pub(crate) use storage::Storage;
 
 #[derive(Clone)]
 pub(crate) struct Environment {
     pub(crate) clock: Arc<dyn Clock>,
-    pub(crate) storage: Arc<dyn FileSystem>,
+    pub(crate) storage: Arc<dyn Storage>,
     /// Where every random choice starts.
     pub(crate) seed: u64,
     pub(crate) limits: Limits,
@@ -23,7 +27,7 @@ pub(crate) struct Environment {
 
 impl Environment {
     pub(crate) fn real() -> Self {
-        let (clock, storage) = (Arc::new(SystemClock::new()), Arc::new(Disk));
+        let (clock, storage) = (Arc::new(SystemClock::new()), Arc::new(Folders(Arc::new(Disk))));
         Self { clock, storage, seed: fastrand::u64(..), limits: Limits::USUAL }
     }
 }

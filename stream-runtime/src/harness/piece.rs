@@ -38,7 +38,7 @@ impl Piece {
 
     fn start(&mut self, parts: Vec<Part>) -> Result<(), JobError> {
         self.stepper = None;
-        let mut start = from_parts(&self.plan.layout, parts, &self.plan.reporter)?;
+        let mut start = from_parts(&self.plan.layout, &self.plan.environment, parts, &self.plan.reporter)?;
         let leader = Leader::new(&self.plan, &mut start, About::default())?.never_finishing();
         self.stepper = Some(Stepper::new(std::slice::from_ref(&self.plan), Some((leader, start)), Box::new(|_| 0)));
         Ok(())
@@ -72,7 +72,8 @@ impl Piece {
 
     pub(super) fn restart(&mut self) -> Result<usize, JobError> {
         let parts = self.snapshot(true)?;
-        let size = parts.iter().map(|part| part.bytes.0.len()).sum();
+        let pieces = parts.iter().flat_map(|part| &part.tables).flat_map(|table| &table.pieces);
+        let size = pieces.map(|piece| piece.read().map_or(0, |bytes| bytes.len())).sum();
         self.start(parts)?;
         self.settle().map(|()| size)
     }

@@ -13,7 +13,7 @@ use stream_operators::Millis;
 pub struct CheckpointReport {
     /// Its folder.
     pub path: PathBuf,
-    /// The size of its state.
+    /// How many bytes it wrote: what has changed since the one before, or all state.
     pub bytes: u64,
     /// The longest that one subtask stood still to copy its state.
     pub pause: Duration,

@@ -9,7 +9,7 @@ use stream_operators::Millis;
 
 use super::storage::FaultyStorage;
 use crate::control::{Event, Leader, Plan, Request};
-use crate::environment::{Clock, Environment, Limits, ManualClock};
+use crate::environment::{Clock, Environment, Folders, Limits, ManualClock, Sizes};
 use crate::layout::Layout;
 use crate::report::Reporter;
 use crate::stepper::{Chooser, Move, Stepper};
@@ -78,7 +78,7 @@ impl Simulation {
         world: &mut dyn FnMut() -> bool,
         is_done: &dyn Fn() -> bool,
     ) -> Ending {
-        let failure_rate = if matches!(fault, Fault::FailingWrites) { 0.05 } else { 0.0 };
+        let failure_rate = if matches!(fault, Fault::FailingWrites) { 0.05 * self.random.f64().powi(2) } else { 0.0 };
         self.storage.switch_on(failure_rate, if let Fault::TornWrite(changes) = fault { Some(changes) } else { None });
         let stepper = self.start(graph, processes);
         let ending = stepper.as_ref().map(|stepper| self.drive(stepper, processes, fault, world, is_done));
@@ -100,10 +100,11 @@ impl Simulation {
             first_under_way: 1 << random.u32(..6),
             lead: 1 << random.u32(..7),
             open_readers: random.usize(..3),
+            sizes: if random.u8(..4) == 0 { Limits::USUAL.sizes } else { Sizes::tiny(random) },
             ..Limits::USUAL
         };
-        let environment =
-            Environment { clock: self.clock.clone(), storage: self.storage.clone(), seed: random.u64(..), limits };
+        let storage = Arc::new(Folders(self.storage.clone()));
+        let environment = Environment { clock: self.clock.clone(), storage, seed: random.u64(..), limits };
         let layout = Arc::new(Layout::new(&graph.job_graph(), processes)?);
         let names: Vec<_> = (0..processes).map(|process| format!("process {process}")).collect();
         let plan = |process| {

@@ -1,7 +1,8 @@
-//! FileSystem in memory whose writes fail or tear, and which forgets in a power cut what was never synced.
+//! A file system in memory whose writes fail or tear, and which forgets in a power cut what was never synced.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::path::{Component, Path};
 use std::sync::Mutex;
 
@@ -102,13 +103,11 @@ impl FileSystem for FaultyStorage {
         lock(&self.0).find(path).is_ok()
     }
 
-    fn is_same(&self, one: &Path, other: &Path) -> bool {
-        one == other && self.exists(one)
-    }
-
-    fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
+    fn read(&self, file: &Path, range: Range<u64>) -> io::Result<Vec<u8>> {
         let tree = lock(&self.0);
-        Ok(tree.nodes[tree.find(file)?].bytes.clone())
+        let bytes = &tree.nodes[tree.find(file)?].bytes;
+        let [start, end] = [range.start, range.end].map(|at| at.min(bytes.len() as u64) as usize);
+        Ok(bytes[start..end].to_vec())
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
@@ -123,10 +122,13 @@ impl FileSystem for FaultyStorage {
         Ok(())
     }
 
-    fn write(&self, file: &Path, pieces: &[&[u8]]) -> io::Result<()> {
-        let (mut tree, mut bytes) = (lock(&self.0), pieces.concat());
+    fn write(&self, file: &Path, bytes: &[u8], may_replace: bool) -> io::Result<()> {
+        let (mut tree, mut bytes) = (lock(&self.0), bytes.to_vec());
         if tree.is_dead {
             return tree.check();
+        }
+        if !may_replace && tree.find(file).is_ok() {
+            return Err(ErrorKind::AlreadyExists.into());
         }
         let ((folder, name), result) = (tree.place(file)?, tree.check());
         if result.is_err() {
@@ -154,18 +156,11 @@ impl FileSystem for FaultyStorage {
         Ok(())
     }
 
-    fn remove_folder(&self, folder: &Path) -> io::Result<()> {
+    fn remove(&self, path: &Path) -> io::Result<()> {
         let mut tree = lock(&self.0);
-        let Ok(node) = tree.find(folder) else { return Ok(()) };
+        let Ok((folder, name)) = tree.place(path) else { return Ok(()) };
         tree.check()?;
-        tree.nodes[node].names.clear();
-        tree.check()?;
-        let (above, name) = tree.place(folder)?;
-        tree.nodes[above].names.remove(&name);
+        tree.nodes[folder].names.remove(&name);
         Ok(())
-    }
-
-    fn lock(&self, _: &Path) -> io::Result<Box<dyn Send + Sync>> {
-        Ok(Box::new(()))
     }
 }

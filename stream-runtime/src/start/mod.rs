@@ -1,9 +1,10 @@
 //! What an attempt starts from.
 
 mod ends;
+mod outputs;
 mod prepare;
 mod resume;
 mod state;
 
-pub(crate) use prepare::{from_parts, prepare, release_outputs};
+pub(crate) use prepare::{Preparation, from_parts, release_outputs};
 pub(crate) use state::{SourceState, Start};

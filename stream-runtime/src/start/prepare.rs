@@ -4,21 +4,29 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use stream_graph_core::work::Role;
-use stream_graph_core::{NodeId, StreamGraph, StreamNode};
+use stream_graph_core::{NodeId, StreamGraph};
 use stream_operators::codec::{Bytes, to_bytes};
 use stream_operators::log::tell;
 use stream_operators::sink::SINK_STATE;
+use stream_operators::state::Changes;
 use stream_operators::{Promise, ResumedFrom};
 
 use super::ends::{sinks, sources};
+use super::outputs::{begin_sinks, refuse_reading_checkpoints};
 use super::resume::Resume;
 use super::state::{SourceState, Start};
 use crate::JobError;
-use crate::checkpoint::{self, About, Checkpoint, Owners, Part, Progress, SOURCE_STATE, Store};
-use crate::environment::FileSystem;
+use crate::checkpoint::{
+    About, Checkpoint, FieldPaths, Listing, Owners, Part, Progress, SOURCE_STATE, Store, VALUE_TABLE, absolute,
+    keep_in_memory,
+};
+use crate::environment::Environment;
 use crate::error::in_stage;
 use crate::layout::Layout;
 use crate::report::Reporter;
+
+/// How often a refusal is doubted because a running job has published another checkpoint meanwhile.
+const SECOND_LOOKS: usize = 3;
 
 pub(crate) struct Prepared {
     /// `None` if the job had finished.
@@ -27,68 +35,173 @@ pub(crate) struct Prepared {
     pub(crate) about: About,
 }
 
-pub(crate) fn prepare(
-    layout: &Layout,
-    owners: &Owners,
-    storage: &dyn FileSystem,
-    store: Option<&Store>,
-    reporter: &Reporter,
-) -> Result<Prepared, JobError> {
-    let graph = &layout.graph;
-    refuse_reading_checkpoints(graph)?;
-    let named = graph.settings().checkpoints.restore.as_deref();
-    let (checkpoint, is_named) = choose(storage, named, store)?;
-    let mut about = About { job: graph.settings().name.clone(), ..About::default() };
-    about.field_paths = checkpoint::FieldPaths::new(graph, owners);
-    if let Some(checkpoint) = &checkpoint {
-        // As it is named today, since the job's folder may have moved.
-        about.restored_from = named.map(absolute).or_else(|| checkpoint.about.restored_from.clone());
-        about.progress = checkpoint.about.progress;
-    }
-    let finished = checkpoint.as_ref().filter(|it| it.about.progress == Progress::Finished).map(|it| it.path.clone());
-    let mut resume = Resume::new(layout, owners, reporter, checkpoint, is_named)?;
-    if let Some(path) = finished {
-        let unchanged = resume.check_finished();
-        // What the finished job has yet to publish is not held up by a change of input.
-        if !Store::is_committed(storage, &path) {
-            resume.check_sinks(ResumedFrom::Latest)?;
-            resume.recover_sinks()?;
-            release_outputs(graph, reporter);
+pub(crate) struct Preparation<'a> {
+    pub(crate) layout: &'a Layout,
+    pub(crate) owners: &'a Owners,
+    pub(crate) environment: &'a Environment,
+    pub(crate) store: Option<&'a Store>,
+    pub(crate) reporter: &'a Reporter,
+}
+
+/// A start that has passed every check, and has changed nothing yet.
+struct Checked<'a> {
+    resume: Resume<'a>,
+    about: About,
+    is_named: bool,
+    course: Course,
+}
+
+enum Course {
+    Finished { path: PathBuf, is_committed: bool, unchanged: Result<(), JobError> },
+    Run { sources: HashMap<NodeId, SourceState>, fresh: HashMap<NodeId, Vec<Promise>> },
+}
+
+impl<'a> Preparation<'a> {
+    pub(crate) fn run(&self) -> Result<Prepared, JobError> {
+        let graph = &self.layout.graph;
+        refuse_reading_checkpoints(graph)?;
+        let Checked { mut resume, about, is_named, course } = match self.store {
+            Some(store) => self.check_and_take_over(store)?,
+            None => self.check(None)?,
+        };
+        let (sources, fresh) = match course {
+            Course::Run { sources, fresh } => (sources, fresh),
+            Course::Finished { path, is_committed, unchanged } => {
+                // What the finished job has yet to publish is not held up by a change of input.
+                if !is_committed {
+                    resume.recover_sinks()?;
+                    release_outputs(graph, self.reporter);
+                }
+                unchanged?;
+                tell(&format!(
+                    "the job has already finished, as {} says; to run it again, give it an empty checkpoint folder and a new output",
+                    path.display()
+                ));
+                return Ok(Prepared { start: None, about });
+            }
+        };
+        // Before a new checkpoint, so that a `--restore` which a sink refuses leaves the folder's latest as it was.
+        resume.recover_sinks()?;
+        match self.store {
+            Some(store) => {
+                let sighted = first_sightings(graph, &resume, &sources)?;
+                if is_named || resume.is_fresh() || !fresh.is_empty() || !sighted.is_empty() {
+                    self.write_first(store, &about, &mut resume, &fresh, sighted)?;
+                }
+                // The next checkpoint tries again, and warns.
+                let _ = store.sweep();
+            }
+            None => warn_of_withheld_output(graph, self.reporter),
         }
-        unchanged?;
-        tell(&format!(
-            "the job has already finished, as {} says; to run it again, give it an empty checkpoint folder and a new output",
-            path.display()
-        ));
-        return Ok(Prepared { start: None, about });
+        match (&resume.start.resumed_from, about.progress) {
+            (Some(_), Progress::Starting) => tell("starting over, as the last run did not get as far as a checkpoint"),
+            (Some(path), _) => tell(&format!("resuming from {}", path.display())),
+            (None, _) => {}
+        }
+        Ok(Prepared { start: Some(finish(resume, sources, &fresh, graph)?), about })
     }
-    if store.is_none() {
-        warn_of_withheld_output(graph, reporter);
+
+    /// The checks come first, so that a job which is refused does not fence one that is running well.
+    fn check_and_take_over(&self, store: &Store) -> Result<Checked<'a>, JobError> {
+        let (mut seen, mut looks_left) = (store.look()?, SECOND_LOOKS);
+        let mut checked = loop {
+            let error = match self.check(Some(&seen)) {
+                Ok(checked) => break checked,
+                Err(error) => error,
+            };
+            match store.look() {
+                Ok(now) if looks_left > 0 && now.latest() != seen.latest() => {
+                    (seen, looks_left) = (now, looks_left - 1)
+                }
+                _ => return Err(error),
+            }
+        };
+        if matches!(checked.course, Course::Finished { is_committed: true, .. }) {
+            return Ok(checked);
+        }
+        let now = store.take_over()?;
+        if now.latest() != seen.latest() {
+            drop(checked);
+            checked = self.check(Some(&now))?;
+        }
+        if let Some(latest) = now.latest().filter(|_| now.is_unsettled() && !checked.is_named) {
+            store.repeat(&latest)?;
+        }
+        Ok(checked)
     }
-    let sources = resume.sources()?;
-    resume.check_sinks(if is_named { ResumedFrom::Named } else { ResumedFrom::Latest })?;
-    let fresh = begin_sinks(graph, store.is_some(), |node| resume.has_promises(node))?;
-    // Before the folder changes, so that a `--restore` which a sink refuses leaves it as it was.
-    resume.recover_sinks()?;
-    let sighted = if store.is_some() { first_sightings(graph, &resume, &sources)? } else { Vec::new() };
-    if let Some(store) = store.filter(|_| is_named || resume.is_fresh() || !fresh.is_empty() || !sighted.is_empty()) {
-        // From here on the outputs are ours, and the next run must know that even if this one is killed at once.
-        let mut states = resume.states(owners);
-        for (node, promises) in &fresh {
+
+    fn check(&self, listing: Option<&Listing>) -> Result<Checked<'a>, JobError> {
+        let Self { layout, owners, environment, store, reporter } = *self;
+        let (graph, named) = (&layout.graph, layout.graph.settings().checkpoints.restore.as_deref());
+        let (path, is_named) = self.choose(named, listing)?;
+        let mut checkpoint = path.map(|path| Checkpoint::open(environment, &path)).transpose()?;
+        let mut about = About { job: graph.settings().name.clone(), ..About::default() };
+        about.field_paths = FieldPaths::new(graph, owners);
+        if let Some(checkpoint) = &mut checkpoint {
+            // As it is named today, since the job's folder may have moved.
+            about.restored_from = named.map(absolute).or_else(|| checkpoint.about.restored_from.clone());
+            about.progress = checkpoint.about.progress;
+            if store.is_none() && layout.processes > 1 {
+                checkpoint.carry_if_small()?;
+            }
+        }
+        let finished = checkpoint.as_ref().filter(|_| about.progress == Progress::Finished).map(|it| it.path.clone());
+        let has_something_to_lose = sinks(graph).any(|(node, _)| !Owners::kinds(node).is_empty())
+            || listing.is_some_and(|listing| listing.latest().is_some());
+        let mut resume = Resume::new(layout, owners, reporter, checkpoint, is_named && has_something_to_lose)?;
+        let course = if let Some(path) = finished {
+            let (unchanged, is_committed) =
+                (resume.check_finished(), Store::is_committed(&*environment.storage, &path)?);
+            if !is_committed {
+                resume.check_sinks(ResumedFrom::Latest)?;
+            }
+            Course::Finished { path, is_committed, unchanged }
+        } else {
+            let sources = resume.sources()?;
+            resume.check_sinks(if is_named { ResumedFrom::Named } else { ResumedFrom::Latest })?;
+            Course::Run { sources, fresh: begin_sinks(graph, store.is_some(), |node| resume.has_promises(node))? }
+        };
+        Ok(Checked { resume, about, is_named, course })
+    }
+
+    /// The checkpoint to start from, and whether the user named it.
+    fn choose(&self, named: Option<&Path>, listing: Option<&Listing>) -> Result<(Option<PathBuf>, bool), JobError> {
+        Ok(match (named, listing) {
+            // The same command, run again after a crash, must go on and not go back.
+            (Some(path), Some(it)) if it.continues(&*self.environment.storage, path)? => (it.latest(), false),
+            (Some(path), _) => (Some(path.to_owned()), true),
+            (None, listing) => (listing.and_then(Listing::latest), false),
+        })
+    }
+
+    /// From here on the outputs are ours, and the next run must know that even if this one is killed at once.
+    fn write_first(
+        &self,
+        store: &Store,
+        about: &About,
+        resume: &mut Resume<'_>,
+        fresh: &HashMap<NodeId, Vec<Promise>>,
+        sighted: Vec<(NodeId, Bytes)>,
+    ) -> Result<(), JobError> {
+        let key = |node, kind: &str| (self.owners.of(node).clone(), kind.to_owned());
+        let mut singles = Vec::new();
+        for (&node, promises) in fresh {
             let bytes = to_bytes(promises).map_err(|error| JobError::checkpoint(error.to_string()))?;
-            states.insert((owners.of(*node).clone(), SINK_STATE.to_owned()), vec![Bytes(bytes)]);
+            singles.push((key(node, SINK_STATE), Changes::single(VALUE_TABLE, &bytes)));
         }
-        for (node, bytes) in sighted {
-            states.insert((owners.of(node).clone(), SOURCE_STATE.to_owned()), vec![bytes]);
+        singles
+            .extend(sighted.iter().map(|(node, it)| (key(*node, SOURCE_STATE), Changes::single(VALUE_TABLE, &it.0))));
+        singles.sort_by(|(one, _), (other, _)| one.cmp(other));
+        let mut first = store.write(about, (resume.states(self.owners), &resume.start.segments), singles)?;
+        // Workers read the folder's copy, since not every host need see what `--restore` names.
+        for ((node, kind), state) in &mut resume.start.states {
+            if let Some(copy) = first.states.remove(&key(*node, kind)) {
+                *state = copy;
+            }
         }
-        store.write(&about, &states).map_err(|it| JobError::checkpoint(format!("cannot write a checkpoint: {it}")))?;
+        resume.start.segments.move_to(first.segments);
+        Ok(())
     }
-    match (&resume.start.resumed_from, about.progress) {
-        (Some(_), Progress::Starting) => tell("starting over, as the last run did not get as far as a checkpoint"),
-        (Some(path), _) => tell(&format!("resuming from {}", path.display())),
-        (None, _) => {}
-    }
-    Ok(Prepared { start: Some(finish(resume, sources, &fresh, graph)?), about })
 }
 
 /// The state of the sources that start from nothing and track their input. A job that is killed at once could not find
@@ -110,12 +223,20 @@ fn first_sightings(
     Ok(sighted)
 }
 
-/// Like [`prepare`], with no folder: from what the same job's tasks have just saved, which may be nothing.
-pub(crate) fn from_parts(layout: &Layout, parts: Vec<Part>, reporter: &Reporter) -> Result<Start, JobError> {
+/// Like [`Preparation::run`], with no folder: from what the same job's tasks have just saved, which may be nothing.
+pub(crate) fn from_parts(
+    layout: &Layout,
+    environment: &Environment,
+    parts: Vec<Part>,
+    reporter: &Reporter,
+) -> Result<Start, JobError> {
     let owners = Owners::new(&layout.graph);
     let mut resume = Resume::new(layout, &owners, reporter, None, false)?;
-    for Part { node, kind, bytes } in parts {
-        resume.start.states.entry((node, kind)).or_default().push(bytes);
+    let (states, segments) = keep_in_memory(environment, parts).map_err(JobError::checkpoint)?;
+    resume.start.segments = segments;
+    for ((node, kind), state) in states {
+        let values = resume.start.read_values(&kind, &state)?;
+        resume.start.add(node, kind, state, values);
     }
     let sources = resume.sources()?;
     let fresh = begin_sinks(&layout.graph, false, |node| resume.has_promises(node))?;
@@ -155,108 +276,4 @@ fn warn_of_withheld_output(graph: &StreamGraph, reporter: &Reporter) {
             node.stage()
         ));
     }
-}
-
-fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
-}
-
-/// The checkpoint to start from, and whether the user named it.
-fn choose(
-    storage: &dyn FileSystem,
-    named: Option<&Path>,
-    store: Option<&Store>,
-) -> Result<(Option<Checkpoint>, bool), JobError> {
-    match (named, store) {
-        // The same command, run again after a crash, must go on and not go back.
-        (Some(path), Some(store)) if store.continues(path)? => Ok((store.latest()?, false)),
-        (Some(path), _) => {
-            let way_out = "name the folder of a whole checkpoint or savepoint";
-            let refuse =
-                |problem| JobError::Restore { path: path.to_owned(), problem: format!("{problem}; {way_out}") };
-            Ok((Some(checkpoint::read(storage, path).map_err(refuse)?), true))
-        }
-        (None, Some(store)) => Ok((store.latest()?, false)),
-        (None, None) => Ok((None, false)),
-    }
-}
-
-/// Lets the sinks that start from nothing check their output. Returns the first promises of those that keep any.
-fn begin_sinks(
-    graph: &StreamGraph,
-    saves_promises: bool,
-    resumes: impl Fn(&StreamNode) -> bool,
-) -> Result<HashMap<NodeId, Vec<Promise>>, JobError> {
-    refuse_shared_files(graph)?;
-    let mut promises = HashMap::new();
-    for (node, sink) in sinks(graph).filter(|(node, _)| !resumes(node)) {
-        let promise = in_stage(node.stage(), || sink.begin())?;
-        if !Owners::kinds(node).is_empty() {
-            let promise = if saves_promises { promise } else { promise.map(Promise::unsaved) };
-            promises.insert(node.id(), Vec::from_iter(promise));
-        } else if promise.is_some() {
-            in_stage(node.stage(), || {
-                Err("it made a promise, so its `Sink::makes_promises` must return `true`".into())
-            })?;
-        }
-    }
-    Ok(promises)
-}
-
-fn refuse_reading_checkpoints(graph: &StreamGraph) -> Result<(), JobError> {
-    let settings = &graph.settings().checkpoints;
-    let own = settings.dir.iter().map(|dir| (dir, dir.join("checkpoint-0")));
-    for (folder, checkpoint) in own.chain(settings.restore.iter().map(|path| (path, path.clone()))) {
-        let files = ["manifest", "state-0"].map(|name| checkpoint.join(name));
-        if let Some((node, _)) = sources(graph).find(|(_, source)| files.iter().any(|file| source.would_read(file))) {
-            return Err(JobError::setup(format!(
-                "{} would read the checkpoints in {} as input; keep them outside its folders",
-                node.stage(),
-                folder.display()
-            )));
-        }
-    }
-    Ok(())
-}
-
-fn refuse_shared_files(graph: &StreamGraph) -> Result<(), JobError> {
-    // A file that is yet to be made has no real path, but its folder does.
-    let real = |path: &Path| {
-        let in_real_folder = || Some(absolute(path).parent()?.canonicalize().ok()?.join(path.file_name()?));
-        path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| absolute(path))
-    };
-    if sinks(graph).all(|(_, sink)| sink.files().is_empty()) {
-        return Ok(());
-    }
-    let mut used = HashMap::new();
-    for node in graph.nodes() {
-        if let Role::Source(source) = &node.work().role {
-            used.extend(source.files().iter().map(|path| (real(path), (node, "reads"))));
-        }
-    }
-    for (node, sink) in sinks(graph) {
-        for path in sink.files().into_iter().filter(|path| path.is_file() || path.is_dir() || !path.exists()) {
-            // A source lists a folder that it watches, and would read whatever is written there.
-            let watcher = real(&path)
-                .ancestors()
-                .skip(1)
-                .find_map(|folder| used.get(folder).filter(|it| it.1 == "reads").copied());
-            if let Some((other, verb)) = used.insert(real(&path), (node, "also writes")).or(watcher) {
-                let (path, other) = (path.display(), other.stage());
-                in_stage(node.stage(), || {
-                    Err(format!("it would write {path}, which {other} {verb}; give another path").into())
-                })?;
-            }
-        }
-        let mut watchers = sources(graph).filter(|(_, source)| source.rediscover_every().is_some());
-        if let Some(path) = sink.typical_file()
-            && let Some((watcher, _)) = watchers.find(|(_, source)| source.would_read(&path))
-        {
-            let (path, watcher) = (path.display(), watcher.stage());
-            in_stage(node.stage(), || {
-                Err(format!("it would write {path}, which {watcher} reads; give another path").into())
-            })?;
-        }
-    }
-    Ok(())
 }

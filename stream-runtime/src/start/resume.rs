@@ -16,7 +16,7 @@ use stream_operators::{BoxError, Promise, ResumedFrom, StateMismatch, Subtask};
 use super::ends::{sinks, sources};
 use super::state::{SourceState, Start};
 use crate::JobError;
-use crate::checkpoint::{Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, States, WATERMARKS_STATE};
+use crate::checkpoint::{Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, State, States, WATERMARKS_STATE};
 use crate::error::in_stage;
 use crate::layout::Layout;
 use crate::report::Reporter;
@@ -39,15 +39,15 @@ impl<'a> Resume<'a> {
         parse_all: bool,
     ) -> Result<Self, JobError> {
         let mut resume = Self { layout, owners, reporter, start: Start::default() };
-        let Some(Checkpoint { path, states, about }) = checkpoint else { return Ok(resume) };
-        resume.start.resumed_from = Some(path);
+        let Some(Checkpoint { path, states, about, segments }) = checkpoint else { return Ok(resume) };
+        (resume.start.resumed_from, resume.start.segments) = (Some(path), segments);
         let saved_owners: Vec<_> = states.keys().map(|(owner, _)| owner.clone()).collect();
-        for ((owner, kind), parts) in states {
-            let label = owner.label();
+        for ((owner, kind), state) in states {
+            let (label, values) = (owner.label(), resume.start.read_values(&kind, &state)?);
             let candidates = owners.candidates(&owner, &saved_owners);
             let [node] = candidates[..] else {
                 // A loop that was empty has nothing to lose.
-                if parts.iter().any(|part| !part.0.is_empty()) {
+                if values.is_none_or(|parts| parts.iter().any(|part| !part.0.is_empty())) {
                     let takers =
                         if candidates.is_empty() { "no stage takes" } else { "more than one stage could take" };
                     let problem = if layout.graph.mode() == Mode::Batch && kind == WATERMARKS_STATE {
@@ -70,7 +70,7 @@ impl<'a> Resume<'a> {
                 resume.drop_or_refuse(&[label, node.name()], problem)?;
             } else if let Some(problem) = about.field_paths.mismatch(&owner, node) {
                 resume.drop_or_refuse(&[label, node.name()], problem)?;
-            } else if resume.start.states.insert((node.id(), kind), parts).is_some() {
+            } else if !resume.start.add(node.id(), kind, state, values) {
                 let problem = format!("two saved states fit {}; give it a uid or a name of its own", node.stage());
                 return Err(resume.refusal(problem));
             }
@@ -93,8 +93,8 @@ impl<'a> Resume<'a> {
 
     /// The state that found its stage, under today's names.
     pub(super) fn states(&self, owners: &Owners) -> States {
-        let named = |((node, kind), parts): (&(NodeId, String), &Vec<_>)| {
-            ((owners.of(*node).clone(), kind.clone()), parts.clone())
+        let named = |((node, kind), state): (&(NodeId, String), &State)| {
+            ((owners.of(*node).clone(), kind.clone()), state.clone())
         };
         self.start.states.iter().map(named).collect()
     }
@@ -125,6 +125,8 @@ impl<'a> Resume<'a> {
     }
 
     fn drop_if_asked(&mut self, node: &StreamNode, error: JobError) -> Result<(), JobError> {
+        // The state may be sound in another checkpoint, so damage is no reason to drop it.
+        self.start.segments.failure().map_or(Ok(()), Err)?;
         let [label, _] = self.labels(node);
         let no_longer_fits = match &error {
             JobError::Stage { error, .. } => error.is::<StateMismatch>() || error.is::<CodecError>(),
@@ -142,7 +144,7 @@ impl<'a> Resume<'a> {
             }
             error => return Err(error),
         }
-        self.start.states.retain(|(id, _), _| *id != node.id());
+        self.start.remove(node.id());
         Ok(())
     }
 
@@ -195,11 +197,12 @@ impl<'a> Resume<'a> {
         let subtask = Subtask::new(1, 1);
         let setup = Setup { counters: Default::default(), subtask, buffer_timeout: None, waker: Waker::noop().clone() };
         for step in &node.work().steps {
-            if let Some(parts) =
-                step.state_kind().filter(|it| *it != SINK_STATE).and_then(|it| self.start.parts(node, it))
+            if let Some(tables) =
+                step.state_kind().filter(|it| *it != SINK_STATE).and_then(|it| self.start.tables(node, it))
             {
                 let mut operator = in_stage(node.stage(), || step.make(&setup))?;
-                let parsed = in_stage(node.stage(), || operator.restore(&mut Saved::new(parts, subtask, 0)));
+                let parsed =
+                    in_stage(node.stage(), || operator.restore(&mut Saved::new(&tables.values()?, subtask, 0)));
                 parsed.map_err(|error| self.start.unreadable(node, error))?;
             }
         }

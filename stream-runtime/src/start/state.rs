@@ -1,6 +1,6 @@
 //! Each source's splits and each stage's state, as tasks and control take them up.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -10,10 +10,12 @@ use stream_operators::batch::AnyBatch;
 use stream_operators::codec::{Bytes, CodecError};
 use stream_operators::operator::Operator;
 use stream_operators::saved::Saved;
+use stream_operators::sink::SINK_STATE;
 use stream_operators::source::StoredSplit;
 
 use crate::JobError;
-use crate::checkpoint::LOOP_STATE;
+use crate::checkpoint::{LOOP_STATE, SOURCE_STATE, Segments, State, Tables, WATERMARKS_STATE};
+use crate::environment::Environment;
 use crate::error::in_stage;
 use crate::layout::Layout;
 use crate::report::Reporter;
@@ -32,14 +34,48 @@ pub(crate) struct Start {
     /// Only the first process needs these.
     #[serde(skip)]
     pub(crate) sources: HashMap<NodeId, SourceState>,
-    /// The parts of all subtasks, by node and kind.
-    pub(super) states: HashMap<(NodeId, String), Vec<Bytes>>,
+    /// By node and kind.
+    pub(super) states: BTreeMap<(NodeId, String), State>,
+    pub(super) segments: Segments,
+    /// The parts of those states that are one value each, which the first process has read.
+    pub(super) values: HashMap<(NodeId, String), Vec<Bytes>>,
     pub(crate) resumed_from: Option<PathBuf>,
 }
 
 impl Start {
+    /// Lets this process read the tables.
+    pub(crate) fn attach(&self, environment: &Environment) {
+        self.segments.attach(environment);
+    }
+
+    /// What each subtask of a source, a sink, a loop or a `watermarks` stage saved.
     pub(crate) fn parts(&self, node: &StreamNode, kind: &str) -> Option<&[Bytes]> {
-        self.states.get(&(node.id(), kind.to_owned())).map(Vec::as_slice)
+        self.values.get(&(node.id(), kind.to_owned())).map(Vec::as_slice)
+    }
+
+    /// What an operator saved. An error from reading it must go through [`unreadable`](Self::unreadable).
+    pub(crate) fn tables(&self, node: &StreamNode, kind: &str) -> Option<Tables<'_>> {
+        self.states.get(&(node.id(), kind.to_owned())).map(|state| Tables { segments: &self.segments, state })
+    }
+
+    /// The value of each part, for the kinds whose parts are one.
+    pub(super) fn read_values(&self, kind: &str, state: &State) -> Result<Option<Vec<Bytes>>, JobError> {
+        if ![SOURCE_STATE, SINK_STATE, LOOP_STATE, WATERMARKS_STATE].contains(&kind) {
+            return Ok(None);
+        }
+        let values = Tables { segments: &self.segments, state }.values();
+        values.map(Some).map_err(|error| self.segments.failure().unwrap_or(JobError::checkpoint(error.to_string())))
+    }
+
+    /// Returns whether the stage had no state of this kind yet.
+    pub(super) fn add(&mut self, node: NodeId, kind: String, state: State, values: Option<Vec<Bytes>>) -> bool {
+        self.values.extend(values.map(|values| ((node, kind.clone()), values)));
+        self.states.insert((node, kind), state).is_none()
+    }
+
+    pub(super) fn remove(&mut self, node: NodeId) {
+        self.states.retain(|(id, _), _| *id != node);
+        self.values.retain(|(id, _), _| *id != node);
     }
 
     /// Gives an operator its share of the saved state, if there is any.
@@ -52,8 +88,9 @@ impl Start {
         now: i64,
         reporter: &Reporter,
     ) -> Result<(), JobError> {
-        let Some(parts) = self.parts(node, kind) else { return Ok(()) };
-        let mut saved = Saved::new(parts, subtask, now);
+        let Some(tables) = self.tables(node, kind) else { return Ok(()) };
+        let parts = in_stage(node.stage(), || tables.values()).map_err(|error| self.unreadable(node, error))?;
+        let mut saved = Saved::new(&parts, subtask, now);
         in_stage(node.stage(), || operator.restore(&mut saved)).map_err(|error| self.unreadable(node, error))?;
         for field in saved.into_ignored_fields() {
             let text = format!("{}: its saved state has a field `{field}` that is no longer read", node.stage());
@@ -85,7 +122,11 @@ impl Start {
         Ok(batches)
     }
 
+    /// Says whose fault it is that the state of `node` could not be restored: the checkpoint's, or the stage's.
     pub(super) fn unreadable(&self, node: &StreamNode, error: JobError) -> JobError {
+        if let Some(failure) = self.segments.failure() {
+            return failure;
+        }
         let JobError::Stage { stage, error } = error else { return error };
         let problem = format!(
             "the state of {stage} no longer parses: {error}; mark a new field `#[serde(default)]`, go back to the old \

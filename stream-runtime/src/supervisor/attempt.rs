@@ -46,9 +46,12 @@ pub(super) struct Attempt<'a> {
     threads: Vec<JoinHandle<()>>,
 }
 
-/// Trying again cannot mend a checkpoint or the job's set-up, and would meet the same late record.
-pub(super) fn cannot_be_mended(error: &JobError) -> bool {
-    matches!(error, JobError::Restore { .. } | JobError::Setup { .. }) || is_late_record(error)
+/// Trying again cannot mend a checkpoint or the job's set-up, and would meet the same late record. A folder that another
+/// job has taken stays that job's.
+pub(super) fn cannot_be_mended(plan: &Plan, error: &JobError) -> bool {
+    matches!(error, JobError::Restore { .. } | JobError::Setup { .. })
+        || is_late_record(error)
+        || plan.fencing().is_some()
 }
 
 impl<'a> Attempt<'a> {
@@ -135,8 +138,9 @@ impl<'a> Attempt<'a> {
     pub(super) fn halt(mut self, error: Option<&JobError>, is_patient: impl Fn(Duration) -> bool) -> bool {
         let mut state = self.hub.state();
         state.is_over = true;
+        state.control.halt();
         if let Some(error) = error {
-            let failed = Message::Failed { text: error.to_string(), is_final: cannot_be_mended(error) };
+            let failed = Message::Failed { text: error.to_string(), is_final: cannot_be_mended(self.plan, error) };
             (0..self.plan.layout.processes).for_each(|process| self.hub.send(&state, process, &failed));
         }
         self.threads.append(&mut state.writers);

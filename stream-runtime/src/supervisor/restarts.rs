@@ -55,7 +55,7 @@ impl Supervisor {
                     attempt.halt(Some(&error), |waited| waited < GRACE);
                     return Ok(JobOutcome::Stopped);
                 }
-                Err(error) => error,
+                Err(error) => self.true_cause(error),
                 Ok(outcome) => {
                     attempt.halt(None, |_| true);
                     if outcome == JobOutcome::Finished {
@@ -66,7 +66,7 @@ impl Supervisor {
             };
             failures = if attempt.made_progress() { 1 } else { failures + 1 };
             let restarts = failures <= policy.attempts
-                && !cannot_be_mended(&error)
+                && !cannot_be_mended(&self.plan, &error)
                 && !attempt.peer_gave_up()
                 && !self.controls.stop.load(Relaxed);
             if !restarts {
@@ -90,6 +90,15 @@ impl Supervisor {
             }
             reporter.update(|report| report.restarts += 1);
         }
+    }
+
+    /// A sink is often the first to notice that another job has taken over, and cannot say so.
+    fn true_cause(&self, error: JobError) -> JobError {
+        if let (Some(store), JobError::Stage { .. } | JobError::Cluster { .. }) = (&self.plan.store, &error) {
+            // All that matters here is whether it finds a newer claim.
+            let _ = store.look();
+        }
+        self.plan.fencing().unwrap_or(error)
     }
 }
 

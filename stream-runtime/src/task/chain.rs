@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use stream_operators::batch::AnyBatch;
-use stream_operators::codec::{Bytes, Encoder};
+use stream_operators::codec::Encoder;
 use stream_operators::operator::{Operator, Outcome, Output, Requests, Signal};
 
 use super::build::Built;
@@ -137,7 +137,7 @@ impl Chain {
     }
 
     /// Has sinks prepare their output and, with `with_state`, copies all state.
-    pub(super) fn snapshot(&mut self, with_state: bool) -> Vec<Part> {
+    pub(super) fn snapshot(&mut self, with_state: bool, subtask: usize) -> Vec<Part> {
         let mut parts = Vec::new();
         for index in 0..self.steps.len() {
             let (node, is_sink) = (self.steps[index].place.node, self.steps[index].is_sink);
@@ -145,7 +145,7 @@ impl Chain {
             if is_sink || kind.is_some() {
                 call(&mut self.steps[index..], &mut self.host, |operator, _| operator.snapshot(&mut state));
             }
-            parts.extend(kind.map(|kind| Part { node, kind, bytes: Bytes(state.into_bytes()) }));
+            parts.extend(kind.map(|kind| Part::single(node, &kind, subtask, &state.into_bytes())));
         }
         parts
     }

@@ -55,6 +55,10 @@ pub(crate) struct Block {
 pub(crate) struct Pause {
     pub(crate) prepares_sinks: bool,
     pub(crate) saves_state: bool,
+    /// Every table must be saved whole.
+    pub(crate) is_whole: bool,
+    /// Later checkpoints will build on this one.
+    pub(crate) has_sequel: bool,
     /// A source first finishes the blocks before this one, so that what has been read of a file is its beginning.
     pub(crate) last_block: u64,
 }

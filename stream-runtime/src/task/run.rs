@@ -12,7 +12,7 @@ use std::task::Waker;
 use stream_graph_core::NodeId;
 use stream_graph_core::work::Role;
 use stream_operators::batch::{AnyBatch, NO_TIME};
-use stream_operators::codec::{Bytes, Encoder};
+use stream_operators::codec::Encoder;
 use stream_operators::operator::{Outcome, Signal};
 use stream_operators::{BoxError, Subtask};
 
@@ -305,7 +305,7 @@ impl Task {
             self.chain.host.send(Ends::Epoch);
         }
         if pause.prepares_sinks {
-            parts = self.chain.snapshot(pause.saves_state);
+            parts = self.chain.snapshot(pause.saves_state, self.id.subtask);
             self.snapshot_head(pause, &mut crossing, &mut parts)?;
         }
         crossing.in_loop = self.loop_view();
@@ -321,7 +321,7 @@ impl Task {
             Head::LoopTail(waiting) if pause.saves_state => {
                 let mut state = Encoder::default();
                 waiting.iter().try_for_each(|batch| batch.encode(&mut state))?;
-                parts.push(Part { node: self.node, kind: LOOP_STATE.to_owned(), bytes: Bytes(state.into_bytes()) });
+                parts.push(Part::single(self.node, LOOP_STATE, self.id.subtask, &state.into_bytes()));
             }
             _ => {}
         }

@@ -14,7 +14,7 @@ use stream_operators::source::AnySource;
 use super::enumerator::Enumerator;
 use super::finder::Findings;
 use super::protocol::{Done, Event, Out, Plan};
-use super::saved_time::{SavedTime, furthest_key_of, key_of};
+use super::saved_time::SavedTime;
 use super::timekeeper::Timekeeper;
 use super::turns::{Pace, Turns};
 use crate::JobError;
@@ -123,7 +123,7 @@ impl Reading {
         let mut timekeeper = Timekeeper::new(plan, now, |stamper| saved_time.of_stamper(stamper));
         for (&id, source) in &sources {
             let names = [plan.owners.of(id).label(), layout.graph[id].name()];
-            let of_stage = |stamper| saved_time.find(stamper, names, furthest_key_of);
+            let of_stage = |stamper| saved_time.find(stamper, names, None);
             timekeeper.restore_furthest(id, |stamper| {
                 if stamper == id { source.enumerator.furthest() } else { of_stage(stamper) }
             });
@@ -321,7 +321,7 @@ impl Reading {
                     if stamper == node {
                         split.watermark
                     } else {
-                        self.saved_time.find(stamper, names, |source| key_of(&split.name, source))
+                        self.saved_time.find(stamper, names, Some(&split.name))
                     }
                 };
                 stripes().map(of_stripe).min().unwrap_or(i64::MIN)
