@@ -2,16 +2,16 @@
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
+use std::mem::take;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::batch::{AnyBatch, BATCH_SIZE, Batch};
-use crate::codec::Encoder;
 use crate::context::ProcessContext;
-use crate::keyed::{KeyedContext, KeyedProcess, Keying, Processing, sorted_by_time};
+use crate::keyed::{KeyedContext, KeyedProcess, Keying, Processing, route_of};
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{Key, Record};
-use crate::saved::{Saved, Share};
+use crate::state::{Order, RouteOf, Sorter, Store, Tables, tag};
 use crate::stateless::{PerBatch, process_batch};
 
 /// Applies a batch of rules to the table.
@@ -31,7 +31,7 @@ pub fn process<T: Record, B: Record + Default, U: Record>(
     update: Update<B>,
     is_batch: bool,
 ) -> OperatorFactory {
-    with_table::<T, B>(update, is_batch, None, move |table| {
+    with_table::<T, B>(update, is_batch, None, move |table, _| {
         let f = f.clone();
         let run = move |batch: AnyBatch, watermark: i64, out: &mut dyn Output| {
             let table = table.borrow();
@@ -63,67 +63,67 @@ pub fn keyed_process<K: Key, T: Record, B: Record + Default, S: Record, U: Recor
         }
     }
 
-    let selector = keying.selector.clone();
-    let owns: Arc<Owns<T>> = Arc::new(move |record, share| share.owns(&*selector.key_of(record)));
-    with_table::<T, B>(update, is_batch, Some(owns), move |table| {
-        Box::new(Processing::new(&keying, Logic(f.clone(), table, PhantomData)))
+    with_table::<T, B>(update, is_batch, Some(route_of(keying.selector.clone())), move |table, store| {
+        Box::new(Processing::new(&keying, store, Logic(f.clone(), table, PhantomData)))
     })
     .with_state(if is_batch { "batch keyed broadcast" } else { "keyed broadcast" })
 }
 
-type Owns<T> = dyn Fn(&T, Share) -> bool + Send + Sync;
-
+/// `route` says which subtask a record belongs to, if the input is keyed.
 fn with_table<T: Record, B: Record + Default>(
     update: Update<B>,
     is_batch: bool,
-    owns: Option<Arc<Owns<T>>>,
-    inner: impl Fn(Rc<RefCell<B>>) -> Box<dyn Operator> + Send + Sync + 'static,
+    route: Option<RouteOf<T>>,
+    inner: impl Fn(Rc<RefCell<B>>, &Store) -> Box<dyn Operator> + Send + Sync + 'static,
 ) -> OperatorFactory {
-    OperatorFactory::new(move |_| {
+    OperatorFactory::new(move |setup| {
         let table = Rc::<RefCell<B>>::default();
-        let (update, owns, held) = (update.clone(), owns.clone(), Some(Vec::new()));
-        Ok(Box::new(WithTable { inner: inner(table.clone()), table, update, is_batch, held, owns }))
+        Ok(Box::new(WithTable {
+            inner: inner(table.clone(), &setup.store),
+            table,
+            has_changed: false,
+            saves_table: setup.subtask.index() == 0,
+            update: update.clone(),
+            is_batch,
+            held: Sorter::new(&setup.store, if is_batch { Order::OfTime } else { Order::OfArrival }, route.clone()),
+            is_holding: true,
+        }))
     })
 }
 
 struct WithTable<T, B> {
     inner: Box<dyn Operator>,
     table: Rc<RefCell<B>>,
+    has_changed: bool,
+    /// Every subtask has seen the same rules, so any one table will do.
+    saves_table: bool,
     update: Update<B>,
     is_batch: bool,
     /// The records that wait for the rules. In streaming mode there are some only if their source also gives rules,
     /// since any other is held back. In batch mode all wait for the end, to be sorted.
-    held: Option<Vec<(T, i64)>>,
-    /// Which subtask a held record belongs to, if the input is keyed.
-    owns: Option<Arc<Owns<T>>>,
+    held: Sorter<T>,
+    is_holding: bool,
 }
 
 impl<T: Record, B> WithTable<T, B> {
     fn release(&mut self, out: &mut dyn Output) -> Outcome {
-        let Some(mut held) = self.held.take() else { return Ok(()) };
-        if self.is_batch {
-            held = sorted_by_time(held).collect();
-        }
-        let mut held = held.into_iter();
-        while held.len() > 0 {
-            let mut batch = Batch::default();
-            held.by_ref().take(BATCH_SIZE).for_each(|(record, time)| batch.push(record, time));
-            self.inner.records(0, batch.erase(), out)?;
-        }
-        Ok(())
+        self.is_holding = false;
+        let mut batch = Batch::default();
+        self.held.drain(|record, time| {
+            batch.push(record, time);
+            if batch.records.len() < BATCH_SIZE { Ok(()) } else { self.inner.records(0, take(&mut batch).erase(), out) }
+        })?;
+        if batch.records.is_empty() { Ok(()) } else { self.inner.records(0, batch.erase(), out) }
     }
 }
 
 impl<T: Record, B: Record> Operator for WithTable<T, B> {
     fn records(&mut self, input: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
-        match (input, &mut self.held) {
-            (0, None) => self.inner.records(0, batch, out),
-            (0, Some(held)) => {
-                held.extend(batch.typed()?.into_timed());
-                Ok(())
-            }
-            _ => (self.update)(batch, &mut self.table.borrow_mut()),
+        if input > 0 {
+            self.has_changed = true;
+            return (self.update)(batch, &mut self.table.borrow_mut());
         }
+        if self.is_holding { self.held.extend(batch.typed()?) } else { self.inner.records(0, batch, out) }
     }
 
     fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {
@@ -145,23 +145,14 @@ impl<T: Record, B: Record> Operator for WithTable<T, B> {
         self.inner.keys()
     }
 
-    fn snapshot(&mut self, state: &mut Encoder) -> Outcome {
-        state.write_state::<(B, Vec<(T, i64)>)>(&(&*self.table.borrow(), self.held.as_deref().unwrap_or_default()))?;
-        self.inner.snapshot(state)
-    }
-
-    fn restore(&mut self, saved: &mut Saved<'_>) -> Outcome {
-        saved.each_part(|part, share| {
-            let (table, held): (B, Vec<(T, i64)>) = part.read()?;
-            // Every subtask has seen the same rules, so any one table will do.
-            if share.is_first() {
-                self.table.replace(table);
+    fn tables(&mut self, tables: &mut Tables<'_>) -> Outcome {
+        if self.saves_table || matches!(tables, Tables::Restore(_)) {
+            let mut table = self.table.borrow_mut();
+            if let Some(restored) = tables.large_value(tag::RULES, &*table, &mut self.has_changed)? {
+                *table = restored;
             }
-            let mine =
-                |(record, _): &(T, i64)| self.owns.as_ref().map_or(share.takes_part(), |owns| owns(record, share));
-            self.held.iter_mut().for_each(|kept| kept.extend(held.iter().filter(|record| mine(record)).cloned()));
-            Ok(())
-        })?;
-        self.inner.restore(saved)
+        }
+        self.held.declare(tables)?;
+        self.inner.tables(tables)
     }
 }

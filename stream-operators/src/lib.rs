@@ -20,7 +20,7 @@ pub mod note;
 pub mod operator;
 pub mod record;
 pub mod reducers;
-pub mod saved;
+mod selector;
 pub mod sink;
 pub mod source;
 pub mod state;

@@ -7,13 +7,12 @@ use std::task::Waker;
 use serde::{Deserialize, Serialize};
 
 use crate::batch::AnyBatch;
-use crate::codec::Encoder;
 use crate::counters::Counters;
 use crate::late::LateRecords;
 use crate::millis::Millis;
 use crate::note::Note;
 use crate::record::BoxError;
-use crate::saved::Saved;
+use crate::state::{Store, Tables};
 use crate::subtask::Subtask;
 
 /// The result of a call that fails the job when it fails.
@@ -55,13 +54,13 @@ pub trait Operator {
         Ok(())
     }
 
-    /// Writes the state. Also called at the end of every job, so that a sink can prepare its last commit.
-    fn snapshot(&mut self, _state: &mut Encoder) -> Outcome {
+    /// Has a sink prepare its commit, ahead of each snapshot and at the end of every job.
+    fn prepare(&mut self) -> Outcome {
         Ok(())
     }
 
-    /// Takes its share of what all subtasks wrote in [`snapshot`](Self::snapshot).
-    fn restore(&mut self, _saved: &mut Saved<'_>) -> Outcome {
+    /// Names all that it keeps across calls. The tables see to saving, restoring and spilling.
+    fn tables(&mut self, _tables: &mut Tables<'_>) -> Outcome {
         Ok(())
     }
 
@@ -123,6 +122,8 @@ pub struct Setup {
     pub waker: Waker,
     /// The same as [`Output::counters`].
     pub counters: Rc<Counters>,
+    /// What it makes its tables with.
+    pub store: Store,
 }
 
 type Make = dyn Fn(&Setup) -> Result<Box<dyn Operator>, BoxError> + Send + Sync;

@@ -5,8 +5,8 @@ use std::ops::{Bound, RangeBounds};
 
 use stream_operators::keyed::{self, Keying};
 use stream_operators::record::Either;
-use stream_operators::window::functions::Listing;
-use stream_operators::window::{Window, WindowContext, WindowSpec, Windowed};
+use stream_operators::window::functions::WindowFunction;
+use stream_operators::window::{Listing, Pairing, Window, WindowContext, WindowSpec, Windowed};
 use stream_operators::{Key, Millis, Record};
 
 use super::keyed::stateful;
@@ -32,26 +32,16 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     }
 
     #[track_caller]
-    fn per_window<R: Record, U: Record>(
+    fn per_window<R: Record, F: WindowFunction<K, Either<T, R>>>(
         self,
         spelling: &'static str,
         other: impl KeyedBy<K, R>,
         spec: &WindowSpec,
-        emit: fn(Vec<T>, Vec<R>, &mut WindowContext<'_, K, U>),
-    ) -> DataStream<U> {
+        function: F,
+    ) -> DataStream<F::Output> {
         let (inputs, keying) = self.beside(other);
-        let by_side = move |records: Vec<Either<T, R>>, ctx: &mut WindowContext<'_, K, U>| {
-            let (mut left, mut right) = (Vec::new(), Vec::new());
-            for record in records {
-                match record {
-                    Either::Left(record) => left.push(record),
-                    Either::Right(record) => right.push(record),
-                }
-            }
-            emit(left, right, ctx);
-        };
         inputs.node(spelling, [spelling; 2], |name, merge| {
-            Windows::by_time(keying, spec).logic(name, Some(merge), Listing(by_side, PhantomData))
+            Windows::by_time(keying, spec).logic(name, Some(merge), function)
         })
     }
 
@@ -71,11 +61,7 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     /// ```
     #[track_caller]
     pub fn join<R: Record>(self, other: impl KeyedBy<K, R>, window: WindowSpec) -> DataStream<(T, R)> {
-        self.per_window("join", other, &window, |left, right, ctx| {
-            for left in &left {
-                right.iter().for_each(|right| ctx.emit((left.clone(), right.clone())));
-            }
-        })
+        self.per_window("join", other, &window, Pairing)
     }
 
     /// Gives, for each key and window, the records of this stream and those of `other`. One list may be empty.
@@ -102,10 +88,18 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         other: impl KeyedBy<K, R>,
         window: WindowSpec,
     ) -> DataStream<Windowed<K, (Vec<T>, Vec<R>)>> {
-        self.per_window("co_group", other, &window, |left, right, ctx| {
+        let by_side = |records: Vec<Either<T, R>>, ctx: &mut WindowContext<'_, K, _>| {
+            let (mut left, mut right) = (Vec::new(), Vec::new());
+            for record in records {
+                match record {
+                    Either::Left(record) => left.push(record),
+                    Either::Right(record) => right.push(record),
+                }
+            }
             let (key, Window { start, end }) = (ctx.key().clone(), ctx.window());
             ctx.emit(Windowed { key, start, end, value: (left, right) });
-        })
+        };
+        self.per_window("co_group", other, &window, Listing(by_side, PhantomData))
     }
 
     /// Pairs each record with each of `other` that has the same key and is later by a time within `distance`, such as

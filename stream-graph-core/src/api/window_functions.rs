@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use stream_operators::reducers::{self, Summable, Which, is_greater, is_less};
-use stream_operators::window::functions::{Aggregating, Count, Folding, Listing, Reducing, WindowFunction};
+use stream_operators::window::Listing;
+use stream_operators::window::functions::{Aggregating, Count, Folding, Reducing, WindowFunction};
 use stream_operators::window::{Aggregate, WindowContext};
 use stream_operators::{Key, Record};
 

@@ -46,11 +46,6 @@ impl<'de> Decoder<'de> {
         value
     }
 
-    /// Reads the next value and stays before it.
-    pub fn peek<T: DeserializeOwned>(&self) -> Read<T> {
-        Self::new(self.bytes).read()
-    }
-
     /// Takes so many bytes as they are.
     #[inline]
     pub fn read_raw(&mut self, length: usize) -> Read<&'de [u8]> {

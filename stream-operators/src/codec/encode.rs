@@ -42,12 +42,6 @@ impl Encoder {
         value.serialize(self)
     }
 
-    /// Appends a count and as many values.
-    pub fn write_all<T: Serialize>(&mut self, mut values: impl ExactSizeIterator<Item = T>) -> Written {
-        self.write(&values.len())?;
-        values.try_for_each(|value| self.write(&value))
-    }
-
     /// All that was written.
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes

@@ -6,11 +6,14 @@
 mod annotated;
 mod decode;
 mod encode;
+mod raw;
 mod read_back;
 
 pub use annotated::Annotated;
 pub use decode::{Decoder, from_bytes};
 pub use encode::{Encoder, to_bytes};
+pub use raw::{elements, pair};
+pub(crate) use read_back::{StateWriter, state_to_bytes};
 
 /// A value could not be written or read.
 #[derive(Debug, thiserror::Error)]

@@ -1,14 +1,10 @@
 //! Operators that keep state for each key.
 
-mod expiry;
 mod final_result;
 mod interval_join;
 mod process;
 mod rolling;
-mod selector;
-pub(crate) mod state;
 mod time_order;
-mod timers;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -18,16 +14,15 @@ pub use interval_join::interval_join;
 pub(crate) use process::Processing;
 pub use process::{KeyedContext, KeyedProcess, keyed_process};
 pub use rolling::{rolling_fold, rolling_reduce};
-pub(crate) use selector::BatchKeys;
-pub use selector::{KeySelector, Select, selector};
 pub use time_order::in_time_order;
-pub(crate) use time_order::sorted_by_time;
 
 use crate::batch::AnyBatch;
 use crate::millis::Millis;
 use crate::operator::Outcome;
 use crate::record::{Key, Record};
-use crate::subtask::partition_of;
+pub use crate::selector::{KeySelector, Select, selector};
+use crate::state::RouteOf;
+use crate::subtask::Route;
 
 /// Pushes, for each record of a batch, which of so many subtasks it goes to.
 pub type Router = Arc<dyn Fn(&mut AnyBatch, usize, &mut Vec<u32>) -> Outcome + Send + Sync>;
@@ -53,10 +48,15 @@ pub fn key_by<K: Key, T: Record>(
     let key = Arc::new(key);
     let selector = key.clone();
     let router: Router = Arc::new(move |batch, partitions, targets| {
-        targets.extend(batch.typed_mut::<T>()?.records.iter().map(|record| partition_of(&*key(record), partitions)));
+        let records = &batch.typed_mut::<T>()?.records;
+        targets.extend(records.iter().map(|record| Route::of(&*key(record)).among(partitions)));
         Ok(())
     });
     (selector, router)
+}
+
+pub(crate) fn route_of<K: Key, T: Record>(key: KeySelector<K, T>) -> RouteOf<T> {
+    Arc::new(move |record| Route::of(&*key.key_of(record)))
 }
 
 /// The router for the user's own choice of subtask.

@@ -2,16 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::state::KeyedState;
-use super::timers::Timers;
 use super::{KeySelector, Keying};
 use crate::batch::{AnyBatch, NO_TIME};
-use crate::codec::Encoder;
 use crate::context::{ProcessContext, forward_process_context};
 use crate::emitter::Buffers;
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{Key, Record};
-use crate::saved::Saved;
+use crate::state::{Expiring, Store, Tables, Timers, tag};
 use crate::time::advance;
 use crate::time::runaway::RunawayGuard;
 
@@ -97,13 +94,14 @@ pub fn keyed_process<K: Key, T: Record, P: KeyedProcess<K, T>>(
     keying: Keying<K, T>,
     make: impl Fn() -> P + Send + Sync + 'static,
 ) -> OperatorFactory {
-    OperatorFactory::new(move |_| Ok(Box::new(Processing::new(&keying, make())))).with_state("process")
+    OperatorFactory::new(move |setup| Ok(Box::new(Processing::new(&keying, &setup.store, make()))))
+        .with_state("process")
 }
 
 pub(crate) struct Processing<K: Key, T, P: KeyedProcess<K, T>> {
     logic: P,
     key: KeySelector<K, T>,
-    state: KeyedState<K, Option<P::State>>,
+    state: Expiring<K, Option<P::State>>,
     timers: BothTimers<K>,
     watermark: i64,
     /// The latest timestamp of a record in this run.
@@ -111,12 +109,13 @@ pub(crate) struct Processing<K: Key, T, P: KeyedProcess<K, T>> {
 }
 
 impl<K: Key, T: Record, P: KeyedProcess<K, T>> Processing<K, T, P> {
-    pub(crate) fn new(keying: &Keying<K, T>, logic: P) -> Self {
+    pub(crate) fn new(keying: &Keying<K, T>, store: &Store, logic: P) -> Self {
+        let (event, clock) = (Timers::new(tag::TIMERS, store), Timers::new(tag::CLOCK_TIMERS, store));
         Self {
             logic,
             key: keying.selector.clone(),
-            state: KeyedState::new(keying.ttl),
-            timers: BothTimers { event: Timers::new(), clock: Timers::new(), clock_has_stopped: false },
+            state: Expiring::new(store, keying.ttl),
+            timers: BothTimers { event, clock, clock_has_stopped: false },
             watermark: i64::MIN,
             latest_time: i64::MIN,
         }
@@ -130,14 +129,14 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Processing<K, T, P> {
         buffers: &mut Buffers<P::Output>,
         out: &mut dyn Output,
     ) -> Outcome {
-        self.state.revive(&key, out);
-        let mut entry = self.state.entry(Cow::Owned(key));
-        let (key, state) = entry.get_mut();
+        self.state.revive(&key, out)?;
+        let place = self.state.open(Cow::Owned(key))?;
+        let (key, state) = self.state.at(place);
         let timestamp = if cause == Cause::EventTimer { time } else { NO_TIME };
         let context = ProcessContext { emitter: buffers.at(timestamp, out), watermark: self.watermark };
         self.logic.on_timer(time, state, &mut KeyedContext { context, key, timers: &mut self.timers, cause });
         if state.is_none() {
-            entry.remove();
+            self.state.remove(place)?;
         }
         buffers.check()
     }
@@ -148,7 +147,7 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Processing<K, T, P> {
         let horizon = if has_ended { self.latest_time } else { self.watermark };
         let mut guard = RunawayGuard::new(horizon, self.timers.event.len());
         while !out.halted()
-            && let Some((time, key)) = self.timers.event.pop_due(self.watermark)
+            && let Some((time, key)) = self.timers.event.pop_due(self.watermark)?
         {
             guard.note_firing(time)?;
             self.fire(time, key, Cause::EventTimer, &mut buffers, out)?;
@@ -164,7 +163,7 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Processing<K, T, P> {
     fn fire_last_clock_timers(&mut self, out: &mut dyn Output) -> Outcome {
         let mut buffers = Buffers::new(0);
         self.timers.clock_has_stopped = true;
-        while let Some((time, key)) = self.timers.clock.pop_due(i64::MAX) {
+        while let Some((time, key)) = self.timers.clock.pop_due(i64::MAX)? {
             self.fire(time, key, Cause::ClockTimer, &mut buffers, out)?;
         }
         self.timers.clock_has_stopped = false;
@@ -177,20 +176,22 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Operator for Processing<K, T, P> 
         let batch = batch.typed::<T>()?;
         let times = batch.times.iter().copied().filter(|time| *time < i64::MAX);
         self.latest_time = times.fold(self.latest_time, i64::max);
-        self.state.touch(&batch.records, &self.key, out);
+        self.state.expire(out)?;
+        self.state.touch(&batch.records, &self.key, out)?;
         let mut buffers = Buffers::new(0);
-        let mut lookups = self.state.look_ahead(&batch.records, &self.key);
+        let mut lookups = self.state.look_ahead(&batch.records, &self.key)?;
         for (record, time) in batch.into_timed() {
-            let mut entry = self.state.entry_at(lookups.next(&record));
-            let (key, state) = entry.get_mut();
+            let place = self.state.open_at(lookups.next(&record))?;
+            let (key, state) = self.state.at(place);
             let context = ProcessContext { emitter: buffers.at(time, out), watermark: self.watermark };
             let mut context = KeyedContext { context, key, timers: &mut self.timers, cause: Cause::Record };
             self.logic.on_record(record, state, &mut context);
             if state.is_none() {
-                entry.remove();
+                self.state.remove(place)?;
             }
             buffers.check()?;
         }
+        self.timers.event.check().and_then(|()| self.timers.clock.check())?;
         buffers.finish(out)
     }
 
@@ -216,14 +217,14 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Operator for Processing<K, T, P> 
         let (mut buffers, now) = (Buffers::new(0), out.now());
         let mut guard = RunawayGuard::new(now, self.timers.clock.len());
         while !out.halted()
-            && let Some((time, key)) = self.timers.clock.pop_due(now)
+            && let Some((time, key)) = self.timers.clock.pop_due(now)?
         {
             guard.note_firing(time)?;
             // What a timer sees must not depend on how promptly it is fired.
-            self.state.expire_up_to(time);
+            self.state.expire_up_to(time, &mut |_, _| Ok(()))?;
             self.fire(time, key, Cause::ClockTimer, &mut buffers, out)?;
         }
-        self.state.expire(out);
+        self.state.expire(out)?;
         buffers.finish(out)
     }
 
@@ -231,19 +232,10 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Operator for Processing<K, T, P> 
         Some(self.state.len())
     }
 
-    fn snapshot(&mut self, state: &mut Encoder) -> Outcome {
-        state.write(&self.watermark)?;
-        self.state.save(state)?;
-        self.timers.event.save(state)?;
-        Ok(self.timers.clock.save(state)?)
-    }
-
-    fn restore(&mut self, saved: &mut Saved<'_>) -> Outcome {
-        Ok(saved.each_part(|part, share| {
-            share.read_watermark(part, &mut self.watermark)?;
-            self.state.load(part, share)?;
-            self.timers.event.load(part, share)?;
-            self.timers.clock.load(part, share)
-        })?)
+    fn tables(&mut self, tables: &mut Tables<'_>) -> Outcome {
+        tables.watermark(&mut self.watermark)?;
+        self.state.declare(tables, &mut |_, _| Ok(()))?;
+        self.timers.event.declare(tables)?;
+        self.timers.clock.declare(tables)
     }
 }

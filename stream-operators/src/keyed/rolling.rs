@@ -3,19 +3,17 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::state::KeyedState;
 use super::{KeySelector, Keying};
 use crate::batch::{AnyBatch, Batch};
-use crate::codec::Encoder;
 use crate::operator::{Operator, OperatorFactory, Outcome, Output};
 use crate::record::{BoxError, Key, Record};
 use crate::reducers::Reducer;
-use crate::saved::Saved;
+use crate::state::{Expiring, Tables};
 
 /// Gives one record for each record, from that record and the state of its key.
 struct Rolling<K: Key, T, R: Roll<K, T>> {
     key: KeySelector<K, T>,
-    state: KeyedState<K, R::State>,
+    state: Expiring<K, R::State>,
     roll: Arc<R>,
 }
 
@@ -28,13 +26,13 @@ trait Roll<K, T>: Send + Sync + 'static {
 }
 
 impl<K: Key, T: Record, R: Roll<K, T>> Rolling<K, T, R> {
-    /// For a key that was not there when the batch began.
+    /// For a key that was not in memory when the batch began.
     #[inline(never)]
     fn look_up_and_roll(&mut self, record: T) -> Result<R::Output, BoxError> {
         let key = self.key.key_of(&record);
-        if let Some(entry) = self.state.find(&key) {
+        if let Some(place) = self.state.find(&key)? {
             drop(key);
-            let (key, state) = entry.into_mut();
+            let (key, state) = self.state.at(place);
             return self.roll.next(key, state, record);
         }
         let key = key.into_owned();
@@ -47,9 +45,10 @@ impl<K: Key, T: Record, R: Roll<K, T>> Rolling<K, T, R> {
 impl<K: Key, T: Record, R: Roll<K, T>> Operator for Rolling<K, T, R> {
     fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
         let Batch { records, times } = batch.typed::<T>()?;
-        self.state.touch(&records, &self.key, out);
-        let places = self.state.locate(&records, &self.key);
-        let roll_one = |(record, place)| match self.state.at(place) {
+        self.state.expire(out)?;
+        self.state.touch(&records, &self.key, out)?;
+        let places = self.state.locate(&records, &self.key)?;
+        let roll_one = |(record, place)| match self.state.located(place) {
             Some((key, state)) => self.roll.next(key, state, record),
             None => self.look_up_and_roll(record),
         };
@@ -63,27 +62,23 @@ impl<K: Key, T: Record, R: Roll<K, T>> Operator for Rolling<K, T, R> {
     }
 
     fn wake(&mut self, out: &mut dyn Output) -> Outcome {
-        self.state.expire(out);
-        Ok(())
+        self.state.expire(out)
     }
 
     fn keys(&self) -> Option<usize> {
         Some(self.state.len())
     }
 
-    fn snapshot(&mut self, state: &mut Encoder) -> Outcome {
-        Ok(self.state.save(state)?)
-    }
-
-    fn restore(&mut self, saved: &mut Saved<'_>) -> Outcome {
-        Ok(saved.each_part(|part, share| self.state.load(part, share))?)
+    fn tables(&mut self, tables: &mut Tables<'_>) -> Outcome {
+        self.state.declare(tables, &mut |_, _| Ok(()))
     }
 }
 
 fn rolling<K: Key, T: Record>(keying: Keying<K, T>, roll: impl Roll<K, T>) -> OperatorFactory {
     let roll = Arc::new(roll);
-    OperatorFactory::new(move |_| {
-        Ok(Box::new(Rolling { key: keying.selector.clone(), state: KeyedState::new(keying.ttl), roll: roll.clone() }))
+    OperatorFactory::new(move |setup| {
+        let state = Expiring::new(&setup.store, keying.ttl);
+        Ok(Box::new(Rolling { key: keying.selector.clone(), state, roll: roll.clone() }))
     })
 }
 

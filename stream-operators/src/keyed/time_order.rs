@@ -1,69 +1,48 @@
 //! Batch mode's sort ahead of a keyed stage.
 
-use std::mem::take;
-
-use super::KeySelector;
+use super::{KeySelector, route_of};
 use crate::batch::AnyBatch;
-use crate::codec::Encoder;
 use crate::emitter::Buffers;
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{Key, Record};
-use crate::saved::Saved;
+use crate::state::{Order, Sorter, Tables};
 
 /// Holds records that have timestamps until the input ends, then gives them in time order.
 pub fn in_time_order<K: Key, T: Record>(key: KeySelector<K, T>) -> OperatorFactory {
-    OperatorFactory::new(move |_| Ok(Box::new(TimeOrder { key: key.clone(), held: Vec::new() }))).with_state("sort")
+    let route = route_of(key);
+    OperatorFactory::new(move |setup| {
+        Ok(Box::new(TimeOrder { held: Sorter::new(&setup.store, Order::OfTime, Some(route.clone())) }))
+    })
+    .with_state("sort")
 }
 
-struct TimeOrder<K: Key, T> {
-    key: KeySelector<K, T>,
-    held: Vec<(T, i64)>,
+struct TimeOrder<T> {
+    held: Sorter<T>,
 }
 
-impl<K: Key, T: Record> Operator for TimeOrder<K, T> {
+impl<T: Record> Operator for TimeOrder<T> {
     fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
-        if batch.times().is_empty() {
-            out.records(batch);
-        } else {
-            self.held.extend(batch.typed()?.into_timed());
+        if !batch.times().is_empty() {
+            return self.held.extend(batch.typed()?);
         }
+        out.records(batch);
         Ok(())
     }
 
     fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {
         if signal == Signal::End {
             let mut buffers = Buffers::new(0);
-            for (record, time) in sorted_by_time(take(&mut self.held)) {
+            self.held.drain(|record, time| {
                 buffers.at(time, out).emit(record);
-            }
+                Ok(())
+            })?;
             buffers.finish(out)?;
         }
         out.signal(signal);
         Ok(())
     }
 
-    fn snapshot(&mut self, state: &mut Encoder) -> Outcome {
-        Ok(state.write_list(&self.held)?)
+    fn tables(&mut self, tables: &mut Tables<'_>) -> Outcome {
+        self.held.declare(tables)
     }
-
-    fn restore(&mut self, saved: &mut Saved<'_>) -> Outcome {
-        Ok(saved.each_part(|part, share| {
-            let held = part.read::<Vec<(T, i64)>>()?;
-            self.held.extend(held.into_iter().filter(|(record, _)| share.owns(&*self.key.key_of(record))));
-            Ok(())
-        })?)
-    }
-}
-
-/// A stable sort. It sorts indices, which keeps the sort's code out of the user's build.
-pub(crate) fn sorted_by_time<T>(records: Vec<(T, i64)>) -> impl Iterator<Item = (T, i64)> {
-    let order = order_of(records.iter().map(|(_, time)| *time).collect());
-    let mut records: Vec<_> = records.into_iter().map(Some).collect();
-    order.into_iter().filter_map(move |index| records[index].take())
-}
-
-fn order_of(times: Vec<i64>) -> Vec<usize> {
-    let mut order: Vec<_> = times.into_iter().zip(0..).collect();
-    order.sort_unstable();
-    order.into_iter().map(|(_, index)| index).collect()
 }

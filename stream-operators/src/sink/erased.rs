@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::{Promise, ResumedFrom, Sink, SinkWriter};
 use crate::batch::AnyBatch;
-use crate::codec::Encoder;
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{BoxError, Record};
+use crate::state::{Tables, tag};
 
 /// The kind of a sink's state, which is a list of promises.
 pub const SINK_STATE: &str = "sink";
@@ -138,13 +138,18 @@ impl<T: Record, W: SinkWriter<T>> Operator for Writing<T, W> {
         Ok(())
     }
 
-    fn snapshot(&mut self, state: &mut Encoder) -> Outcome {
+    fn prepare(&mut self) -> Outcome {
         self.flush()?;
         self.uncommitted.extend(self.writer.prepare()?);
         if !self.makes_promises && !self.uncommitted.is_empty() {
             return Err("its writer made a promise, so its `Sink::makes_promises` must return `true`".into());
         }
-        Ok(state.write(&self.uncommitted)?)
+        Ok(())
+    }
+
+    /// A restore gives the promises to the sink as a whole, and not to its writers.
+    fn tables(&mut self, tables: &mut Tables<'_>) -> Outcome {
+        tables.value(tag::VALUE, &self.uncommitted).map(drop)
     }
 
     fn commit(&mut self) -> Outcome {

@@ -1,18 +1,26 @@
 //! The one layout of saved state. Checkpoints hold it, so it never changes.
 
-use serde::de::Error;
+use serde::de::{DeserializeOwned, Error};
 
-use crate::codec::CodecError;
+use crate::codec::{CodecError, from_bytes};
+use crate::subtask::Route;
 
 /// How many key groups there are. Each is a range of the hash that routes keys.
 pub const GROUPS: u8 = 128;
+
+impl Route {
+    #[inline]
+    pub(super) fn group(self) -> u8 {
+        self.among(GROUPS.into()) as u8
+    }
+}
 
 /// One row of a table. A later entry with the same `time` and `key` replaces it, unless the key is empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Entry<'a> {
     /// The key's group, or 0 in a table that has no keys.
     pub group: u8,
-    /// The start of a slice, the time of a timer, the number of a chunk, or 0.
+    /// The start of a slice, the time of a timer or a record, or 0.
     pub time: i64,
     /// The encoded key.
     pub key: &'a [u8],
@@ -48,6 +56,14 @@ impl<'a> Entry<'a> {
         Some(Self { group, time: (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64), key, value })
     }
 
+    pub(super) fn decode<K: DeserializeOwned, V: DeserializeOwned>(self) -> Result<(K, V), CodecError> {
+        Ok((from_bytes(self.key)?, self.decode_value()?))
+    }
+
+    pub(super) fn decode_value<V: DeserializeOwned>(self) -> Result<V, CodecError> {
+        from_bytes(self.value.unwrap_or_default())
+    }
+
     /// All the entries that stand one after another in `bytes`, up to the first that is damaged.
     pub fn read_all(mut bytes: &'a [u8]) -> impl Iterator<Item = Result<Self, CodecError>> {
         std::iter::from_fn(move || (!bytes.is_empty()).then(|| Self::read(&mut bytes).inspect_err(|_| bytes = &[])))
@@ -71,7 +87,7 @@ pub(super) fn write_number(mut number: u64, to: &mut Vec<u8>) {
 }
 
 #[inline]
-pub(super) fn read_number(bytes: &mut &[u8]) -> Option<u64> {
+fn read_number(bytes: &mut &[u8]) -> Option<u64> {
     let mut number = 0;
     for shift in (0..64).step_by(7) {
         let byte = *bytes.split_off_first()?;

@@ -1,6 +1,5 @@
 //! Event time: durations, watermarks and timers.
 
-pub(crate) mod agenda;
 pub(crate) mod runaway;
 pub(crate) mod watermarks;
 

@@ -51,6 +51,10 @@ impl Calendar {
         self.zone.to_timestamp(Offset::UTC.to_datetime(instant(wall))).map_or(wall, Timestamp::as_millisecond)
     }
 
+    pub(super) fn tag(&self) -> String {
+        format!("size={0} slide={0} offset={1} zone={2}", self.size, self.offset, self.name)
+    }
+
     /// Writes all but the offset, and returns that.
     pub(super) fn describe(&self, f: &mut fmt::Formatter<'_>) -> Result<i64, fmt::Error> {
         write!(f, "tumbling({}).time_zone({:?})", Millis::new(self.size), self.name)?;

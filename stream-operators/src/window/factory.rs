@@ -1,6 +1,7 @@
 //! Chooses the operator for a window stage.
 
-use super::functions::{Buffered, Merging, WindowFunction};
+use super::functions::{Merging, WindowFunction};
+use super::listing::Buffered;
 use super::spec::Shape;
 use super::windowing::Windowing;
 use super::{panes, slices};
@@ -26,5 +27,5 @@ pub fn window<K: Key, T: Record, F: WindowFunction<K, T>>(
         }
         _ => ("panes", panes::panes(keying, windowing, function)),
     };
-    factory.with_state(format!("{name} of {layout}, as {form}"))
+    factory.with_state(format!("window {name} {} {form}", layout.tag()))
 }

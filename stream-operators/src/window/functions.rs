@@ -1,15 +1,13 @@
 //! What a window keeps, and what it gives when it fires.
 
-use std::marker::PhantomData;
-use std::sync::Arc;
-
-use super::{Evictor, Window};
+use super::Window;
 use crate::codec::Annotated;
 use crate::context::{ProcessContext, forward_process_context};
 use crate::emitter::Buffers;
 use crate::operator::{Outcome, Output};
 use crate::record::{BoxError, Record};
 use crate::reducers::{Carry, Reducer, Which};
+use crate::state::{Store, Tables};
 
 /// An incremental aggregation with a type of its own for the work in progress, such as a sum and a count for a mean.
 ///
@@ -33,6 +31,8 @@ pub struct WindowContext<'a, K, U> {
     context: ProcessContext<'a, U>,
     key: &'a K,
     window: Window,
+    /// Whether the window keeps its contents, and fires with a copy.
+    pub(super) keeps_contents: bool,
 }
 
 impl<'a, K, U> WindowContext<'a, K, U> {
@@ -69,10 +69,41 @@ pub struct Arrival {
     pub(super) number: u64,
 }
 
+/// The table in which long contents `C` have their earlier records. An aggregate needs none, which `()` stands for.
+pub trait Shelving<K, C>: 'static {
+    /// Whether contents that do not fire must be [discarded](Self::discard).
+    const HOLDS_ANY: bool = false;
+
+    /// An empty one.
+    fn new(store: &Store) -> Self;
+    /// See [`Operator::tables`](crate::operator::Operator::tables).
+    fn declare(&mut self, _tables: &mut Tables<'_>) -> Outcome {
+        Ok(())
+    }
+    /// Follows each [`add`](WindowFunction::add).
+    fn tidy(&mut self, _key: &K, _contents: &mut C) -> Outcome {
+        Ok(())
+    }
+    /// Precedes each [`merge`](WindowFunction::merge).
+    fn prepare_to_merge(&mut self, _key: &K, _earlier: &mut C, _later: &C) -> Outcome {
+        Ok(())
+    }
+    /// Frees contents that will not fire.
+    fn discard(&mut self, _key: &K, _contents: C) -> Outcome {
+        Ok(())
+    }
+}
+
+impl<K, C> Shelving<K, C> for () {
+    fn new(_: &Store) {}
+}
+
 /// Computes a window.
 pub trait WindowFunction<K, T>: Send + Sync + 'static {
     /// What a window that has records keeps.
     type Contents: Record;
+    /// Where long contents have the rest of their records.
+    type Shelf: Shelving<K, Self::Contents>;
     /// What it emits.
     type Output: Record;
     /// Whether [`merge`](Self::merge) may be called.
@@ -83,13 +114,27 @@ pub trait WindowFunction<K, T>: Send + Sync + 'static {
     /// Makes one of two.
     fn merge(&self, earlier: Self::Contents, later: Self::Contents) -> Result<Self::Contents, BoxError>;
     /// Emits the result.
-    fn emit(&self, contents: Self::Contents, ctx: &mut WindowContext<'_, K, Self::Output>) -> Outcome;
+    fn emit(
+        &self,
+        contents: Self::Contents,
+        shelf: &mut Self::Shelf,
+        ctx: &mut WindowContext<'_, K, Self::Output>,
+    ) -> Outcome;
     /// Drops records before the window fires.
-    fn evict(&self, _contents: &mut Self::Contents, _window: Window) {}
+    fn evict(&self, _key: &K, _contents: &mut Self::Contents, _shelf: &mut Self::Shelf, _window: Window) -> Outcome {
+        Ok(())
+    }
     /// The [`Arrival`] that the contents remember, if any.
     fn arrival_number(_contents: &Self::Contents) -> u64 {
         0
     }
+}
+
+/// The contents with which a window fires.
+pub(super) enum Fired<C> {
+    /// The window keeps them.
+    Copy(C),
+    Taken(C),
 }
 
 /// Where the results of one call of a window operator go.
@@ -106,13 +151,15 @@ impl<'a, U: Record> Firing<'a, U> {
 
     pub(super) fn fire<K, T, F: WindowFunction<K, T, Output = U>>(
         &mut self,
-        function: &F,
+        (function, shelf): (&F, &mut F::Shelf),
         key: &K,
         window: Window,
-        contents: F::Contents,
+        contents: Fired<F::Contents>,
     ) -> Outcome {
         let context = ProcessContext { emitter: self.buffers.at(window.last(), self.out), watermark: self.watermark };
-        function.emit(contents, &mut WindowContext { context, key, window })?;
+        let keeps_contents = matches!(contents, Fired::Copy(_));
+        let (Fired::Copy(contents) | Fired::Taken(contents)) = contents;
+        function.emit(contents, shelf, &mut WindowContext { context, key, window, keeps_contents })?;
         self.buffers.check()
     }
 
@@ -129,6 +176,7 @@ type Reduced<T, R> = Annotated<T, (<R as Reducer<T>>::Carry, u64)>;
 
 impl<K, T: Record, R: Reducer<T>> WindowFunction<K, T> for Reducing<R> {
     type Contents = Reduced<T, R>;
+    type Shelf = ();
     type Output = T;
     const MERGING: Merging = if R::REGROUPS { Merging::Freely } else { Merging::IfNeeded };
 
@@ -151,7 +199,7 @@ impl<K, T: Record, R: Reducer<T>> WindowFunction<K, T> for Reducing<R> {
         self.in_order(earlier, later)
     }
 
-    fn emit(&self, contents: Self::Contents, ctx: &mut WindowContext<'_, K, T>) -> Outcome {
+    fn emit(&self, contents: Self::Contents, (): &mut (), ctx: &mut WindowContext<'_, K, T>) -> Outcome {
         ctx.emit(contents.value);
         Ok(())
     }
@@ -185,6 +233,7 @@ pub struct Aggregating<K, A, V, U>(pub A, pub Row<K, V, U>);
 
 impl<K: Record, T, A: Aggregate<T>, U: Record> WindowFunction<K, T> for Aggregating<K, A, A::Output, U> {
     type Contents = A::Accumulator;
+    type Shelf = ();
     type Output = U;
     const MERGING: Merging = Merging::Freely;
 
@@ -199,7 +248,7 @@ impl<K: Record, T, A: Aggregate<T>, U: Record> WindowFunction<K, T> for Aggregat
         Ok(earlier)
     }
 
-    fn emit(&self, contents: A::Accumulator, ctx: &mut WindowContext<'_, K, U>) -> Outcome {
+    fn emit(&self, contents: A::Accumulator, (): &mut (), ctx: &mut WindowContext<'_, K, U>) -> Outcome {
         let row = self.1(ctx.key().clone(), ctx.window(), self.0.result(contents));
         ctx.emit(row);
         Ok(())
@@ -236,6 +285,7 @@ where
     F: Fn(Option<A>, T) -> A + Send + Sync + 'static,
 {
     type Contents = A;
+    type Shelf = ();
     type Output = U;
     const MERGING: Merging = Merging::Never;
 
@@ -249,74 +299,9 @@ where
         Err("two folds cannot be merged".into())
     }
 
-    fn emit(&self, contents: A, ctx: &mut WindowContext<'_, K, U>) -> Outcome {
+    fn emit(&self, contents: A, (): &mut (), ctx: &mut WindowContext<'_, K, U>) -> Outcome {
         let row = self.1(ctx.key().clone(), ctx.window(), contents);
         ctx.emit(row);
         Ok(())
-    }
-}
-
-fn joined<T>(mut earlier: Vec<T>, mut later: Vec<T>) -> Vec<T> {
-    earlier.append(&mut later);
-    earlier
-}
-
-/// Hands all of a window's records to a function.
-pub struct Listing<F, U>(pub F, pub PhantomData<fn() -> U>);
-
-impl<K, T: Record, U: Record, F> WindowFunction<K, T> for Listing<F, U>
-where
-    F: Fn(Vec<T>, &mut WindowContext<'_, K, U>) + Send + Sync + 'static,
-{
-    type Contents = Vec<T>;
-    type Output = U;
-    const MERGING: Merging = Merging::IfNeeded;
-
-    #[inline]
-    fn add(&self, contents: &mut Option<Vec<T>>, record: T, _: Arrival) -> Outcome {
-        contents.get_or_insert_default().push(record);
-        Ok(())
-    }
-
-    fn merge(&self, earlier: Vec<T>, later: Vec<T>) -> Result<Vec<T>, BoxError> {
-        Ok(joined(earlier, later))
-    }
-
-    fn emit(&self, contents: Vec<T>, ctx: &mut WindowContext<'_, K, U>) -> Outcome {
-        self.0(contents, ctx);
-        Ok(())
-    }
-}
-
-/// Keeps a window's records and runs another function over them when it fires.
-pub(super) struct Buffered<T, F> {
-    pub(super) function: F,
-    pub(super) evictor: Option<Arc<dyn Evictor<T>>>,
-}
-
-impl<K, T: Record, F: WindowFunction<K, T>> WindowFunction<K, T> for Buffered<T, F> {
-    type Contents = Vec<(i64, T)>;
-    type Output = F::Output;
-    const MERGING: Merging = Merging::IfNeeded;
-
-    fn add(&self, contents: &mut Option<Self::Contents>, record: T, arrival: Arrival) -> Outcome {
-        contents.get_or_insert_default().push((arrival.time, record));
-        Ok(())
-    }
-
-    fn merge(&self, earlier: Self::Contents, later: Self::Contents) -> Result<Self::Contents, BoxError> {
-        Ok(joined(earlier, later))
-    }
-
-    fn emit(&self, records: Self::Contents, ctx: &mut WindowContext<'_, K, F::Output>) -> Outcome {
-        let mut contents = None;
-        for (time, record) in records {
-            self.function.add(&mut contents, record, Arrival { time, number: 0 })?;
-        }
-        contents.map_or(Ok(()), |contents| self.function.emit(contents, ctx))
-    }
-
-    fn evict(&self, contents: &mut Self::Contents, window: Window) {
-        self.evictor.iter().for_each(|evictor| evictor.evict(contents, window));
     }
 }

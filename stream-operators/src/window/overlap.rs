@@ -13,22 +13,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::Window;
 use crate::operator::Outcome;
 use crate::record::{BoxError, Key, Record};
-
-/// The slices that have records, by their start.
-pub(super) type Slices<K, C> = BTreeMap<i64, Slice<K, C>>;
-
-pub(super) struct Slice<K, C> {
-    /// In the order in which the keys came. Contents are missing only while the function has them.
-    pub(super) keys: IndexMap<K, Option<C>, RandomState>,
-    /// In the front, for each of the keys, its later front slices merged.
-    later: Vec<Option<C>>,
-}
-
-impl<K, C> Slice<K, C> {
-    pub(super) fn with_capacity(keys: usize) -> Self {
-        Self { keys: IndexMap::with_capacity_and_hasher(keys, RandomState::default()), later: Vec::new() }
-    }
-}
+use crate::state::Slices;
 
 pub(super) trait Merge<C>: Fn(C, C) -> Result<C, BoxError> {}
 
@@ -45,12 +30,15 @@ fn merged<C>(earlier: Option<C>, later: Option<C>, merge: &impl Merge<C>) -> Res
 /// One key's slices in a stretch of time, merged.
 pub(super) fn contents_of<K: Key, C: Record>(
     key: &K,
-    slices: &Slices<K, C>,
+    slices: &mut Slices<K, C>,
     times: Range<i64>,
     merge: &impl Merge<C>,
 ) -> Result<Option<C>, BoxError> {
-    let mut found = slices.range(times).filter_map(|(_, slice)| slice.keys.get(key));
-    found.try_fold(None, |so_far, contents| merged(so_far, contents.clone(), merge))
+    let mut so_far = None;
+    for start in Vec::from_iter(slices.starts(times)) {
+        so_far = merged(so_far, slices.get(start, key)?.cloned(), merge)?;
+    }
+    Ok(so_far)
 }
 
 /// The value for a key, which is cloned only if it is new.
@@ -64,6 +52,10 @@ fn entry<'m, K: Key, V: Default>(map: &'m mut IndexMap<K, V, RandomState>, key: 
 pub(super) struct Overlap<K, C> {
     /// Each key's front and back.
     keys: IndexMap<K, (Option<C>, Option<C>), RandomState>,
+    /// For each entry of each front slice, its key's later front slices merged.
+    later: BTreeMap<i64, Vec<Option<C>>>,
+    /// The [arrangement](Slices::arrangement) that all this is for.
+    arrangement: Option<u64>,
     /// From the end of the front to the end of the back.
     back: Range<i64>,
     /// Keys that have had a record in the front or the back since it was merged.
@@ -72,7 +64,17 @@ pub(super) struct Overlap<K, C> {
 
 impl<K: Key, C: Record> Overlap<K, C> {
     pub(super) fn new() -> Self {
-        Self { keys: IndexMap::default(), back: i64::MIN..i64::MIN, stale: IndexSet::default() }
+        let (keys, later, stale) = Default::default();
+        Self { keys, later, arrangement: None, back: i64::MIN..i64::MIN, stale }
+    }
+
+    /// Starts afresh if the slices have spilled. Returns whether all are in memory, without which it is of no use.
+    pub(super) fn follow(&mut self, slices: &Slices<K, C>) -> bool {
+        let arrangement = slices.arrangement();
+        if self.arrangement != arrangement {
+            *self = Self { arrangement, ..Self::new() };
+        }
+        arrangement.is_some()
     }
 
     /// The key has got a record in the slice that starts at `start`.
@@ -90,6 +92,9 @@ impl<K: Key, C: Record> Overlap<K, C> {
         merge: &impl Merge<C>,
         mut fire: impl FnMut(&K, C) -> Outcome,
     ) -> Outcome {
+        if !self.follow(slices) {
+            return slices.for_each_merged(window.start..window.end, merge, &mut fire);
+        }
         if window.start >= self.back.start {
             self.make_front(window, slices, merge)?;
         } else {
@@ -113,21 +118,22 @@ impl<K: Key, C: Record> Overlap<K, C> {
         if gone > self.keys.len() / 2 {
             self.keys.retain(|_, (front, back)| front.is_some() || back.is_some());
         }
-        for (_, slice) in slices.range_mut(window.start..next_start) {
-            for (key, later) in slice.keys.keys().zip(std::mem::take(&mut slice.later)) {
+        for (start, keys) in slices.in_memory(window.start..next_start) {
+            for (key, later) in keys.keys().zip(self.later.remove(&start).unwrap_or_default()) {
                 entry(&mut self.keys, key).0 = later;
             }
         }
         Ok(())
     }
 
-    fn make_front(&mut self, window: Window, slices: &mut Slices<K, C>, merge: &impl Merge<C>) -> Outcome {
+    fn make_front(&mut self, window: Window, slices: &Slices<K, C>, merge: &impl Merge<C>) -> Outcome {
         self.stale.clear();
+        self.later.clear();
         self.keys.clear();
-        self.keys.shrink_to(4 * slices.range(window.start..window.end).map(|(_, it)| it.keys.len()).sum::<usize>());
+        self.keys.shrink_to(4 * slices.in_memory(window.start..window.end).map(|(_, keys)| keys.len()).sum::<usize>());
         self.back = window.end..window.end;
-        for (_, Slice { keys, later }) in slices.range_mut(window.start..window.end).rev() {
-            *later = Vec::with_capacity(keys.len());
+        for (start, keys) in slices.in_memory(window.start..window.end).rev() {
+            let later = self.later.entry(start).or_insert(Vec::with_capacity(keys.len()));
             for (key, contents) in keys.iter() {
                 let (front, _) = entry(&mut self.keys, key);
                 later.push(front.clone());
@@ -139,7 +145,7 @@ impl<K: Key, C: Record> Overlap<K, C> {
 
     fn extend_back(&mut self, end: i64, slices: &Slices<K, C>, merge: &impl Merge<C>) -> Outcome {
         let start = std::mem::replace(&mut self.back.end, end);
-        for (key, contents) in slices.range(start..end).flat_map(|(_, slice)| &slice.keys) {
+        for (key, contents) in slices.in_memory(start..end).flat_map(|(_, keys)| keys) {
             let (_, back) = entry(&mut self.keys, key);
             *back = merged(back.take(), contents.clone(), merge)?;
         }
@@ -149,8 +155,9 @@ impl<K: Key, C: Record> Overlap<K, C> {
     /// Merges one key's front and back afresh.
     fn renew(&mut self, key: &K, window: Window, slices: &mut Slices<K, C>, merge: &impl Merge<C>) -> Outcome {
         let mut front = None;
-        for (_, Slice { keys, later }) in slices.range_mut(window.start..self.back.start).rev() {
+        for (start, keys) in slices.in_memory(window.start..self.back.start).rev() {
             let Some((index, _, contents)) = keys.get_full(key) else { continue };
+            let later = self.later.entry(start).or_default();
             later.resize(keys.len(), None);
             later[index].clone_from(&front);
             front = merged(contents.clone(), front, merge)?;

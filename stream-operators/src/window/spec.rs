@@ -210,6 +210,18 @@ impl WindowLayout {
     pub fn needs_event_time(&self) -> bool {
         !self.by_clock && !matches!(self.shape, Shape::Global)
     }
+
+    /// Its part of the kind of saved state, which never changes. Lengths are in milliseconds.
+    pub(super) fn tag(&self) -> String {
+        let shape = match &self.shape {
+            Shape::Grid(Grid::Even { size, slide, offset, .. }) => format!("size={size} slide={slide} offset={offset}"),
+            #[cfg(feature = "time-zones")]
+            Shape::Grid(Grid::Calendar(calendar)) => calendar.tag(),
+            Shape::Session { gap } => format!("gap={gap}"),
+            Shape::Global => "global".to_owned(),
+        };
+        format!("{shape} time={}", if self.by_clock { "clock" } else { "event" })
+    }
 }
 
 impl fmt::Display for WindowLayout {

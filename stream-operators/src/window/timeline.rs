@@ -97,12 +97,17 @@ impl Timeline {
         self.watermark.min(self.reached).min(owed.map_or(i64::MAX, |owed| owed.saturating_sub(1)))
     }
 
-    /// Takes up `reached` from a checkpoint, whose contents remember these arrivals.
-    pub(super) fn resume(&mut self, arrivals: impl Iterator<Item = u64>) {
-        self.arrivals = arrivals.max().unwrap_or(0);
+    /// Takes up `reached` from a checkpoint.
+    pub(super) fn resume(&mut self, reached: i64) {
+        self.reached = reached;
         if !self.layout.by_clock {
-            self.watermark = self.reached;
+            self.watermark = reached;
         }
+    }
+
+    /// Later records must count as later than one that restored contents remember.
+    pub(super) fn note_arrival(&mut self, number: u64) {
+        self.arrivals = self.arrivals.max(number);
     }
 
     /// The time that places a record with this timestamp in its windows.

@@ -1,11 +1,14 @@
 use std::any::Any;
+use std::collections::VecDeque;
 use std::fmt;
 
+use serde::ser::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use super::Window;
-use crate::codec::{Bytes, CodecError, Encoder, from_bytes};
+use crate::codec::{Bytes, CodecError, from_bytes, state_to_bytes};
 use crate::counters::Counters;
 use crate::record::Record;
-use crate::time::agenda::TimerSet;
 
 /// Decides when a window fires. It replaces the usual firing at the window's end.
 pub trait Trigger<T>: Send + Sync + 'static {
@@ -107,47 +110,120 @@ pub enum Occasion<'a, T> {
     Timer(i64),
 }
 
-/// Any [`Trigger`], with the type of its state hidden.
-pub trait AnyTrigger<T>: Send + Sync {
-    /// The state of a new window.
-    fn start(&self) -> Box<dyn Any>;
-    /// Asks the trigger.
-    fn ask(&self, occasion: Occasion<'_, T>, state: &mut dyn Any, ctx: &mut TriggerContext<'_>) -> TriggerAction;
-    /// See [`Trigger::merge`].
-    fn merge(&self, earlier: &mut dyn Any, later: Box<dyn Any>);
-    /// Encodes a state.
-    fn save(&self, state: &dyn Any) -> Result<Bytes, CodecError>;
-    /// Decodes a state.
-    fn load(&self, bytes: &Bytes) -> Result<Box<dyn Any>, CodecError>;
-}
+/// The timers of one window in one kind of time.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct TimerSet(VecDeque<i64>);
 
-const OWN_STATE: &str = "a trigger is only ever given the state that it made";
-
-impl<T, G: Trigger<T>> AnyTrigger<T> for G {
-    fn start(&self) -> Box<dyn Any> {
-        Box::<G::State>::default()
-    }
-
-    fn ask(&self, occasion: Occasion<'_, T>, state: &mut dyn Any, ctx: &mut TriggerContext<'_>) -> TriggerAction {
-        let state = state.downcast_mut().expect(OWN_STATE);
-        match occasion {
-            Occasion::Record(record) => self.on_record(record, state, ctx),
-            Occasion::End => self.on_end(state, ctx),
-            Occasion::Timer(time) => self.on_timer(time, state, ctx),
+impl TimerSet {
+    fn insert(&mut self, time: i64) {
+        if let Err(index) = self.0.binary_search(&time) {
+            self.0.insert(index, time);
         }
     }
 
-    fn merge(&self, earlier: &mut dyn Any, later: Box<dyn Any>) {
-        Trigger::merge(self, earlier.downcast_mut().expect(OWN_STATE), *later.downcast().expect(OWN_STATE));
+    pub(super) fn remove(&mut self, time: i64) -> bool {
+        self.0.binary_search(&time).is_ok_and(|index| self.0.remove(index).is_some())
     }
 
-    fn save(&self, state: &dyn Any) -> Result<Bytes, CodecError> {
-        let mut saved = Encoder::default();
-        saved.write_state::<G::State>(state.downcast_ref::<G::State>().expect(OWN_STATE))?;
-        Ok(Bytes(saved.into_bytes()))
+    pub(super) fn first(&self) -> Option<i64> {
+        self.0.front().copied()
     }
 
-    fn load(&self, bytes: &Bytes) -> Result<Box<dyn Any>, CodecError> {
-        Ok(Box::new(from_bytes::<G::State>(&bytes.0)?))
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn absorb(&mut self, other: Self) {
+        other.0.into_iter().for_each(|time| self.insert(time));
+    }
+}
+
+/// A trigger's state with its type hidden. One that has been read from a table stays encoded until its trigger asks.
+pub struct TriggerState(Box<dyn Hidden>);
+
+struct Encoded(Bytes);
+
+trait Hidden: Any {
+    fn encode(&self) -> Result<Bytes, CodecError>;
+}
+
+impl<S: Record> Hidden for S {
+    fn encode(&self) -> Result<Bytes, CodecError> {
+        state_to_bytes(self).map(Bytes)
+    }
+}
+
+impl Hidden for Encoded {
+    fn encode(&self) -> Result<Bytes, CodecError> {
+        Ok(self.0.clone())
+    }
+}
+
+impl TriggerState {
+    #[inline]
+    fn typed<S: Record>(&mut self) -> Result<&mut S, CodecError> {
+        if let Some(Encoded(bytes)) = (&*self.0 as &dyn Any).downcast_ref() {
+            self.0 = Box::new(from_bytes::<S>(&bytes.0)?);
+        }
+        Ok((&mut *self.0 as &mut dyn Any).downcast_mut().expect("a trigger is only ever given its own state"))
+    }
+}
+
+impl Serialize for TriggerState {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.encode().map_err(S::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for TriggerState {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Box::new(Encoded(Bytes::deserialize(deserializer)?))))
+    }
+}
+
+/// Any [`Trigger`], with the type of its state hidden.
+pub trait AnyTrigger<T>: Send + Sync {
+    /// The state of a new window.
+    fn start(&self) -> TriggerState;
+    /// Asks the trigger.
+    fn ask(
+        &self,
+        occasion: Occasion<'_, T>,
+        state: &mut TriggerState,
+        ctx: &mut TriggerContext<'_>,
+    ) -> Result<TriggerAction, CodecError>;
+    /// See [`Trigger::merge`].
+    fn merge(&self, earlier: &mut TriggerState, later: &mut TriggerState) -> Result<(), CodecError>;
+    /// The state as the trigger's own type.
+    fn decode<'s>(&self, state: &'s mut TriggerState) -> Result<&'s dyn Any, CodecError>;
+}
+
+impl<T, G: Trigger<T>> AnyTrigger<T> for G {
+    fn start(&self) -> TriggerState {
+        TriggerState(Box::<G::State>::default())
+    }
+
+    fn ask(
+        &self,
+        occasion: Occasion<'_, T>,
+        state: &mut TriggerState,
+        ctx: &mut TriggerContext<'_>,
+    ) -> Result<TriggerAction, CodecError> {
+        let state = state.typed()?;
+        Ok(match occasion {
+            Occasion::Record(record) => self.on_record(record, state, ctx),
+            Occasion::End => self.on_end(state, ctx),
+            Occasion::Timer(time) => self.on_timer(time, state, ctx),
+        })
+    }
+
+    fn merge(&self, earlier: &mut TriggerState, later: &mut TriggerState) -> Result<(), CodecError> {
+        Trigger::merge(self, earlier.typed()?, std::mem::take(later.typed()?));
+        Ok(())
+    }
+
+    fn decode<'s>(&self, state: &'s mut TriggerState) -> Result<&'s dyn Any, CodecError> {
+        Ok(state.typed::<G::State>()?)
     }
 }

@@ -46,11 +46,11 @@ impl<'s, K: Clone, T> BatchKeys<'s, K, T> {
     }
 
     /// See [`Select::plain_keys`].
-    pub(super) fn plain(&self) -> &[K] {
+    pub(crate) fn plain(&self) -> &[K] {
         self.plain.as_slice()
     }
 
-    pub(super) fn of_one<'r>(&self, record: &'r T) -> Cow<'r, K> {
+    pub(crate) fn of_one<'r>(&self, record: &'r T) -> Cow<'r, K> {
         self.selector.key_of(record)
     }
 
