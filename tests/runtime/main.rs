@@ -11,6 +11,7 @@ mod many_keys;
 mod partitioning;
 mod records;
 mod samples;
+mod spilling;
 #[cfg(unix)]
 mod stored_files;
 mod stored_folders;

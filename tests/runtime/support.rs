@@ -99,6 +99,8 @@ pub struct Tap<T> {
     position: usize,
     /// How often it has been found with nothing more to give.
     pub dry: Counter,
+    /// How many records it has given.
+    pub read: Counter,
     pub polls: Arc<AtomicUsize>,
     /// The sum of the positions that it has heard are committed.
     pub committed: Counter,
@@ -114,6 +116,7 @@ impl<T: Record + Sync> Tap<T> {
             waker: Arc::default(),
             position: 0,
             dry: Counter::default(),
+            read: Counter::default(),
             polls: Arc::default(),
             committed: Counter::default(),
         }
@@ -155,6 +158,7 @@ impl<T: Record + Sync> SplitReader for Tap<T> {
         let released = self.released.load(SeqCst);
         let end = released.min(self.records.len()).min(self.position + out.room()).max(self.position);
         out.extend(self.records[self.position..end].iter().cloned());
+        self.read.add(end - self.position);
         self.position = end;
         Ok(match () {
             () if end < released.min(self.records.len()) => ReadStatus::More,

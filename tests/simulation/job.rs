@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use stream_dsl::prelude::*;
-use stream_dsl::windows::Aggregate;
+use stream_dsl::windows::{Aggregate, WindowContext};
 
 use crate::ends::World;
 use crate::model::last_of_window;
@@ -29,12 +29,21 @@ pub fn job_of(shape: &Shape, world: &World, random: &mut Rng) -> Job {
             Stage::Sliding { of, size, slide, folds: false } => {
                 keyed(of).window(sliding(ms(size), ms(slide))).aggregate(Sum).uid(uid).map(row_of)
             }
+            Stage::Sliding { of, size, slide, folds: true } if index % 2 == 0 => {
+                let windows = keyed(of).window(sliding(ms(size), ms(slide)));
+                windows.process(|rows, ctx| ctx.emit(listed(ctx, rows.iter().map(|row| row.value).sum()))).uid(uid).map(row_of)
+            }
             Stage::Sliding { of, size, slide, folds: true } => {
                 keyed(of).window(sliding(ms(size), ms(slide))).fold(0, |sum, row| sum + row.value).uid(uid).map(row_of)
             }
             Stage::Session { of, gap } => {
-                let sessions = keyed(of).window(session(ms(gap))).count().uid(uid);
-                sessions.map(|it| Row { key: it.key, time: it.end - 1, value: it.value as u32 })
+                let sessions = keyed(of).window(session(ms(gap)));
+                let counts = match index % 3 {
+                    0 => sessions.count(),
+                    1 => sessions.fold(0, |count, _| count + 1),
+                    _ => sessions.process(|rows, ctx| ctx.emit(listed(ctx, rows.len() as u64))),
+                };
+                counts.uid(uid).map(|it| Row { key: it.key, time: it.end - 1, value: it.value as u32 })
             }
             Stage::Union(left, right) => of(left).union([of(right)]).map(|row| row),
             Stage::WindowJoin { left, right, size } => {
@@ -122,6 +131,10 @@ fn stamped(shape: &Shape, input: usize, rows: DataStream<Row>, random: &mut Rng)
 
 fn row_of(sum: Windowed<u8, u32>) -> Row {
     Row { key: sum.key, time: sum.end - 1, value: sum.value % 10_007 }
+}
+
+fn listed<V>(ctx: &WindowContext<'_, u8, Windowed<u8, V>>, value: V) -> Windowed<u8, V> {
+    Windowed { key: *ctx.key(), start: ctx.window().start, end: ctx.window().end, value }
 }
 
 struct Sum;

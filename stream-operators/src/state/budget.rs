@@ -4,6 +4,9 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
+use foldhash::SharedSeed;
+use foldhash::fast::SeedableRandomState;
+
 use super::disk::{Disk, DiskTable};
 
 /// Without the feature, a job's build leaves out all generic code behind this.
@@ -22,6 +25,7 @@ pub struct Budget {
     in_pieces: AtomicUsize,
     tables: AtomicUsize,
     has_spilled: AtomicBool,
+    seed: Option<u64>,
     pub(super) disk: Box<dyn Disk>,
 }
 
@@ -29,7 +33,13 @@ impl Budget {
     /// A budget of `limit` bytes.
     pub fn new(limit: usize, disk: Box<dyn Disk>) -> Self {
         let (used, in_pieces, tables, has_spilled) = Default::default();
-        Self { limit, used, in_pieces, tables, has_spilled, disk }
+        Self { limit, used, in_pieces, tables, has_spilled, seed: None, disk }
+    }
+
+    /// Entries come back from disk in the order of their hashes. With a seed, that order is the same in each run.
+    #[must_use]
+    pub fn with_seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
     }
 
     fn room(&self) -> usize {
@@ -76,6 +86,11 @@ impl Store {
     #[inline]
     pub(crate) fn is_short(&self) -> bool {
         SPILLS && self.budget.as_ref().is_some_and(|budget| budget.has_spilled.load(Relaxed))
+    }
+
+    pub(super) fn hasher(&self) -> SeedableRandomState {
+        let seed = self.budget.as_ref().and_then(|budget| budget.seed);
+        seed.map_or_else(SeedableRandomState::random, |it| SeedableRandomState::with_seed(it, SharedSeed::global_fixed()))
     }
 
     /// The size of a buffer: `usual`, or one such part of a small budget.

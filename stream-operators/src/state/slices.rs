@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::ops::{Range, RangeInclusive};
 
-use foldhash::fast::RandomState;
+use foldhash::fast::{RandomState, SeedableRandomState};
 use indexmap::IndexMap;
 
 use super::bits::Bits;
@@ -39,7 +39,7 @@ pub(crate) struct Slices<K, V> {
 }
 
 struct AllSlices {
-    hasher: RandomState,
+    hasher: SeedableRandomState,
     /// How many entries are in memory.
     hot: usize,
     spills: u64,
@@ -117,7 +117,7 @@ impl AllSlices {
 impl<K: Key, V: Record> Slices<K, V> {
     pub(crate) fn new(store: &Store, copies: usize) -> Self {
         let (log, cold) = (Log::new(tag::SLICES, store), Cold::new(store));
-        let all = AllSlices { hasher: RandomState::default(), hot: 0, spills: 0, log, cold };
+        let all = AllSlices { hasher: store.hasher(), hot: 0, spills: 0, log, cold };
         Self { slices: BTreeMap::new(), all, floor: i64::MIN, copies, account: Account::new(store) }
     }
 

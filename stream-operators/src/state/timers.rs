@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::fast::RandomState;
+use foldhash::fast::SeedableRandomState;
 use hashbrown::HashTable;
 
 use super::bits::Bits;
@@ -23,7 +23,7 @@ pub(crate) struct Timers<K> {
     hot: Schedule<K>,
     /// Finds a timer's slot by its key and time. It keeps their hash, so that growing need not read the schedule.
     slots: HashTable<(u64, usize)>,
-    hasher: RandomState,
+    hasher: SeedableRandomState,
     /// The slots of timers that the last checkpoint does not have.
     fresh: Bits,
     log: Log,
@@ -42,7 +42,7 @@ fn write<K: Key>(key: &K, time: i64, pen: &mut Pen) -> Written {
 
 impl<K: Key> Timers<K> {
     pub(crate) fn new(tag: &'static str, store: &Store) -> Self {
-        let (hot, slots, hasher, fresh) = Default::default();
+        let ((hot, slots, fresh), hasher) = (Default::default(), store.hasher());
         let (log, cold, account) = (Log::new(tag, store), Cold::new(store), Account::new(store));
         Self {
             hot,

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::mem::{needs_drop, replace, take};
 use std::vec::IntoIter;
 
-use foldhash::fast::RandomState;
+use foldhash::fast::SeedableRandomState;
 use hashbrown::HashTable;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -52,7 +52,7 @@ pub(crate) type Restored<'r, K, V> = &'r mut dyn FnMut(&K, &mut V) -> Outcome;
 /// A key's *place* holds until another key is looked for.
 pub(crate) struct Values<K, V> {
     hot: HashTable<(K, V)>,
-    hasher: RandomState,
+    hasher: SeedableRandomState,
     route: fn(&K) -> Route,
     /// Whether entries have changed places since the last [`locate`](Self::locate).
     have_moved: bool,
@@ -71,7 +71,7 @@ impl<K: Key, V: Serialize + DeserializeOwned> Values<K, V> {
 
     /// For keys that belong with only a part of themselves.
     pub(super) fn routed_by(tag: &'static str, store: &Store, route: fn(&K) -> Route) -> Self {
-        let (hot, hasher, changed, fresh) = Default::default();
+        let ((hot, changed, fresh), hasher) = (Default::default(), store.hasher());
         let (log, cold, account) = (Log::new(tag, store), Cold::new(store), Account::new(store));
         Self { hot, hasher, route, have_moved: false, changed, fresh, log, cold, account }
     }
