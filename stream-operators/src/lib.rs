@@ -1,4 +1,4 @@
-//! What happens to records in a stream-dsl job: batches, operators, state, timers and windows.
+//! What happens to records in a stream-dsl job: batches, operators, the state store and windows.
 //!
 //! This crate knows no graphs, workers or I/O. It is a part of `stream-dsl`, which re-exports what users need;
 //! the rest may change in any release.
