@@ -12,11 +12,9 @@ use crate::late::LateRecords;
 use crate::millis::Millis;
 use crate::note::Note;
 use crate::record::BoxError;
+pub use crate::record::Outcome;
 use crate::state::{Store, Tables};
 use crate::subtask::Subtask;
-
-/// The result of a call that fails the job when it fails.
-pub type Outcome = Result<(), BoxError>;
 
 /// One step of one subtask. It sees batches and signals in order, on one thread.
 pub trait Operator {

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 /// Any error. `?` converts to it, and so does `"text".into()`.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
+/// The result of a call that fails the job when it fails.
+pub type Outcome = Result<(), BoxError>;
+
 /// A value that can travel between stages and be kept in state.
 ///
 /// Every type that is `Clone + Send + Serialize + DeserializeOwned + 'static` is a record, so every job that compiles

@@ -129,7 +129,7 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Processing<K, T, P> {
         buffers: &mut Buffers<P::Output>,
         out: &mut dyn Output,
     ) -> Outcome {
-        self.state.revive(&key, out)?;
+        self.state.revive(&key, || out.now())?;
         let place = self.state.open(Cow::Owned(key))?;
         let (key, state) = self.state.at(place);
         let timestamp = if cause == Cause::EventTimer { time } else { NO_TIME };
@@ -176,8 +176,8 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Operator for Processing<K, T, P> 
         let batch = batch.typed::<T>()?;
         let times = batch.times.iter().copied().filter(|time| *time < i64::MAX);
         self.latest_time = times.fold(self.latest_time, i64::max);
-        self.state.expire(out)?;
-        self.state.touch(&batch.records, &self.key, out)?;
+        self.state.expire(|| out.now())?;
+        self.state.touch(&batch.records, &self.key, || out.now())?;
         let mut buffers = Buffers::new(0);
         let mut lookups = self.state.look_ahead(&batch.records, &self.key)?;
         for (record, time) in batch.into_timed() {
@@ -224,7 +224,7 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Operator for Processing<K, T, P> 
             self.state.expire_up_to(time, &mut |_, _| Ok(()))?;
             self.fire(time, key, Cause::ClockTimer, &mut buffers, out)?;
         }
-        self.state.expire(out)?;
+        self.state.expire(|| out.now())?;
         buffers.finish(out)
     }
 

@@ -45,8 +45,8 @@ impl<K: Key, T: Record, R: Roll<K, T>> Rolling<K, T, R> {
 impl<K: Key, T: Record, R: Roll<K, T>> Operator for Rolling<K, T, R> {
     fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
         let Batch { records, times } = batch.typed::<T>()?;
-        self.state.expire(out)?;
-        self.state.touch(&records, &self.key, out)?;
+        self.state.expire(|| out.now())?;
+        self.state.touch(&records, &self.key, || out.now())?;
         let places = self.state.locate(&records, &self.key)?;
         let roll_one = |(record, place)| match self.state.located(place) {
             Some((key, state)) => self.roll.next(key, state, record),
@@ -62,7 +62,7 @@ impl<K: Key, T: Record, R: Roll<K, T>> Operator for Rolling<K, T, R> {
     }
 
     fn wake(&mut self, out: &mut dyn Output) -> Outcome {
-        self.state.expire(out)
+        self.state.expire(|| out.now())
     }
 
     fn keys(&self) -> Option<usize> {

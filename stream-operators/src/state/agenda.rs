@@ -10,8 +10,7 @@ use super::log::Log;
 use super::runs::Runs;
 use super::schedule::Schedule;
 use super::tables::Tables;
-use crate::operator::Outcome;
-use crate::record::BoxError;
+use crate::record::{BoxError, Outcome};
 use crate::subtask::Route;
 
 const UNSET: u64 = u64::MAX;

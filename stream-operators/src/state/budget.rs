@@ -90,7 +90,9 @@ impl Store {
 
     pub(super) fn hasher(&self) -> SeedableRandomState {
         let seed = self.budget.as_ref().and_then(|budget| budget.seed);
-        seed.map_or_else(SeedableRandomState::random, |it| SeedableRandomState::with_seed(it, SharedSeed::global_fixed()))
+        seed.map_or_else(SeedableRandomState::random, |it| {
+            SeedableRandomState::with_seed(it, SharedSeed::global_fixed())
+        })
     }
 
     /// The size of a buffer: `usual`, or one such part of a small budget.

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::disk::Stashed;
 use super::entry::Entry;
-use crate::operator::Outcome;
+use crate::record::Outcome;
 
 /// What has become of one table of one subtask since its last checkpoint.
 pub struct Changes {

@@ -12,8 +12,7 @@ use super::disk::DiskTable;
 use super::entry::Entry;
 use super::log::{Log, Pen};
 use crate::codec::CodecError;
-use crate::operator::Outcome;
-use crate::record::BoxError;
+use crate::record::{BoxError, Outcome};
 
 const PAGE_BYTES: usize = 256 << 10;
 pub(super) const ALL_ROWS: RangeInclusive<u128> = 0..=u128::MAX;

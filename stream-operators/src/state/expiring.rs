@@ -10,10 +10,10 @@ use super::budget::Store;
 use super::tables::{Tables, tag};
 use super::values::{Restored, Values};
 use crate::millis::Millis;
-use crate::operator::{Outcome, Output};
-use crate::record::Key;
+use crate::record::{Key, Outcome};
 use crate::selector::KeySelector;
 
+/// Its methods ask for the time only if there is a time to live.
 pub(crate) struct Expiring<K, V> {
     values: Values<K, V>,
     /// Apart from the values, so that those without a time to live pay nothing.
@@ -68,19 +68,19 @@ impl<K: Key, V: Serialize + DeserializeOwned> Expiring<K, V> {
     }
 
     /// Notes that the keys of these records are in use. What has expired must have gone first.
-    pub(crate) fn touch<T>(&mut self, records: &[T], key: &KeySelector<K, T>, out: &dyn Output) -> Outcome {
+    pub(crate) fn touch<T>(&mut self, records: &[T], key: &KeySelector<K, T>, now: impl FnOnce() -> i64) -> Outcome {
         let Some(expiry) = &mut self.expiry else { return Ok(()) };
-        let now = out.now();
+        let now = now();
         records.iter().try_for_each(|record| expiry.touch(&key.key_of(record), now))
     }
 
     /// Gives a key whose time to live is over a new one, as a timer may be about to give it state again.
-    pub(crate) fn revive(&mut self, key: &K, out: &dyn Output) -> Outcome {
-        self.expiry.as_mut().map_or(Ok(()), |expiry| expiry.touch_if_unknown(key, out.now()))
+    pub(crate) fn revive(&mut self, key: &K, now: impl FnOnce() -> i64) -> Outcome {
+        self.expiry.as_mut().map_or(Ok(()), |expiry| expiry.touch_if_unknown(key, now()))
     }
 
-    pub(crate) fn expire(&mut self, out: &dyn Output) -> Outcome {
-        if self.expiry.is_some() { self.expire_up_to(out.now(), &mut |_, _| Ok(())) } else { Ok(()) }
+    pub(crate) fn expire(&mut self, now: impl FnOnce() -> i64) -> Outcome {
+        if self.expiry.is_some() { self.expire_up_to(now(), &mut |_, _| Ok(())) } else { Ok(()) }
     }
 
     /// `gone` hears of each value that goes.

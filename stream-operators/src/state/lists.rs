@@ -11,8 +11,7 @@ use super::tables::Tables;
 use super::values::Values;
 use super::weight::heap_of;
 use crate::codec::Annotated;
-use crate::operator::Outcome;
-use crate::record::{BoxError, Key, Record};
+use crate::record::{BoxError, Key, Outcome, Record};
 use crate::subtask::Route;
 
 const CHUNK_RECORDS: usize = 512;

@@ -10,8 +10,7 @@ use super::changes::{Changes, Piece};
 use super::entry::{write_head, write_number};
 use super::tables::Saving;
 use crate::codec::{CodecError, StateWriter};
-use crate::operator::Outcome;
-use crate::record::Key;
+use crate::record::{Key, Outcome};
 use crate::subtask::Route;
 
 const PIECE_BYTES: usize = 4 << 20;

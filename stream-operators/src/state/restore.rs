@@ -8,8 +8,7 @@ use serde::de::{DeserializeOwned, Error};
 use super::changes::SavedTables;
 use super::entry::{Entry, GROUPS};
 use crate::codec::{CodecError, Decoder};
-use crate::operator::Outcome;
-use crate::record::BoxError;
+use crate::record::{BoxError, Outcome};
 use crate::subtask::{Route, Subtask};
 
 /// Every subtask reads all of a table of up to so many bytes.

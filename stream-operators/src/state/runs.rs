@@ -11,8 +11,7 @@ use super::budget::Store;
 use super::disk::DiskTable;
 use super::entry::Entry;
 use super::log::Log;
-use crate::operator::Outcome;
-use crate::record::BoxError;
+use crate::record::{BoxError, Outcome};
 
 const ROW_BYTES: usize = 32 << 10;
 /// So many rows are written or removed at once.

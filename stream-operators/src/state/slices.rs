@@ -18,8 +18,7 @@ use super::restore::{Saved, keys_collide};
 use super::tables::{Saving, Tables, tag};
 use super::weight::{heap_of, total};
 use crate::codec::from_bytes;
-use crate::operator::Outcome;
-use crate::record::{BoxError, Key, Record};
+use crate::record::{BoxError, Key, Outcome, Record};
 use crate::subtask::Route;
 
 const ALL_HASHES: RangeInclusive<u64> = 0..=u64::MAX;

@@ -12,8 +12,7 @@ use super::runs::{Position, Runs};
 use super::tables::{Saving, Tables, tag};
 use super::weight::{heap_of, total};
 use crate::batch::Batch;
-use crate::operator::Outcome;
-use crate::record::{BoxError, Record};
+use crate::record::{BoxError, Outcome, Record};
 use crate::subtask::Route;
 
 #[derive(Clone, Copy)]

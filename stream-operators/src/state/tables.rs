@@ -6,8 +6,7 @@ use serde::de::DeserializeOwned;
 use super::changes::Changes;
 use super::restore::Saved;
 use crate::codec::state_to_bytes;
-use crate::operator::Outcome;
-use crate::record::BoxError;
+use crate::record::{BoxError, Outcome};
 
 /// The names of tables. Checkpoints hold them, so they never change.
 pub mod tag {

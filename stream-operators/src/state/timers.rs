@@ -15,8 +15,7 @@ use super::restore::Saved;
 use super::schedule::Schedule;
 use super::tables::{Saving, Tables};
 use crate::codec::from_bytes;
-use crate::operator::Outcome;
-use crate::record::{BoxError, Key};
+use crate::record::{BoxError, Key, Outcome};
 use crate::subtask::Route;
 
 pub(crate) struct Timers<K> {

@@ -20,8 +20,7 @@ use super::restore::{Saved, keys_collide};
 use super::tables::{Saving, Tables};
 use super::weight::{heap_of, total};
 use crate::codec::from_bytes;
-use crate::operator::Outcome;
-use crate::record::{BoxError, Key};
+use crate::record::{BoxError, Key, Outcome};
 use crate::selector::{BatchKeys, KeySelector};
 use crate::subtask::Route;
 

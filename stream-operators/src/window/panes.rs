@@ -86,7 +86,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
     fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
         self.wake(out)?;
         let batch = batch.typed::<T>()?;
-        self.state.touch(&batch.records, &self.key, out)?;
+        self.state.touch(&batch.records, &self.key, || out.now())?;
         let (rules, mut indices) = (&mut self.rules, Vec::new());
         let mut firing = Firing::new(out, rules.timeline.watermark);
         let mut lookups = self.state.look_ahead(&batch.records, &self.key)?;
