@@ -5,14 +5,11 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use stream_graph_core::NodeId;
-use stream_operators::state::Changes;
+use stream_operators::state::{Changes, tag};
 
 use super::extent::Extent;
 use super::field_paths::FieldPaths;
 use super::owners::Owner;
-
-/// The only table of a source, a sink, a loop or a `watermarks` stage.
-pub(crate) const VALUE_TABLE: &str = "value";
 
 /// What one operator of one subtask hands to a checkpoint. A table that it leaves out is empty.
 pub(crate) struct Part {
@@ -25,7 +22,7 @@ pub(crate) struct Part {
 impl Part {
     /// A part that is one encoded value.
     pub(crate) fn single(node: NodeId, kind: &str, subtask: usize, value: &[u8]) -> Self {
-        Self { node, kind: kind.to_owned(), subtask, tables: vec![Changes::single(VALUE_TABLE, value)] }
+        Self { node, kind: kind.to_owned(), subtask, tables: vec![Changes::single(tag::VALUE, value)] }
     }
 }
 

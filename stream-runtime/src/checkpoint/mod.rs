@@ -32,7 +32,7 @@ mod time_key;
 mod way_out;
 
 pub(crate) use chains::{Chains, Written};
-pub(crate) use contents::{About, Part, Progress, State, States, VALUE_TABLE};
+pub(crate) use contents::{About, Part, Progress, State, States};
 pub(crate) use draft::{Contribution, Draft};
 pub(crate) use field_paths::FieldPaths;
 pub(crate) use listing::Listing;

@@ -6,9 +6,9 @@ use std::ops::Range;
 use stream_operators::BoxError;
 use stream_operators::codec::Bytes;
 use stream_operators::operator::Outcome;
-use stream_operators::state::{GROUPS, SavedTables, Visit};
+use stream_operators::state::{GROUPS, SavedTables, Visit, tag};
 
-use super::contents::{State, Table, VALUE_TABLE};
+use super::contents::{State, Table};
 use super::resolve::resolve;
 use super::segments::{Order, Segments};
 
@@ -30,7 +30,7 @@ impl<'a> Tables<'a> {
     pub(crate) fn values(&self) -> Result<Vec<Bytes>, BoxError> {
         let mut values = Vec::new();
         for part in 0..self.parts() {
-            self.read(part, VALUE_TABLE, 0..GROUPS, &mut |entry| {
+            self.read(part, tag::VALUE, 0..GROUPS, &mut |entry| {
                 values.extend(entry.value.map(|value| Bytes(value.to_vec())));
                 Ok(())
             })?;

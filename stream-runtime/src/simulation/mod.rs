@@ -2,6 +2,7 @@
 //!
 //! `tests/simulation` makes the jobs, and compares their results with a plain model's.
 
+mod disk;
 mod run;
 mod storage;
 

@@ -8,7 +8,7 @@ use stream_graph_core::{NodeId, StreamGraph};
 use stream_operators::codec::{Bytes, to_bytes};
 use stream_operators::log::tell;
 use stream_operators::sink::SINK_STATE;
-use stream_operators::state::Changes;
+use stream_operators::state::{Changes, tag};
 use stream_operators::{Promise, ResumedFrom};
 
 use super::ends::{sinks, sources};
@@ -17,7 +17,7 @@ use super::resume::Resume;
 use super::state::{SourceState, Start};
 use crate::JobError;
 use crate::checkpoint::{
-    About, Checkpoint, FieldPaths, Listing, Owners, Part, Progress, SOURCE_STATE, Store, VALUE_TABLE, absolute,
+    About, Checkpoint, FieldPaths, Listing, Owners, Part, Progress, SOURCE_STATE, Store, absolute,
     keep_in_memory,
 };
 use crate::environment::Environment;
@@ -187,10 +187,10 @@ impl<'a> Preparation<'a> {
         let mut singles = Vec::new();
         for (&node, promises) in fresh {
             let bytes = to_bytes(promises).map_err(|error| JobError::checkpoint(error.to_string()))?;
-            singles.push((key(node, SINK_STATE), Changes::single(VALUE_TABLE, &bytes)));
+            singles.push((key(node, SINK_STATE), Changes::single(tag::VALUE, &bytes)));
         }
         singles
-            .extend(sighted.iter().map(|(node, it)| (key(*node, SOURCE_STATE), Changes::single(VALUE_TABLE, &it.0))));
+            .extend(sighted.iter().map(|(node, it)| (key(*node, SOURCE_STATE), Changes::single(tag::VALUE, &it.0))));
         singles.sort_by(|(one, _), (other, _)| one.cmp(other));
         let mut first = store.write(about, (resume.states(self.owners), &resume.start.segments), singles)?;
         // Workers read the folder's copy, since not every host need see what `--restore` names.

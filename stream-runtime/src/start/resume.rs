@@ -8,7 +8,6 @@ use stream_graph_core::work::Role;
 use stream_graph_core::{Mode, NodeId, StreamNode};
 use stream_operators::codec::{Bytes, CodecError, from_bytes};
 use stream_operators::operator::Setup;
-use stream_operators::saved::Saved;
 use stream_operators::sink::SINK_STATE;
 use stream_operators::source::AnySource;
 use stream_operators::{BoxError, Promise, ResumedFrom, StateMismatch, Subtask};
@@ -195,15 +194,12 @@ impl<'a> Resume<'a> {
         }
         // No key belongs to a subtask past the last, so it parses everything and keeps nothing.
         let subtask = Subtask::new(1, 1);
-        let setup = Setup { counters: Default::default(), subtask, buffer_timeout: None, waker: Waker::noop().clone() };
+        let (counters, store) = Default::default();
+        let setup = Setup { counters, store, subtask, buffer_timeout: None, waker: Waker::noop().clone() };
         for step in &node.work().steps {
-            if let Some(tables) =
-                step.state_kind().filter(|it| *it != SINK_STATE).and_then(|it| self.start.tables(node, it))
-            {
+            if let Some(kind) = step.state_kind().filter(|it| *it != SINK_STATE && self.start.tables(node, it).is_some()) {
                 let mut operator = in_stage(node.stage(), || step.make(&setup))?;
-                let parsed =
-                    in_stage(node.stage(), || operator.restore(&mut Saved::new(&tables.values()?, subtask, 0)));
-                parsed.map_err(|error| self.start.unreadable(node, error))?;
+                self.start.restore(node, kind, &mut *operator, subtask, 0, self.reporter)?;
             }
         }
         Ok(())

@@ -1,17 +1,17 @@
 //! Each source's splits and each stage's state, as tasks and control take them up.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use stream_graph_core::{NodeId, StreamNode};
 use stream_operators::Subtask;
 use stream_operators::batch::AnyBatch;
-use stream_operators::codec::{Bytes, CodecError};
+use stream_operators::codec::{Bytes, CodecError, Decoder};
 use stream_operators::operator::Operator;
-use stream_operators::saved::Saved;
 use stream_operators::sink::SINK_STATE;
 use stream_operators::source::StoredSplit;
+use stream_operators::state::{self, Saved};
 
 use crate::JobError;
 use crate::checkpoint::{LOOP_STATE, SOURCE_STATE, Segments, State, Tables, WATERMARKS_STATE};
@@ -89,10 +89,10 @@ impl Start {
         reporter: &Reporter,
     ) -> Result<(), JobError> {
         let Some(tables) = self.tables(node, kind) else { return Ok(()) };
-        let parts = in_stage(node.stage(), || tables.values()).map_err(|error| self.unreadable(node, error))?;
-        let mut saved = Saved::new(&parts, subtask, now);
-        in_stage(node.stage(), || operator.restore(&mut saved)).map_err(|error| self.unreadable(node, error))?;
-        for field in saved.into_ignored_fields() {
+        let mut ignored_fields = BTreeSet::new();
+        let mut saved = state::Tables::Restore(Saved::new(&tables, subtask, now, &mut ignored_fields));
+        in_stage(node.stage(), || operator.tables(&mut saved)).map_err(|error| self.unreadable(node, error))?;
+        for field in ignored_fields {
             let text = format!("{}: its saved state has a field `{field}` that is no longer read", node.stage());
             reporter.warn_once(text.clone(), || text);
         }
@@ -111,12 +111,13 @@ impl Start {
         };
         let mut batches = Vec::new();
         let mut read_all = || -> Result<(), CodecError> {
-            Saved::new(parts, subtask, 0).each_part(|part, share| {
-                while share.takes_part() && !part.is_empty() {
-                    batches.push((edge.record_type().decode)(part)?);
+            for part in parts.iter().skip(subtask.index()).step_by(subtask.count()) {
+                let mut part = Decoder::new(&part.0);
+                while !part.is_empty() {
+                    batches.push((edge.record_type().decode)(&mut part)?);
                 }
-                Ok(())
-            })
+            }
+            Ok(())
         };
         in_stage(tail.stage(), || Ok(read_all()?)).map_err(|error| self.unreadable(tail, error))?;
         Ok(batches)
@@ -128,6 +129,10 @@ impl Start {
             return failure;
         }
         let JobError::Stage { stage, error } = error else { return error };
+        // Such as a full disk, which is no reason to drop the state.
+        if error.is::<std::io::Error>() {
+            return JobError::Stage { stage, error };
+        }
         let problem = format!(
             "the state of {stage} no longer parses: {error}; mark a new field `#[serde(default)]`, go back to the old \
              type, or start the stage empty with `--drop-state {:?}`",

@@ -111,8 +111,8 @@ impl Builder<'_> {
         factory: &OperatorFactory,
         gauge: &Arc<Gauge>,
     ) -> Result<usize, JobError> {
-        let (subtask, waker) = (self.subtask, self.waker.clone());
-        let setup = Setup { subtask, buffer_timeout: node.buffer_timeout(), waker, counters: Rc::default() };
+        let (subtask, waker, store) = (self.subtask, self.waker.clone(), self.shared.store.clone());
+        let setup = Setup { subtask, buffer_timeout: node.buffer_timeout(), waker, counters: Rc::default(), store };
         let mut operator = in_stage(node.stage(), || factory.make(&setup))?;
         if let Some(kind) = factory.state_kind().filter(|kind| *kind != SINK_STATE) {
             self.start.restore(node, kind, &mut *operator, subtask, self.shared.now(), &self.shared.reporter)?;
@@ -141,8 +141,7 @@ impl Builder<'_> {
             is_exit: false,
             own_split: None,
         };
-        let is_sink = node.kind() == NodeKind::Sink;
-        self.built.steps.push(Step { operator, place, state_kind: None, is_sink, is_combiner: false });
+        self.built.steps.push(Step { operator, place, state_kind: None, is_sink: node.kind() == NodeKind::Sink, is_combiner: false });
         self.built.stages.push(node.stage().clone());
         index
     }

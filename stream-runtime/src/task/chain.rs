@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use stream_operators::batch::AnyBatch;
-use stream_operators::codec::Encoder;
 use stream_operators::operator::{Operator, Outcome, Output, Requests, Signal};
+use stream_operators::state::{Saving, Tables};
 
 use super::build::Built;
 use super::cursor::{Host, Step, Target, call, give_records, give_signal};
@@ -136,18 +136,24 @@ impl Chain {
         self.call_each(|operator, out| operator.before_snapshot(out));
     }
 
-    /// Has sinks prepare their output and, with `with_state`, copies all state.
-    pub(super) fn snapshot(&mut self, with_state: bool, subtask: usize) -> Vec<Part> {
+    /// Has sinks prepare their output, and takes what the tables have for a checkpoint if there is one.
+    pub(super) fn snapshot(&mut self, saving: Option<Saving>, subtask: usize) -> Vec<Part> {
+        self.call_each(|operator, _| operator.prepare());
         let mut parts = Vec::new();
         for index in 0..self.steps.len() {
-            let (node, is_sink) = (self.steps[index].place.node, self.steps[index].is_sink);
-            let (kind, mut state) = (self.steps[index].state_kind.clone().filter(|_| with_state), Encoder::default());
-            if is_sink || kind.is_some() {
-                call(&mut self.steps[index..], &mut self.host, |operator, _| operator.snapshot(&mut state));
-            }
-            parts.extend(kind.map(|kind| Part::single(node, &kind, subtask, &state.into_bytes())));
+            let Some((saving, kind)) = saving.zip(self.steps[index].state_kind.clone()) else { continue };
+            let (node, mut tables) = (self.steps[index].place.node, Vec::new());
+            call(&mut self.steps[index..], &mut self.host, |it, _| it.tables(&mut Tables::Save(saving, &mut tables)));
+            parts.push(Part { node, kind, subtask, tables });
         }
         parts
+    }
+
+    /// A table that is in use spills by itself. This reaches those that are not.
+    pub(super) fn relieve(&mut self) {
+        if self.host.shared.store.is_overdrawn() {
+            self.call_each(|operator, _| operator.tables(&mut Tables::Relieve));
+        }
     }
 
     pub(super) fn loop_has_drained(&mut self) {

@@ -14,6 +14,7 @@ use stream_graph_core::work::Role;
 use stream_operators::batch::{AnyBatch, NO_TIME};
 use stream_operators::codec::Encoder;
 use stream_operators::operator::{Outcome, Signal};
+use stream_operators::state::Saving;
 use stream_operators::{BoxError, Subtask};
 
 use super::build::build;
@@ -149,6 +150,7 @@ impl Task {
         if matches!(self.epoch, Epoch::Crossed) {
             return Ok(obeyed);
         }
+        self.chain.relieve();
         let effort = self.take_input(began)?;
         let did_work = self.chain.wake() | effort.did_work | obeyed;
         if let Head::Inputs(inputs) = &mut self.head {
@@ -305,7 +307,8 @@ impl Task {
             self.chain.host.send(Ends::Epoch);
         }
         if pause.prepares_sinks {
-            parts = self.chain.snapshot(pause.saves_state, self.id.subtask);
+            let saving = Saving { is_whole: pause.is_whole, has_sequel: pause.has_sequel };
+            parts = self.chain.snapshot(pause.saves_state.then_some(saving), self.id.subtask);
             self.snapshot_head(pause, &mut crossing, &mut parts)?;
         }
         crossing.in_loop = self.loop_view();

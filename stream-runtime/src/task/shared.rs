@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 use stream_graph_core::NodeId;
 use stream_operators::Millis;
+use stream_operators::state::Store;
 
 use super::protocol::Report;
 use crate::environment::Environment;
@@ -21,6 +22,7 @@ pub(crate) struct Shared {
     pub(crate) environment: Environment,
     /// The attempt is over.
     pub(crate) halted: AtomicBool,
+    pub(super) store: Store,
     pub(super) reporter: Arc<Reporter>,
     pub(super) gauges: Arc<Gauges>,
     pub(super) uplink: Uplink,
@@ -38,7 +40,8 @@ impl Shared {
     ) -> Self {
         let disorder = layout.stampers.keys().map(|&stamper| (stamper, AtomicI64::new(0))).collect();
         let gauges = reporter.gauges(&layout, process);
-        Self { layout, environment, halted: AtomicBool::new(false), reporter, gauges, uplink, disorder }
+        let store = Store::new(environment.budget.clone());
+        Self { layout, environment, halted: AtomicBool::new(false), store, reporter, gauges, uplink, disorder }
     }
 
     pub(crate) fn now(&self) -> i64 {
