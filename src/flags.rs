@@ -54,6 +54,12 @@ pub struct Flags {
     /// Start without the saved state of the stage with this uid or name, if it cannot be restored; may be repeated
     #[arg(long, value_name = "STAGE")]
     drop_state: Vec<String>,
+    /// Keep this much state in memory and the rest on disk, such as 512MB or 2GiB [default: half of the memory limit]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    state_memory: Option<usize>,
+    /// Put the state that does not fit in memory in this folder [default: $TMPDIR or /var/tmp]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
     /// Run as one of these processes, the same list for each
     #[arg(long, value_name = "A:PORT,B:PORT", value_delimiter = ',', requires = "process")]
     hosts: Vec<String>,
@@ -76,6 +82,21 @@ fn mode_parser() -> impl TypedValueParser<Value = Mode> {
     })
 }
 
+fn size(text: &str) -> Result<usize, &'static str> {
+    match parse_size::parse_size(text).map(usize::try_from) {
+        Ok(Ok(0)) => Err("the size must be more than 0, such as 512MB or 2GiB"),
+        // A bare `512` is far more likely to be meant as megabytes than as bytes.
+        Ok(Ok(_)) if !text.trim_end().ends_with(char::is_alphabetic) => {
+            Err("the size needs a unit, as in 512MB or 2GiB")
+        }
+        Ok(Ok(bytes)) => Ok(bytes),
+        Ok(Err(_)) | Err(parse_size::Error::PosOverflow) => {
+            Err("the size is too large; write one such as 512MB or 2GiB")
+        }
+        Err(_) => Err("write a size such as 512MB or 2GiB (the units are B, KB, MB, GB, TB, KiB, MiB, GiB and TiB)"),
+    }
+}
+
 impl Flags {
     pub(crate) fn apply(self, job: Job) -> Result<Job, &'static str> {
         let cluster = self.process.map(|process| Cluster::new(self.hosts, process));
@@ -87,6 +108,8 @@ impl Flags {
         let job = self.checkpoint_interval.into_iter().fold(job, Job::checkpoint_interval);
         let job = self.restore.into_iter().fold(job, Job::restore);
         let job = self.drop_state.into_iter().fold(job, Job::drop_state);
+        let job = self.state_memory.into_iter().fold(job, Job::state_memory);
+        let job = self.state_dir.into_iter().fold(job, Job::state_dir);
         let job = self.ui.into_iter().fold(job, Job::ui);
         if self.checkpoint_interval.is_some() && !job.takes_checkpoints() {
             return Err("`--checkpoint-interval` has no use without a folder for checkpoints; add `--checkpoint-dir`");

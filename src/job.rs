@@ -159,6 +159,44 @@ impl Job {
         self.with(|settings| settings.checkpoints.restart = policy)
     }
 
+    /// Sets how many bytes of state this process keeps in memory. The rest goes to disk. The default is half of the
+    /// process's memory limit. Without the feature `disk-state`, the job is refused.
+    ///
+    /// ```
+    /// # #[cfg(feature = "disk-state")] {
+    /// use stream_dsl::prelude::*;
+    ///
+    /// let counts = Collected::new();
+    /// let twice = source(sequence(0..20_000u64)).map(|n| (n % 10_000, 1u64));
+    /// let numbers = twice.key_by(|row| row.0).reduce(|a, b| (a.0, a.1 + b.1));
+    /// Job::new().add(numbers.collect_into(&counts)).state_memory(64 * 1024).execute()?;
+    /// assert_eq!(counts.take().iter().filter(|(_, count)| *count == 2).count(), 10_000);
+    /// # }
+    /// # Ok::<(), stream_dsl::JobError>(())
+    /// ```
+    pub fn state_memory(self, bytes: usize) -> Self {
+        self.with(|settings| settings.state_memory = Some(bytes))
+    }
+
+    /// Sets the folder for the state that does not fit in memory, and makes it if it is missing. Nothing stays there
+    /// after the job. The default is `$TMPDIR`, or else `/var/tmp`. Without the feature `disk-state`, the job is
+    /// refused.
+    ///
+    /// ```
+    /// # #[cfg(feature = "disk-state")] {
+    /// use stream_dsl::prelude::*;
+    ///
+    /// let scratch = tempfile::tempdir()?;
+    /// let job = Job::new().add(source(sequence(0..10_000u64)).key_by(|n| *n).reduce(|a, b| a + b).discard());
+    /// job.state_memory(64 * 1024).state_dir(scratch.path()).execute()?;
+    /// assert_eq!(scratch.path().read_dir()?.count(), 0);
+    /// # }
+    /// # Ok::<(), stream_dsl::prelude::BoxError>(())
+    /// ```
+    pub fn state_dir(self, dir: impl Into<PathBuf>) -> Self {
+        self.with(|settings| settings.state_dir = Some(dir.into()))
+    }
+
     /// Runs the job as one process of several.
     pub fn cluster(mut self, cluster: Cluster) -> Self {
         self.cluster = Some(cluster);

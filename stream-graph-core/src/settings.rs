@@ -31,6 +31,10 @@ pub struct JobSettings {
     pub stall_warning: Millis,
     /// Checkpoints, restore and restarts.
     pub checkpoints: CheckpointSettings,
+    /// How many bytes of state this process keeps in memory, if that was given.
+    pub state_memory: Option<usize>,
+    /// Where this process puts the rest, if that was given.
+    pub state_dir: Option<PathBuf>,
 }
 
 impl Default for JobSettings {
@@ -54,6 +58,8 @@ impl Default for JobSettings {
                 drop_state: Vec::new(),
                 restart: RestartPolicy::attempts(0),
             },
+            state_memory: None,
+            state_dir: None,
         }
     }
 }

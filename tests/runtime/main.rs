@@ -12,6 +12,7 @@ mod partitioning;
 mod records;
 mod samples;
 mod spilling;
+mod state_settings;
 #[cfg(unix)]
 mod stored_files;
 mod stored_folders;

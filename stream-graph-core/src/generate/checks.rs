@@ -61,6 +61,10 @@ fn job(inventory: &Inventory<'_>, settings: &JobSettings) -> Checked {
     parallelism(settings.parallelism, None)?;
     parallelism(1, settings.max_parallelism)?;
     require(settings.buffer_timeout.get() >= 0, invalid(NEGATIVE_TIMEOUT))?;
+    require(settings.state_memory != Some(0), invalid("the memory for state is 0; give a size such as 512MB"))?;
+    if let Some(url) = settings.state_dir.as_ref().filter(|dir| dir.to_string_lossy().contains("://")) {
+        return Err(invalid(&format!("{url:?} is a URL, and state spills to a local disk; give a folder"))());
+    }
     let checkpoints = &settings.checkpoints;
     require(checkpoints.interval.get() >= 0, invalid("the checkpoint interval is negative; give 0ms or more"))?;
     require(checkpoints.keep > 0, invalid("a job cannot keep 0 checkpoints; keep 1 or more"))?;

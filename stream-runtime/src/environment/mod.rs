@@ -4,9 +4,15 @@ mod clock;
 mod file_system;
 mod folder;
 mod limits;
+#[cfg(not(feature = "disk-state"))]
+mod no_spill;
+#[cfg(feature = "disk-state")]
+mod spill;
 mod storage;
 
 use std::sync::Arc;
+
+use stream_operators::state::Budget;
 
 pub(crate) use clock::{Clock, ManualClock, SystemClock};
 use file_system::Disk;
@@ -14,6 +20,10 @@ use file_system::Disk;
 pub(crate) use file_system::FileSystem;
 pub(crate) use folder::Folders;
 pub(crate) use limits::{Limits, Sizes};
+#[cfg(not(feature = "disk-state"))]
+pub(crate) use no_spill::budget;
+#[cfg(feature = "disk-state")]
+pub(crate) use spill::budget;
 pub(crate) use storage::Storage;
 
 #[derive(Clone)]
@@ -23,11 +33,13 @@ pub(crate) struct Environment {
     /// Where every random choice starts.
     pub(crate) seed: u64,
     pub(crate) limits: Limits,
+    /// Without one, all state stays in memory.
+    pub(crate) budget: Option<Arc<Budget>>,
 }
 
 impl Environment {
     pub(crate) fn real() -> Self {
         let (clock, storage) = (Arc::new(SystemClock::new()), Arc::new(Folders(Arc::new(Disk))));
-        Self { clock, storage, seed: fastrand::u64(..), limits: Limits::USUAL }
+        Self { clock, storage, seed: fastrand::u64(..), limits: Limits::USUAL, budget: None }
     }
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use fastrand::Rng;
 use stream_graph_core::StreamGraph;
 use stream_operators::Millis;
+use stream_operators::state::Budget;
 
+use super::disk::SimulatedDisk;
 use super::storage::FaultyStorage;
 use crate::control::{Event, Leader, Plan, Request};
 use crate::environment::{Clock, Environment, Folders, Limits, ManualClock, Sizes};
@@ -104,7 +106,11 @@ impl Simulation {
             ..Limits::USUAL
         };
         let storage = Arc::new(Folders(self.storage.clone()));
-        let environment = Environment { clock: self.clock.clone(), storage, seed: random.u64(..), limits };
+        let seed = random.u64(..);
+        // From nothing at all to more than any of these jobs needs.
+        let bytes = if random.bool() { random.usize(..1 << random.clone().u32(6..16)) } else { 1 << 30 };
+        let budget = Some(Arc::new(Budget::new(bytes, Box::new(SimulatedDisk)).with_seed(seed)));
+        let environment = Environment { clock: self.clock.clone(), storage, seed, limits, budget };
         let layout = Arc::new(Layout::new(&graph.job_graph(), processes)?);
         let names: Vec<_> = (0..processes).map(|process| format!("process {process}")).collect();
         let plan = |process| {

@@ -11,7 +11,7 @@ use stream_operators::{Millis, log};
 use super::attempt::{Attempt, Controls, STOP_POLL, cannot_be_mended};
 use crate::closed_output::is_quiet_end;
 use crate::control::Plan;
-use crate::environment::Environment;
+use crate::environment::{Environment, budget};
 use crate::layout::Layout;
 use crate::metrics::Sampler;
 use crate::{Cluster, JobError, JobOutcome, Phase, late};
@@ -39,6 +39,7 @@ impl Supervisor {
         let layout = Arc::new(Layout::new(job, cluster.as_ref().map_or(1, Cluster::processes))?);
         let process = cluster.as_ref().map_or(0, Cluster::process);
         let names = cluster.iter().flat_map(|cluster| (0..cluster.processes()).map(|it| cluster.name_of(it))).collect();
+        let environment = Environment { budget: budget(layout.graph.settings(), layout.threads)?, ..environment };
         let plan = Arc::new(Plan::new(layout, (process, names), environment, controls.reporter.clone())?);
         let sampler = Sampler::start(plan.reporter.gauges(&plan.layout, process))?;
         Ok(Self { plan, cluster, controls, _sampler: sampler })
