@@ -31,7 +31,10 @@ pub fn job_of(shape: &Shape, world: &World, random: &mut Rng) -> Job {
             }
             Stage::Sliding { of, size, slide, folds: true } if index % 2 == 0 => {
                 let windows = keyed(of).window(sliding(ms(size), ms(slide)));
-                windows.process(|rows, ctx| ctx.emit(listed(ctx, rows.iter().map(|row| row.value).sum()))).uid(uid).map(row_of)
+                windows
+                    .process(|rows, ctx| ctx.emit(listed(ctx, rows.iter().map(|row| row.value).sum())))
+                    .uid(uid)
+                    .map(row_of)
             }
             Stage::Sliding { of, size, slide, folds: true } => {
                 keyed(of).window(sliding(ms(size), ms(slide))).fold(0, |sum, row| sum + row.value).uid(uid).map(row_of)

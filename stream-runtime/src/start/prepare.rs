@@ -17,8 +17,7 @@ use super::resume::Resume;
 use super::state::{SourceState, Start};
 use crate::JobError;
 use crate::checkpoint::{
-    About, Checkpoint, FieldPaths, Listing, Owners, Part, Progress, SOURCE_STATE, Store, absolute,
-    keep_in_memory,
+    About, Checkpoint, FieldPaths, Listing, Owners, Part, Progress, SOURCE_STATE, Store, absolute, keep_in_memory,
 };
 use crate::environment::Environment;
 use crate::error::in_stage;
@@ -189,8 +188,7 @@ impl<'a> Preparation<'a> {
             let bytes = to_bytes(promises).map_err(|error| JobError::checkpoint(error.to_string()))?;
             singles.push((key(node, SINK_STATE), Changes::single(tag::VALUE, &bytes)));
         }
-        singles
-            .extend(sighted.iter().map(|(node, it)| (key(*node, SOURCE_STATE), Changes::single(tag::VALUE, &it.0))));
+        singles.extend(sighted.iter().map(|(node, it)| (key(*node, SOURCE_STATE), Changes::single(tag::VALUE, &it.0))));
         singles.sort_by(|(one, _), (other, _)| one.cmp(other));
         let mut first = store.write(about, (resume.states(self.owners), &resume.start.segments), singles)?;
         // Workers read the folder's copy, since not every host need see what `--restore` names.

@@ -197,7 +197,9 @@ impl<'a> Resume<'a> {
         let (counters, store) = Default::default();
         let setup = Setup { counters, store, subtask, buffer_timeout: None, waker: Waker::noop().clone() };
         for step in &node.work().steps {
-            if let Some(kind) = step.state_kind().filter(|it| *it != SINK_STATE && self.start.tables(node, it).is_some()) {
+            if let Some(kind) =
+                step.state_kind().filter(|it| *it != SINK_STATE && self.start.tables(node, it).is_some())
+            {
                 let mut operator = in_stage(node.stage(), || step.make(&setup))?;
                 self.start.restore(node, kind, &mut *operator, subtask, 0, self.reporter)?;
             }

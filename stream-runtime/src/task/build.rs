@@ -141,7 +141,13 @@ impl Builder<'_> {
             is_exit: false,
             own_split: None,
         };
-        self.built.steps.push(Step { operator, place, state_kind: None, is_sink: node.kind() == NodeKind::Sink, is_combiner: false });
+        self.built.steps.push(Step {
+            operator,
+            place,
+            state_kind: None,
+            is_sink: node.kind() == NodeKind::Sink,
+            is_combiner: false,
+        });
         self.built.stages.push(node.stage().clone());
         index
     }

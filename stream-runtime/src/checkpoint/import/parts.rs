@@ -35,7 +35,8 @@ pub(super) fn tables(kind: &str, part: &[u8]) -> Read<(String, Vec<Changes>)> {
         "source" | "sink" | "loop" => reader.tables.push(Changes::single(tag::VALUE, part)),
         "watermarks" => reader.tables.push(Changes::single(tag::VALUE, &watermarks::convert(part)?)),
         window => {
-            let today = window_kind(window).ok_or_else(|| CodecError::custom(format!("no state is of the kind {kind:?}")))?;
+            let today =
+                window_kind(window).ok_or_else(|| CodecError::custom(format!("no state is of the kind {kind:?}")))?;
             reader.watermark()?;
             if window.ends_with("as slices") { reader.slices() } else { reader.keyed_state() }?;
             return Ok((today, reader.tables));
