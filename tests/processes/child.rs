@@ -79,6 +79,13 @@ impl Drop for Child {
     }
 }
 
+/// What is in a folder, sorted. One that is missing has nothing.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()));
+    paths.sort_unstable();
+    paths
+}
+
 /// The lines of `out.txt` and those of the published part files, each sorted.
 pub fn output(folder: &Path) -> [Vec<String>; 2] {
     let parts = fs::read_dir(folder.join("parts")).into_iter().flatten().map(|entry| entry.unwrap());

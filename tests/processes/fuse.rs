@@ -12,13 +12,13 @@ pub const FUSE: &str = "STREAM_DSL_TEST_FUSE";
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Moment {
     Record,
-    /// While state is copied for a checkpoint.
+    /// While state is copied for a checkpoint, or spills.
     Snapshot,
     /// After a checkpoint is published, while sinks commit.
     Commit,
     /// While outputs are brought back to the checkpoint.
     Recover,
-    /// While state is read back.
+    /// While state is read back from a checkpoint, or from where it spilled.
     Restore,
 }
 

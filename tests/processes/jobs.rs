@@ -10,7 +10,7 @@ use crate::fuse::{Id, Moment, Tripwire, pass};
 
 pub const JOB: &str = "STREAM_DSL_TEST_JOB";
 
-pub const KILLED: [&str; 6] = ["sum", "windows", "join", "timers", "loop", "numbers"];
+pub const KILLED: [&str; 8] = ["sum", "windows", "contents", "join", "timers", "batch", "loop", "numbers"];
 
 pub fn records_of(job: &str) -> u64 {
     if job == "numbers" { 1_000_000 } else { 20_000 }
@@ -43,6 +43,11 @@ fn written_to<T: Record>(parts: PartFiles, stream: DataStream<T>) -> Job {
     }
 }
 
+fn get_stuck() {
+    println!("stuck");
+    std::thread::sleep(Duration::from_secs(3600));
+}
+
 pub fn named(job: &str) -> Job {
     match job {
         "follow" => stream_job! { source(text_files("logs/app.log").follow()) |> write_text("out.txt") },
@@ -59,6 +64,18 @@ pub fn named(job: &str) -> Job {
             let sessions = keyed |> window(session(40ms)) |> fold(0, |total, n| total + n);
             sliding |> union(sessions) |> map(|row| (row.key.0, row.start, row.end, row.value))
         }),
+        // These windows keep their records.
+        "contents" => written(stream! {
+            let keyed = timed(job) |> filter(|n| n % 500 < 450) |> key_by(|n| Id(n % 13));
+            let sliding = keyed |> window(sliding(600ms, 200ms)) |> process(|records, ctx| {
+                ctx.emit((ctx.key().0, ctx.window().start, records.iter().sum::<u64>()))
+            });
+            let sessions = keyed |> window(session(40ms)) |> process(|records, ctx| {
+                ctx.emit((ctx.key().0, ctx.window().start, records.iter().sum::<u64>()))
+            });
+            let counted = keyed |> count_window(30).slide(10) |> count() |> map(|(key, count)| (key.0, -1, count));
+            sliding |> union(sessions, counted)
+        }),
         "join" => written(stream! {
             let all = timed(job);
             let left = all |> filter(|n| n % 2 == 0) |> key_by(|n| Id(n % 31));
@@ -74,6 +91,24 @@ pub fn named(job: &str) -> Job {
                 |time, total, ctx| ctx.emit((time, total.take())),
             )
         }),
+        "batch" => written(stream! {
+            let all = timed(job);
+            let sums = all |> map(|n| (n % 997, n)) |> key_by(|r| Id(r.0)) |> sum(1);
+            // Each record gives its key's previous one, which shows that they were sorted.
+            let steps = all |> key_by(|n| Id(n % 97)) |> process(|n, last: &mut Option<u64>, ctx| {
+                ctx.emit((n, last.replace(n).unwrap_or(0)))
+            });
+            sums |> union(steps)
+        })
+        .mode(Mode::Batch),
+        // Ten megabytes of state, and little output.
+        "large" => written(stream! {
+            numbers(job) |> key_by(|n| Id(n % 10_000)) |> process(|n, seen: &mut Option<(u64, String)>, ctx| {
+                if let Some((first, padding)) = seen.replace((n, "x".repeat(1_000))) {
+                    ctx.emit((first + n, padding.len()));
+                }
+            })
+        }),
         "loop" => written(stream! {
             let head = numbers(job) |> map(|n| (Id(n), n % 23, 0u64)) |> iterate();
             let stepped = head |> key_by(1) |> map(|(id, left, total)| (id, left, total + left));
@@ -88,12 +123,16 @@ pub fn named(job: &str) -> Job {
             lines |> watermarks(|_| 0i64, bounded(0s)) |> window_all(tumbling(1h)) |> count() |> write_text("out.txt");
             lines |> print();
         },
-        "stuck" => stream_job! {
-            source(elements([0u8])) |> for_each(|_| {
-                println!("stuck");
-                std::thread::sleep(Duration::from_secs(3600));
-            })
+        "stuck" => stream_job! { source(elements([0u8])) |> for_each(|_| get_stuck()) },
+        "stuck with state" => stream_job! {
+            source(sequence(1..=10_000u64))
+                |> key_by(|n| *n)
+                |> reduce(|a, b| a + b)
+                |> filter(|n| *n == 10_000)
+                |> for_each(|_| get_stuck())
         },
+        "nothing" => stream_job! { source(elements([0u8])) |> discard() },
+        "copy" => stream_job! { source(text_files("input")) |> write_text("out.txt") },
         _ => panic!("there is no job {job}"),
     }
 }

@@ -1,4 +1,4 @@
-//! A job is killed again and again, at other parallelisms and on other numbers of processes, until it finishes.
+//! A job is killed again and again, with other parallelisms, numbers of processes and budgets, until it finishes.
 
 use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
@@ -8,13 +8,16 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use libtest_mimic::Trial;
 
-use crate::child::{Child, command, output, undisturbed};
+use crate::child::{Child, command, entries, output, undisturbed};
 use crate::fuse::{FUSE, Moment};
 use crate::jobs::{KILLED, records_of};
 use crate::ports::hosts;
 
 /// The processes and the parallelism of a job's runs, in turn. Each round starts at another.
 const SHAPES: [(usize, usize); 5] = [(1, 1), (1, 4), (1, 3), (3, 3), (2, 4)];
+/// The `--state-memory` of a job's runs in turn, and of the processes of one run: all fits, next to nothing, or some.
+const BUDGETS: &[Option<&str>] =
+    if cfg!(feature = "disk-state") { &[None, Some("1KB"), Some("30KB")] } else { &[None] };
 const KILLS_IN_A_ROUND: usize = 10;
 
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +27,22 @@ enum Kill {
     /// From outside, once this many checkpoints have been seen unpublished.
     Writing(u32),
     After(Duration),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    processes: usize,
+    parallelism: usize,
+    /// Where in `BUDGETS` the first process's is.
+    first_budget: usize,
+    victim: usize,
+    kill: Option<Kill>,
+}
+
+impl Run {
+    fn budget(self, process: usize) -> Option<&'static str> {
+        BUDGETS[(self.first_budget + process) % BUDGETS.len()]
+    }
 }
 
 pub fn trials() -> impl Iterator<Item = Trial> {
@@ -39,16 +58,23 @@ pub fn trials() -> impl Iterator<Item = Trial> {
 
 fn survives(job: &str, wanted: usize, random: &mut Rng) {
     let expected = undisturbed(job);
-    let (mut kills, mut resumes) = (BTreeMap::<String, usize>::new(), 0);
+    let (mut kills, mut resumes, mut spills) = (BTreeMap::<String, usize>::new(), 0, 0);
+    let can_spill = cfg!(feature = "disk-state") && !["loop", "numbers"].contains(&job);
     for round in 0.. {
         let folder = tempfile::tempdir().unwrap();
         let mut history = Vec::new();
         for (processes, parallelism) in SHAPES.into_iter().cycle().skip(round) {
-            let kill = (history.len() < KILLS_IN_A_ROUND).then(|| choose(job, processes, random));
-            history.push((processes, parallelism, kill));
-            let (was_killed, log) = run(job, folder.path(), processes, parallelism, kill, random);
+            let (first_budget, victim) = (2 * round + history.len(), random.usize(..processes));
+            let mut next = Run { processes, parallelism, first_budget, victim, kill: None };
+            if history.len() < KILLS_IN_A_ROUND {
+                next.kill = Some(choose(job, next, random));
+            }
+            history.push(next);
+            let (was_killed, log) = run(job, folder.path(), next);
+            // A killed process leaves its spilled state behind.
+            spills += usize::from(was_killed && has_spilled(folder.path()));
             resumes += usize::from(log.contains("resuming from"));
-            match kill.filter(|_| was_killed) {
+            match next.kill.filter(|_| was_killed) {
                 Some(Kill::At(moment, _)) => *kills.entry(format!("{moment:?}")).or_default() += 1,
                 Some(Kill::Writing(_)) => *kills.entry("Writing".to_owned()).or_default() += 1,
                 Some(Kill::After(_)) => *kills.entry("Delay".to_owned()).or_default() += 1,
@@ -56,19 +82,30 @@ fn survives(job: &str, wanted: usize, random: &mut Rng) {
             }
         }
         assert!(output(folder.path()) == expected, "the output differs from an undisturbed run's after {history:?}");
-        if kills.values().sum::<usize>() >= wanted && resumes > 0 {
+        assert!(entries(&folder.path().join("scratch")).is_empty(), "spilled state is left after {history:?}");
+        if kills.values().sum::<usize>() >= wanted && resumes > 0 && (spills > 0 || !can_spill) {
             break;
         }
+        assert!(round < wanted + 20, "after {kills:?}, {resumes} runs have resumed and {spills} have spilled");
     }
-    eprintln!("{job}: {} kills {kills:?}, {resumes} resumed runs", kills.values().sum::<usize>());
+    eprintln!(
+        "{job}: {} kills {kills:?}, {spills} with state on disk, {resumes} resumed runs",
+        kills.values().sum::<usize>()
+    );
 }
 
-fn choose(job: &str, processes: usize, random: &mut Rng) -> Kill {
-    let has_state = job != "numbers";
+fn has_spilled(folder: &Path) -> bool {
+    entries(&folder.join("scratch")).iter().any(|private| entries(private).len() > 1)
+}
+
+fn choose(job: &str, run: Run, random: &mut Rng) -> Kill {
+    let (has_state, processes) = (job != "numbers", run.processes);
+    // Spilling passes these moments all the time, so a low count would never let a checkpoint come first.
+    let passes = if run.budget(run.victim).is_some() && random.bool() { 20 } else { 1 };
     match random.u8(..10) {
-        0 | 1 if has_state => Kill::At(Moment::Snapshot, random.u64(..150)),
+        0 | 1 if has_state => Kill::At(Moment::Snapshot, random.u64(..150 * passes)),
         2 if has_state => Kill::At(Moment::Commit, random.u64(..4)),
-        3 if has_state => Kill::At(Moment::Restore, random.u64(..10)),
+        3 if has_state => Kill::At(Moment::Restore, random.u64(..10 * passes)),
         4 if has_state && processes == 1 => Kill::At(Moment::Recover, 0),
         5 => Kill::Writing(random.u32(1..4)),
         6 => Kill::After(Duration::from_micros(random.u64(..100_000))),
@@ -77,18 +114,18 @@ fn choose(job: &str, processes: usize, random: &mut Rng) -> Kill {
 }
 
 /// Returns whether the kill came before the job's end, and what its first process said.
-fn run(
-    job: &str,
-    folder: &Path,
-    processes: usize,
-    parallelism: usize,
-    kill: Option<Kill>,
-    random: &mut Rng,
-) -> (bool, String) {
-    let (hosts, victim) = (hosts(processes).join(","), random.usize(..processes));
+fn run(job: &str, folder: &Path, run: Run) -> (bool, String) {
+    let Run { processes, parallelism, victim, kill, .. } = run;
+    let hosts = hosts(processes).join(",");
     let flags = format!("--parallelism {parallelism} --checkpoint-dir saved --checkpoint-interval 10ms");
     let start = |process: usize| {
         let mut command = command(job, folder, &flags);
+        if cfg!(feature = "disk-state") {
+            command.args(["--state-dir", "scratch"]);
+        }
+        if let Some(budget) = run.budget(process) {
+            command.args(["--state-memory", budget]);
+        }
         if processes > 1 {
             // A victim may die before the others have found it.
             let patience = if matches!(kill, Some(Kill::After(_))) { "3s" } else { "60s" };
@@ -126,7 +163,7 @@ fn run(
             was_killed && status.code() == Some(1) && log.contains(&format!("process {victim} (127.0.0.1"));
         assert!(
             (status.success() || names_victim) && !log.contains("panicked"),
-            "process {process}, {kill:?}, {status}: {log}"
+            "process {process}, {run:?}, {status}: {log}"
         );
     }
     (was_killed, children[0].log())

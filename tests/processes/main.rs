@@ -1,6 +1,7 @@
 //! Jobs in real processes, which are killed, stopped and frozen. This binary is both the tests and the jobs.
 //!
-//! `KILLS=1000 cargo test --test processes kills` runs the long version; `SEED` picks other moments.
+//! `KILLS=1000 cargo test --features disk-state --test processes kills` runs the long version; `SEED` picks other
+//! moments.
 
 #[cfg(unix)]
 mod child;
@@ -17,6 +18,8 @@ mod ports;
 #[cfg(unix)]
 mod signals;
 #[cfg(unix)]
+mod spilling;
+#[cfg(unix)]
 #[path = "../examples/tools.rs"]
 mod tools;
 
@@ -27,7 +30,8 @@ fn main() -> ExitCode {
     if let Ok(name) = std::env::var(jobs::JOB) {
         return jobs::named(&name).main();
     }
-    let trials = kills::trials().chain(signals::trials()).chain(logrotate::trials()).collect();
+    let trials =
+        kills::trials().chain(signals::trials()).chain(spilling::trials()).chain(logrotate::trials()).collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }
 

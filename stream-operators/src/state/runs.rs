@@ -13,7 +13,8 @@ use super::entry::Entry;
 use super::log::Log;
 use crate::record::{BoxError, Outcome};
 
-const ROW_BYTES: usize = 32 << 10;
+/// A row ends a little after this. Pages on disk come in powers of two, so one just over 32 KB would take 64.
+const ROW_BYTES: usize = 30 << 10;
 /// So many rows are written or removed at once.
 const ROWS_AT_ONCE: usize = 128;
 /// With more runs than this, the shorter half become one.
