@@ -39,13 +39,14 @@ public final class Contestant {
     }
 
     private static void serve(long warmUpSeconds) throws Exception {
-        MiniCluster cluster = new MiniCluster(new MiniClusterConfiguration.Builder()
-                .setConfiguration(settings()).setNumSlotsPerTaskManager(SLOTS).withRandomPorts().build());
-        cluster.start();
+        MiniCluster cluster = null;
         Set<JsonNode> warm = new HashSet<>();
         BufferedReader tasks = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line; (line = tasks.readLine()) != null; ) {
             JsonNode task = JSON.readTree(line);
+            if (cluster == null) {
+                cluster = start(task);
+            }
             if (warm.add(task)) {
                 for (long start = System.nanoTime(); System.nanoTime() - start < warmUpSeconds * 1_000_000_000; ) {
                     run(cluster, task, WARM_UP);
@@ -53,16 +54,31 @@ public final class Contestant {
             }
             System.out.println(run(cluster, task, 1));
         }
-        cluster.close();
+        if (cluster != null) {
+            cluster.close();
+        }
     }
 
-    private static Configuration settings() {
+    /** All tasks of one process are of one section, so the first decides on the cluster. */
+    private static MiniCluster start(JsonNode task) throws Exception {
+        // Managed memory is divided among the slots, used or not.
+        int slots = task.get("work").has("Spill") ? task.get("workers").asInt() : SLOTS;
+        MiniCluster cluster = new MiniCluster(new MiniClusterConfiguration.Builder()
+                .setConfiguration(settings(task)).setNumSlotsPerTaskManager(slots).withRandomPorts().build());
+        cluster.start();
+        return cluster;
+    }
+
+    private static Configuration settings(JsonNode task) {
         Configuration settings = new Configuration();
         settings.setString("pipeline.object-reuse", "true");
         settings.setString("pipeline.generic-types", "false");
         settings.setString("state.backend.type", "hashmap");
         settings.setString("restart-strategy.type", "none");
         settings.setString("rest.bind-address", "localhost");
+        if (task.get("work").has("Spill")) {
+            SpillJobs.configure(settings, task.get("work").get("Spill"));
+        }
         // Any of Flink's options can be tried with -Dflink.NAME=VALUE in JAVA_TOOL_OPTIONS.
         for (String name : System.getProperties().stringPropertyNames()) {
             if (name.startsWith("flink.")) {
@@ -74,7 +90,7 @@ public final class Contestant {
 
     /** The clock runs from when every subtask is up until the last sink has seen the end of its input. */
     private static ObjectNode run(MiniCluster cluster, JsonNode task, double share) throws Exception {
-        StreamExecutionEnvironment environment = new StreamExecutionEnvironment(settings());
+        StreamExecutionEnvironment environment = new StreamExecutionEnvironment(settings(task));
         Jobs.add(environment.setParallelism(task.get("workers").asInt()), task.get("work"), share);
         JobGraph graph = environment.getStreamGraph().getJobGraph();
         // With events held, a full collection takes seconds, and the heap says little about the job.

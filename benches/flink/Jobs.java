@@ -24,6 +24,7 @@ final class Jobs {
                         ? FileParts.events(environment, file, share)
                         : HeldEvents.stream(environment, file, held.asInt(), share));
             }
+            case "Spill" -> SpillJobs.add(environment, input.get("input"), share < 1);
             default -> throw new IllegalArgumentException("there is no Flink job for " + work);
         }
     }
@@ -60,7 +61,7 @@ final class Jobs {
         }).sinkTo(Tally.sink((tally, sum) -> tally.count(sum.f1)));
     }
 
-    private static DataStream<Long> range(StreamExecutionEnvironment environment, long count) {
+    static DataStream<Long> range(StreamExecutionEnvironment environment, long count) {
         return PartSource.stream(environment, Types.LONG, (part, parts) -> new PartSource.Part<Long>() {
             private long next = count * part / parts;
             private final long end = count * (part + 1) / parts;

@@ -24,6 +24,8 @@ pub enum Contestant {
     OursInProcesses,
     /// The `footprint` program.
     OursWithSystemAllocator,
+    /// The `spill` program.
+    OursOnDisk,
     /// The last release's `ours`.
     Released,
     /// One of the ways of the `peers` program.
@@ -41,7 +43,10 @@ pub struct Contestants {
 
 impl Contestants {
     pub fn build(needed: &[Program], options: &Options) -> Result<Self> {
-        let programs = programs::build(root(), &target(), needed, options)?;
+        // Two builds, or cargo would give `disk-state` to all programs once one has it.
+        let (on_disk, others) = needed.iter().partition::<Vec<_>, _>(|program| **program == Program::Spill);
+        programs::build(root(), &target(), &on_disk, options, true)?;
+        let programs = programs::build(root(), &target(), &others, options, options.disk_state)?;
         let released = needed.contains(&Program::Released).then(|| release::build(options)).transpose()?;
         let wants_flink = needed.contains(&Program::Flink) && !options.no_flink;
         let flink = if wants_flink { Flink::build(options.quick)? } else { None };
@@ -81,6 +86,7 @@ impl Contestants {
         Ok(match contestant {
             Contestant::Ours | Contestant::OursInProcesses => programs::command(&self.programs, "ours"),
             Contestant::OursWithSystemAllocator => programs::command(&self.programs, "footprint"),
+            Contestant::OursOnDisk => programs::command(&self.programs, "spill"),
             Contestant::Released => programs::command(self.released.as_ref().context("it is not built")?, "ours"),
             Contestant::Peer(way) => {
                 let mut peers = programs::command(&self.programs, "peers");

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, ValueEnum};
+use workloads::spill::Kind;
 
 use crate::sections::Section;
 
@@ -20,7 +21,7 @@ pub struct Options {
     /// Check that everything runs and agrees, on small inputs and without optimization; the times mean nothing
     #[arg(long)]
     pub quick: bool,
-    /// How often each contestant runs [default: 5 for words, numbers and released, 3 elsewhere]
+    /// How often each contestant runs [default: 5 for words, numbers and the released ones, 1 for disk-checkpoints, else 3]
     #[arg(long, value_name = "N", default_value_if("quick", "true", "1"))]
     pub rounds: Option<NonZeroUsize>,
     /// The allocator of every contestant in Rust
@@ -29,6 +30,9 @@ pub struct Options {
     /// The type of a word in every contestant in Rust
     #[arg(long, value_enum, default_value = "compact")]
     pub strings: Strings,
+    /// Build all our jobs with the feature `disk-state`, and not only those that need it
+    #[arg(long)]
+    pub disk_state: bool,
     /// A UTF-8 file to count words in [default: 100 MB of generated English]
     #[arg(long, value_name = "FILE")]
     pub text: Option<PathBuf>,
@@ -48,6 +52,9 @@ pub struct Options {
     /// Where Nexmark's events come from
     #[arg(long, value_name = "WAY,WAY", value_delimiter = ',', default_values = ["memory", "file"])]
     pub ways: Vec<Way>,
+    /// Which kinds of state the disk sections run [default: all]
+    #[arg(long, value_name = "KIND,KIND", value_delimiter = ',')]
+    pub kinds: Vec<Kind>,
     /// Where to write the chart of Nexmark [default: nexmark.svg in cargo's target folder]
     #[arg(long, value_name = "FILE")]
     pub chart: Option<PathBuf>,

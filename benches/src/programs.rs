@@ -13,26 +13,38 @@ use crate::options::{Allocator, Options, Strings};
 pub enum Program {
     Ours,
     Footprint,
+    Spill,
     Peers,
     Flink,
     Released,
 }
 
 /// Builds those of the programs that are in the workspace, and gives their folder.
-pub fn build(workspace: &Path, target: &Path, programs: &[Program], options: &Options) -> Result<PathBuf> {
+pub fn build(
+    workspace: &Path,
+    target: &Path,
+    programs: &[Program],
+    options: &Options,
+    disk_state: bool,
+) -> Result<PathBuf> {
+    let binaries = Vec::from_iter(programs.iter().filter_map(|program| match program {
+        Program::Ours => Some(("ours", "ours")),
+        Program::Footprint => Some(("ours", "footprint")),
+        Program::Spill => Some(("ours", "spill")),
+        Program::Peers => Some(("peers", "peers")),
+        Program::Flink | Program::Released => None,
+    }));
+    if binaries.is_empty() {
+        return Ok(built(target, !options.quick));
+    }
     let mut build = cargo_build(workspace, target, !options.quick);
-    for program in programs {
-        let (package, name) = match program {
-            Program::Ours => ("ours", "ours"),
-            Program::Footprint => ("ours", "footprint"),
-            Program::Peers => ("peers", "peers"),
-            Program::Flink | Program::Released => continue,
-        };
+    for (package, name) in binaries {
         build.args(["--package", package, "--bin", name]);
         if let Allocator::Mimalloc = options.allocator {
             build.arg(format!("--features={package}/mimalloc"));
         }
     }
+    build.args(disk_state.then_some("--features=ours/disk-state"));
     if let Strings::Compact = options.strings {
         build.arg("--features=workloads/compact_str");
     }

@@ -12,7 +12,7 @@ use crate::figures::Samples;
 
 /// A contestant with its task and, after a race, its outcome in each round.
 pub struct Entry {
-    name: &'static str,
+    pub name: &'static str,
     contestant: Contestant,
     task: Task,
     checkpoint_interval: Option<Duration>,

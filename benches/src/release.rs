@@ -20,7 +20,7 @@ pub fn build(options: &Options) -> Result<PathBuf> {
         export(&tree).with_context(|| format!("cannot export commit {COMMIT}; a shallow clone may lack it"))?;
     }
     // A target folder of its own, as cargo would take its packages for this tree's.
-    programs::build(&tree.join("benches"), &tree.join("benches/target"), &[Program::Ours], options)
+    programs::build(&tree.join("benches"), &tree.join("benches/target"), &[Program::Ours], options, false)
 }
 
 fn export(tree: &Path) -> Result<()> {

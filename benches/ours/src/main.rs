@@ -1,5 +1,6 @@
 //! The benchmark's jobs in stream-dsl.
 
+mod configure;
 mod counting;
 mod large_state;
 mod latency;
@@ -7,10 +8,11 @@ mod live;
 mod nexmark;
 
 use anyhow::{Result, bail};
+use configure::{configure, recovery};
 use counting::counting;
+use stream_dsl::JobReport;
 use stream_dsl::prelude::*;
-use stream_dsl::{Cluster, JobReport};
-use workloads::{Order, Recovery, Sliding, Task, Word, Work, is_kept, with_key, with_key_below, words};
+use workloads::{Order, Sliding, Task, Word, Work, is_kept, with_key, with_key_below, words};
 
 #[cfg(feature = "mimalloc")]
 #[global_allocator]
@@ -69,6 +71,8 @@ fn run(task: &Task) -> Result<JobReport> {
         },
         Work::Save(keys) => return large_state::save(task, keys),
         Work::Restore(keys) => return large_state::restore(task, keys),
+        Work::Change(keys) => return large_state::change(task, keys),
+        Work::Spill(spill) => bail!("{spill:?} is a job of `spill`"),
         Work::Footprint(footprint) => bail!("{footprint:?} is a job of `footprint`"),
     };
     Ok(configure(job, task).execute()?)
@@ -85,29 +89,4 @@ fn readings(count: u64) -> KeyedStream<u64, Reading> {
             |> watermarks(.1, bounded(0ms))
             |> key_by(0)
     }
-}
-
-fn configure(job: Job, task: &Task) -> Job {
-    let mut job = job.parallelism(task.workers);
-    if let Some(checkpoints) = &task.checkpoints {
-        job = job.checkpoint_dir(&checkpoints.folder).checkpoint_interval(checkpoints.interval);
-    }
-    if let Some((hosts, process)) = &task.cluster {
-        job = job.cluster(Cluster::new(hosts, *process));
-    }
-    // For a profile of what being watched costs.
-    if let Ok(address) = std::env::var("DASHBOARD") {
-        job = job.ui(address);
-    }
-    job
-}
-
-fn recovery(report: JobReport) -> Recovery {
-    let (last_bytes, last_pause, last_duration) = report
-        .metrics
-        .checkpoint_history
-        .last()
-        .map(|last| (last.bytes, last.pause, last.duration))
-        .unwrap_or_default();
-    Recovery { checkpoints: report.checkpoints, last_bytes, last_pause, last_duration, startup: report.startup }
 }

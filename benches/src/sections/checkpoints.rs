@@ -34,23 +34,42 @@ struct Round {
 
 pub fn large_state(bench: &Bench) -> Result<()> {
     let (few, many) = (bench.scaled(1_000_000), bench.scaled(10_000_000));
-    let (mut small, mut large) = (Vec::new(), Vec::new());
+    let (mut small, mut large, mut changed) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..bench.rounds {
         small.push(save_and_restore(bench, few)?);
         large.push(save_and_restore(bench, many)?);
+        changed.push(change(bench, many)?);
     }
     println!("\nlarge state, 2 workers");
-    let compare = |name: &str, figure: fn(&Round) -> f64| {
+    let compare = |name: &str, figure: fn(&Round) -> f64, growth| {
         let [small, large] = [&small, &large].map(|rounds| rounds.iter().map(figure).collect::<Samples>());
         report(&format!("{name}, {few} keys"), &small, Target::None);
         report(&format!("{name}, {many} keys"), &large, Target::None);
-        report("  growth for 10 times the keys", &large.over(&small), Target::None);
+        report("  growth for 10 times the keys", &large.over(&small), growth);
     };
-    compare("size in MB", |round| round.saved.last_bytes as f64 / 1e6);
-    compare("pause in ms", |round| round.saved.last_pause.as_secs_f64() * 1e3);
-    compare("checkpoint in ms", |round| round.saved.last_duration.as_secs_f64() * 1e3);
-    compare("restore in ms", |round| round.restored.startup.as_secs_f64() * 1e3);
+    compare("size in MB", |round| round.saved.last_bytes as f64 / 1e6, Target::None);
+    compare("pause in ms", |round| round.saved.last_pause.as_secs_f64() * 1e3, Target::None);
+    compare("checkpoint in ms", |round| round.saved.last_duration.as_secs_f64() * 1e3, Target::None);
+    compare("restore in ms", |round| round.restored.startup.as_secs_f64() * 1e3, Target::AtMost(11.0));
+
+    println!("\n1% of {many} keys change between two checkpoints, 2 workers");
+    let of_change = |figure: fn(&Recovery) -> f64| changed.iter().map(figure).collect::<Samples>();
+    let full = large.iter().map(|round| round.saved.last_bytes as f64).collect();
+    report(
+        "bytes, in % of a full one's",
+        &of_change(|it| 100.0 * it.last_bytes as f64).over(&full),
+        Target::AtMost(3.0),
+    );
+    report("pause in ms", &of_change(|it| it.last_pause.as_secs_f64() * 1e3), Target::AtMost(10.0));
+    report("checkpoint in ms", &of_change(|it| it.last_duration.as_secs_f64() * 1e3), Target::None);
     Ok(())
+}
+
+fn change(bench: &Bench, keys: u64) -> Result<Recovery> {
+    let folder = TempDir::new_in(&bench.scratch)?;
+    let checkpoints = Some(Checkpoints { folder: folder.path().into(), interval: Duration::from_secs(1) });
+    let task = Task { work: Work::Change(keys), workers: 2, checkpoints, cluster: None };
+    Ok(bench.contestants.run(Ours, &task)?.recovery)
 }
 
 fn save_and_restore(bench: &Bench, keys: u64) -> Result<Round> {

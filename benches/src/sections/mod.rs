@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod delays;
+mod disk;
 mod growth;
 mod live;
 mod memory;
@@ -33,6 +34,8 @@ pub enum Section {
     Numbers,
     /// Words, numbers and Nexmark, beside the last release
     Released,
+    /// Jobs whose state fits in memory, with and without checkpoints, beside the last release
+    ReleasedState,
     /// From the start of a process to its first result, beside Flink
     Start,
     /// One record through a keyed job, beside Flink
@@ -47,8 +50,12 @@ pub enum Section {
     Workers,
     /// The cost of a checkpoint each second
     Checkpoints,
-    /// Saving and restoring 1 and 10 million keys
+    /// Saving and restoring 1 and 10 million keys, and a checkpoint after 1% of them changed
     State,
+    /// Each kind of state at ten times a budget of 64 MB, beside Flink with RocksDB
+    Disk,
+    /// The peak memory of the same with a checkpoint each second
+    DiskCheckpoints,
     /// Two processes beside two threads
     Processes,
     /// CSV and JSON Lines, beside plain loops and the last release
@@ -63,13 +70,19 @@ pub enum Section {
 
 impl Section {
     pub fn rounds(self) -> usize {
-        if matches!(self, Self::Words | Self::Numbers | Self::Released) { 5 } else { 3 }
+        match self {
+            Self::Words | Self::Numbers | Self::Released | Self::ReleasedState => 5,
+            Self::DiskCheckpoints => 1,
+            _ => 3,
+        }
     }
 
     pub fn programs(self) -> &'static [Program] {
         match self {
             Self::Nexmark | Self::Words | Self::Numbers => &[Program::Ours, Program::Peers, Program::Flink],
-            Self::Released => &[Program::Ours, Program::Released],
+            Self::Disk => &[Program::Spill, Program::Flink],
+            Self::DiskCheckpoints => &[Program::Spill],
+            Self::Released | Self::ReleasedState => &[Program::Ours, Program::Released],
             Self::Start | Self::Latency => &[Program::Ours, Program::Flink],
             Self::Memory => &[Program::Footprint],
             Self::Keys => &[Program::Ours, Program::Peers],
@@ -84,6 +97,7 @@ impl Section {
             Self::Words => throughput::words(bench),
             Self::Numbers => throughput::numbers(bench),
             Self::Released => released::run(bench),
+            Self::ReleasedState => released::state_that_fits(bench),
             Self::Start => delays::start(bench),
             Self::Latency => delays::latency(bench),
             Self::Events => growth::events(bench),
@@ -92,6 +106,8 @@ impl Section {
             Self::Workers => growth::workers(bench),
             Self::Checkpoints => checkpoints::cost(bench),
             Self::State => checkpoints::large_state(bench),
+            Self::Disk => disk::beside_flink(bench),
+            Self::DiskCheckpoints => disk::with_checkpoints(bench),
             Self::Processes => throughput::processes(bench),
             Self::Readers => readers::run(bench),
             Self::Live => live::run(bench),

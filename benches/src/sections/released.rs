@@ -1,5 +1,7 @@
 //! This tree beside the last release.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use workloads::Work;
 use workloads::nexmark::Nexmark;
@@ -20,6 +22,30 @@ pub fn run(bench: &Bench) -> Result<()> {
         compare(bench, &format!("{job}, 2 workers"), &work, 2)?;
     }
     bench.options.ways.iter().try_for_each(|&way| nexmark(bench, way))
+}
+
+/// The inputs are so long that a run holds several checkpoints.
+pub fn state_that_fits(bench: &Bench) -> Result<()> {
+    let works = [
+        ("words twice over", Work::Words(inputs::long_text(bench, 2)?)),
+        ("4 times as many numbers", Work::Numbers(4 * bench.scaled(NUMBERS))),
+        ("sums of a million keys", Work::Keys { records: 2 * bench.scaled(NUMBERS), keys: bench.scaled(1_000_000) }),
+    ];
+    for (job, work) in works {
+        let (entry, second) = (|name, contestant| Entry::new(name, contestant, &work, 2), Duration::from_secs(1));
+        let entries = [
+            entry("this tree", Ours),
+            entry("the release", Released),
+            entry("this tree, a checkpoint each second", Ours).checkpoint_every(second),
+            entry("the release, a checkpoint each second", Released).checkpoint_every(second),
+        ];
+        let [ours, released, ours_saving, released_saving] = race(bench, &format!("{job}, 2 workers"), entries)?;
+        report("checkpoints in our run", &ours_saving.samples(|it| it.recovery.checkpoints as f64), Target::None);
+        report("our time / the release's, without", &ours.over(&released), NO_SLOWER);
+        report("our time / the release's, both with", &ours_saving.over(&released_saving), Target::AtMost(1.05));
+        report("our time with / the release's without", &ours_saving.over(&released), Target::None);
+    }
+    Ok(())
 }
 
 fn nexmark(bench: &Bench, way: Way) -> Result<()> {

@@ -4,6 +4,7 @@ mod compete;
 pub mod footprint;
 pub mod latency;
 pub mod nexmark;
+pub mod spill;
 mod tally;
 mod words;
 
@@ -59,7 +60,10 @@ pub enum Work {
     Save(u64),
     /// Resumes from what `Save` left.
     Restore(u64),
+    /// Fills the state with so many keys, and changes one in a hundred between two checkpoints.
+    Change(u64),
     Footprint(footprint::Footprint),
+    Spill(spill::Spill),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
