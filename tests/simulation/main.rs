@@ -85,12 +85,16 @@ fn simulate(seed: u64) -> Result<Vec<Vec<Row>>, String> {
     let mut random = Rng::with_seed(seed);
     let shape = Shape::new(&mut random);
     let (world, right, mut simulation) = (World::new(&shape), model::rows_of(&shape), Simulation::new(random.u64(..)));
+    let mode = if shape.suits_batch_mode() && seed.is_multiple_of(2) { Mode::Batch } else { Mode::Streaming };
     for faults_left in (0..=random.u8(..5)).rev() {
         let fault = if faults_left > 0 { fault(&mut random) } else { Fault::None };
         let job =
             job_of(&shape, &world, &mut random).checkpoint_dir("/jobs/saved").keep_checkpoints(random.usize(1..3));
-        let graph =
-            job.checkpoint_interval(Millis::new(random.i64(1..40))).stream_graph().map_err(|it| it.to_string())?;
+        let graph = job
+            .mode(mode)
+            .checkpoint_interval(Millis::new(random.i64(1..40)))
+            .stream_graph()
+            .map_err(|it| it.to_string())?;
         let (processes, mut arrivals) = (random.usize(1..=3), random.fork());
         let is_done = || shape.is_endless() && difference(&shape, &world, &right).is_none();
         match simulation.run(&graph, processes, fault, &mut || world.go_on(&mut arrivals), &is_done) {

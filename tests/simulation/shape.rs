@@ -25,6 +25,12 @@ pub struct Input {
     pub stamping: Stamping,
 }
 
+impl Input {
+    fn is_bounded(&self) -> bool {
+        matches!(self.kind, InputKind::Bounded | InputKind::Striped { .. })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum InputKind {
     Bounded,
@@ -142,6 +148,12 @@ impl Shape {
         Self { inputs, stages, outputs }
     }
 
+    /// Batch mode needs inputs that end, has no loops, and gives records in time order.
+    pub fn suits_batch_mode(&self) -> bool {
+        self.inputs.iter().all(Input::is_bounded)
+            && !self.stages.iter().any(|stage| matches!(stage, Stage::Loop(_) | Stage::InFileOrder(_)))
+    }
+
     pub fn is_endless(&self) -> bool {
         self.inputs.iter().any(|input| input.kind == InputKind::Watched)
     }
@@ -204,7 +216,7 @@ fn stage(random: &mut Rng, stages: &[Stage], inputs: &[Input], is_endless: bool)
     let last = stages.len() - 1;
     let (of, other) = (if random.bool() { last } else { random.usize(..=last) }, random.usize(..=last));
     let size = [10, 20, 60, 100][random.usize(..4)];
-    let is_bounded = |input: &usize| matches!(inputs[*input].kind, InputKind::Bounded | InputKind::Striped { .. });
+    let is_bounded = |input: &usize| inputs[*input].is_bounded();
     match random.u8(..15) {
         0 => Stage::Sliding { of, size, slide: size / 2, folds: random.bool() },
         1 | 2 => Stage::Session { of, gap: size / 2 },

@@ -66,9 +66,11 @@ fn thousands_of_gzip_files_that_overlap_in_time_are_counted_with_few_open() {
     assert_counted_with_few_open(&folder);
 }
 
-fn mentions(savepoint: &Path, name: &str) -> bool {
-    let mut files = fs::read_dir(savepoint).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
-    files.any(|bytes| String::from_utf8_lossy(&bytes).contains(name))
+fn mentions(saved: &Path, name: &str) -> bool {
+    match fs::read_dir(saved) {
+        Ok(mut inside) => inside.any(|entry| mentions(&entry.unwrap().path(), name)),
+        Err(_) => String::from_utf8_lossy(&fs::read(saved).unwrap()).contains(name),
+    }
 }
 
 #[test]
