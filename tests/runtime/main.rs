@@ -6,11 +6,13 @@ mod changed_jobs;
 mod checkpoints;
 mod cluster;
 mod failures;
+mod fencing;
 mod loops;
 mod many_keys;
 mod partitioning;
 mod records;
 mod samples;
+mod segments;
 mod spilling;
 mod state_settings;
 #[cfg(unix)]

@@ -97,6 +97,7 @@ pub struct Tap<T> {
     released: Arc<AtomicUsize>,
     waker: Arc<Mutex<Option<Waker>>>,
     position: usize,
+    furthest: Arc<AtomicUsize>,
     /// How often it has been found with nothing more to give.
     pub dry: Counter,
     /// How many records it has given.
@@ -115,11 +116,17 @@ impl<T: Record + Sync> Tap<T> {
             released,
             waker: Arc::default(),
             position: 0,
+            furthest: Arc::default(),
             dry: Counter::default(),
             read: Counter::default(),
             polls: Arc::default(),
             committed: Counter::default(),
         }
+    }
+
+    /// How many of its records it has given.
+    pub fn furthest(&self) -> usize {
+        self.furthest.load(SeqCst)
     }
 
     pub fn release(&self, up_to: usize) {
@@ -160,6 +167,7 @@ impl<T: Record + Sync> SplitReader for Tap<T> {
         out.extend(self.records[self.position..end].iter().cloned());
         self.read.add(end - self.position);
         self.position = end;
+        self.furthest.fetch_max(end, SeqCst);
         Ok(match () {
             () if end < released.min(self.records.len()) => ReadStatus::More,
             () if released > self.records.len() => ReadStatus::Ended,

@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 use stream_operators::{BoxError, Promise, ResumedFrom};
@@ -14,7 +13,7 @@ use super::begun::Note;
 use super::identity::Identity;
 use super::promised::{NEW_OUTPUT, absolute, check_format, is_promised, promised_elsewhere, read_promises};
 use super::{Outlet, Writing, cannot_write, folder_of, if_there, mismatch, streams, sync_folder};
-use crate::new_owner;
+use crate::{lock, new_owner};
 
 /// One output file, which one subtask writes. A plain path means the same.
 ///
@@ -31,7 +30,7 @@ use crate::new_owner;
 /// # Ok::<(), BoxError>(())
 /// ```
 pub fn file(path: impl AsRef<Path>) -> OneFile {
-    OneFile { path: path.as_ref().to_owned(), overwrite: false, extension: "", holds_old_output: Arc::default() }
+    OneFile { path: path.as_ref().to_owned(), overwrite: false, extension: "", recovered: Arc::default() }
 }
 
 /// The destination that [`file()`] makes.
@@ -43,7 +42,15 @@ pub struct OneFile {
     /// That of the sink's format, whatever the path ends with.
     pub(super) extension: &'static str,
     /// From `recover` to the writer, which runs in the same process.
-    holds_old_output: Arc<AtomicBool>,
+    recovered: Arc<Mutex<Option<Recovered>>>,
+}
+
+/// How `recover` has left the file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Recovered {
+    WithOldOutput,
+    /// If it is longer by the time that the writer opens it, a job that has been fenced is still writing.
+    CutTo(u64),
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -188,7 +195,8 @@ impl OneFile {
         }
         let (path, written) = (&self.path, self.latest(promises)?.unwrap_or_default());
         let holds_old_output = written.length == 0 && self.overwrite && path.exists();
-        self.holds_old_output.store(holds_old_output, SeqCst);
+        *lock(&self.recovered) =
+            Some(if holds_old_output { Recovered::WithOldOutput } else { Recovered::CutTo(written.length) });
         if holds_old_output {
             return Ok(());
         }
@@ -209,9 +217,14 @@ impl OneFile {
         let file = if is_stream { streams::open(path) } else { File::options().read(true).append(true).open(path) };
         let file = file.writing(path)?;
         let metadata = file.metadata().writing(path)?;
-        let holds_old_output = self.holds_old_output.load(SeqCst);
+        let recovered = *lock(&self.recovered);
+        let holds_old_output = recovered == Some(Recovered::WithOldOutput);
         let is_new = is_stream || holds_old_output;
-        let length = if is_new { 0 } else { metadata.len() };
+        let length = match recovered {
+            _ if is_new => 0,
+            Some(Recovered::CutTo(length)) => length,
+            _ => metadata.len(),
+        };
         let note = if is_new { None } else { Note::read(path).writing(path)? };
         Ok(OpenFile {
             path: path.clone(),

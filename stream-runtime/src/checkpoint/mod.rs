@@ -28,6 +28,8 @@ mod seen;
 mod segments;
 mod store;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod time_key;
 mod way_out;
 

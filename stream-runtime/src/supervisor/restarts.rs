@@ -95,11 +95,15 @@ impl Supervisor {
 
     /// A sink is often the first to notice that another job has taken over, and cannot say so.
     fn true_cause(&self, error: JobError) -> JobError {
-        if let (Some(store), JobError::Stage { .. } | JobError::Cluster { .. }) = (&self.plan.store, &error) {
-            // All that matters here is whether it finds a newer claim.
-            let _ = store.look();
-        }
-        self.plan.fencing().unwrap_or(error)
+        let (Some(store), JobError::Stage { .. } | JobError::Cluster { .. }) = (&self.plan.store, &error) else {
+            return error;
+        };
+        // All that matters here is whether it finds a newer claim.
+        let _ = store.look();
+        store
+            .fencing()
+            .map(|fencing| JobError::checkpoint(format!("{fencing} (it noticed when {error})")))
+            .unwrap_or(error)
     }
 }
 

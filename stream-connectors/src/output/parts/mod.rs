@@ -252,6 +252,8 @@ impl PartFiles {
                 self.publish(name)?;
             }
         }
+        // A job that has been fenced could go on writing to an open part until that had its new name.
+        kept_open(&promises).try_for_each(|part| self.cut_back(part))?;
         sync_folder(folder)
     }
 

@@ -55,6 +55,8 @@ struct OpenPart {
 
 impl OpenPart {
     fn append(&mut self, bytes: &[u8]) -> Result<(), BoxError> {
+        // A job that has taken over may have published it.
+        self.check_in_place()?;
         self.length += bytes.len() as u64;
         self.file.write_all(bytes).writing(&self.path)?;
         self.check_in_place()
