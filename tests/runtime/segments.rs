@@ -35,7 +35,7 @@ impl Counting {
 
     fn job_without_folder(&self) -> Job {
         let job = stream_job! {
-            source(self.tap.clone()) |> map(|key| (key, 1u32, "x".repeat(40))) |> key_by(0) |> sum(1).uid("counts")
+            source(self.tap.clone()) |> map(|key| (key, 1u32, "x".repeat(40))) |> key_by(0) |> reduce(|a, b| (a.0, a.1 + b.1, a.2)).uid("counts")
                 |> collect_into(&self.kept)
         };
         job.parallelism(2)
@@ -150,7 +150,7 @@ fn a_moved_savepoint_needs_no_checkpoint_folder_and_a_folder_that_it_starts_does
 
     // It fails before a checkpoint of its own.
     let failing = stream_job! {
-        source(counting.tap.clone()) |> map(|key| (key, 1u32, String::new())) |> key_by(0) |> sum(1).uid("counts")
+        source(counting.tap.clone()) |> map(|key| (key, 1u32, String::new())) |> key_by(0) |> reduce(|a, b| (a.0, a.1 + b.1, a.2)).uid("counts")
             |> for_each(|_| panic!("too soon"))
     };
     assert_has(
@@ -227,11 +227,11 @@ fn damage_that_no_checkpoint_escapes_says_so() {
     let counting = Counting::new(2);
     let running = counting.job().keep_checkpoints(2).spawn().unwrap();
     counting.checkpoint_at(&running, KEYS);
-    flip_a_bit(&largest(segments_of(&stop(running))), |_| 0);
+    flip_a_bit(&largest(segments_of(&stop(running))), |length| length / 2);
     assert_has(&error_of(counting.job()), &[".seg is damaged", "there is no older one"]);
 
     let segments = counting.path("savepoint/segments");
-    flip_a_bit(&largest(names_in(&segments).iter().map(|name| segments.join(name)).collect()), |_| 0);
+    flip_a_bit(&largest(names_in(&segments).iter().map(|name| segments.join(name)).collect()), |length| length / 2);
     let error = error_of(counting.job_without_folder().restore(counting.path("savepoint")));
     assert_has(&error, &["savepoint/segments", ".seg is damaged", "a whole checkpoint or savepoint"]);
 }
