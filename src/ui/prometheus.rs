@@ -38,7 +38,7 @@ const OF_JOB: [Family<JobReport>; 5] = [
 ];
 
 const OF_CHECKPOINT: [Family<CheckpointReport>; 4] = [
-    ("last_checkpoint_size_bytes", "The size of its state.", |it| Some(it.bytes as f64)),
+    ("last_checkpoint_size_bytes", "The bytes that it wrote.", |it| Some(it.bytes as f64)),
     ("last_checkpoint_duration_seconds", "The time until it was on disk.", |it| Some(it.duration.as_secs_f64())),
     ("last_checkpoint_pause_seconds", "The longest that a subtask stood still.", |it| Some(it.pause.as_secs_f64())),
     ("last_checkpoint_timestamp_seconds", "When it was on disk.", |it| {

@@ -178,8 +178,12 @@ fn assert_resumes(name: &str, stages: Stages, mode: Mode, processes: usize) {
     for (sample, parallelism) in samples(name, &today).iter().flat_map(|sample| [(sample, 1), (sample, 3)]) {
         let folder = tempfile::tempdir().unwrap();
         copy_folder(sample, folder.path());
-        let (resumed, read) =
-            Rig::new(stages, mode, ALL).finish(|job| job.parallelism(parallelism).checkpoint_dir(folder.path()));
+        let (resumed, read) = Rig::new(stages, mode, ALL)
+            .finish(|job| job.parallelism(parallelism).checkpoint_dir(folder.path()).keep_checkpoints(1));
+        let left = names_in(folder.path());
+        let is_pruned =
+            matches!(&left[..], [claim, _, segments] if claim.starts_with(".attempt") && segments == "segments");
+        assert!(is_pruned, "{} has {left:?}", sample.display());
         let difference = resumed.iter().zip(&undisturbed).find(|(resumed, undisturbed)| resumed != undisturbed);
         let expected = (None, undisturbed.len(), EVENTS as usize - SAVED_AFTER[1]);
         assert_eq!((difference, resumed.len(), read), expected, "{} at parallelism {parallelism}", sample.display());

@@ -67,11 +67,10 @@ impl Checkpoint {
     }
 }
 
+type StatesOfNodes = BTreeMap<(NodeId, String), State>;
+
 /// Keeps parts whose tables are all whole in memory, as a checkpoint would in storage.
-pub(crate) fn keep_in_memory(
-    environment: &Environment,
-    parts: Vec<Part>,
-) -> Result<(BTreeMap<(NodeId, String), State>, Segments), String> {
+pub(crate) fn keep_in_memory(environment: &Environment, parts: Vec<Part>) -> Result<(StatesOfNodes, Segments), String> {
     let (mut packer, mut written) = (Packer::new(environment, None, String::new()), Vec::new());
     for Part { node, kind, subtask, tables } in parts {
         let tables = tables.into_iter().map(|table| packer.write_table(table)).collect::<Result<_, _>>()?;
