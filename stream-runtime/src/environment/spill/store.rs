@@ -18,7 +18,7 @@ const PAGE: u64 = 4096;
 /// What a transaction keeps in memory for each page that it has written, with the slack of a hash set.
 const BYTES_TO_LIST_A_PAGE: usize = 24;
 /// However small the budget is. With less, the path to one row would not stay in the cache.
-const LEAST_CACHE: usize = 256 << 10;
+const LEAST_CACHE: usize = 1 << 20;
 const LEAST_PAGE_LIST: usize = 64 << 10;
 
 /// The bytes of a budget that the disk takes.
@@ -124,6 +124,9 @@ impl Store {
                 && let Some(transaction) = store.transaction.take()
             {
                 transaction.into_owner().commit()?;
+                // A commit that frees pages leaves some unwritten, and until the next one every read from the file
+                // searches all of redb's write buffer. That made reads more than twice as slow.
+                store.database.begin_write()?.commit()?;
                 store.written.pages.store(0, Relaxed);
             }
             Ok(())
