@@ -75,6 +75,7 @@ final class SpillJobs {
         var left = numbers.filter(number -> !input.isRight(number)).map(input::item, ITEM);
         var right = numbers.filter(input::isRight).map(input::item, ITEM);
         if (input.kind().equals("HotWindowJoin")) {
+            // Flink reads the whole window into the heap to join it, so this does not keep to the 64 MB.
             return left.join(right).where(item -> item.f0, Types.LONG).equalTo(item -> item.f0, Types.LONG)
                     .window(TumblingEventTimeWindows.of(DAY)).apply(SpillJobs::pair, Types.LONG);
         }
