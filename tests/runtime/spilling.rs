@@ -150,3 +150,41 @@ fn any_budget_gives_the_same_rows() {
         }
     }
 }
+
+/// A key that is written differently each time that it has been read.
+#[cfg(feature = "disk-state")]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Members(std::collections::HashSet<u32>);
+
+#[cfg(feature = "disk-state")]
+impl Hash for Members {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.iter().min().hash(state);
+    }
+}
+
+#[cfg(feature = "disk-state")]
+#[test]
+fn a_key_whose_bytes_change_on_disk_has_one_state_after_a_restore() {
+    let (folder, out) = (tempfile::tempdir().unwrap(), Collected::new());
+    let numbers = || (0..400u32).chain(0..50).chain(0..400);
+    let job = |tap: &Tap<u32>| {
+        let job = stream_job! {
+            source(tap.clone())
+                |> key_by(|n| Members((*n..n + 8).collect()))
+                |> fold(0, |count, _| count + 1)
+                |> map(|(_, count)| count)
+                |> collect_into(&out)
+        };
+        job.parallelism(1).state_memory(4096).checkpoint_dir(folder.path().join("saved"))
+    };
+    let tap = Tap::new(numbers(), 400);
+    let running = job(&tap).spawn().unwrap();
+    tap.read.wait_for(400);
+    running.savepoint(folder.path().join("base")).unwrap();
+    tap.release(450);
+    tap.read.wait_for(450);
+    within_deadline(|| running.stop()).unwrap();
+    execute(job(&Tap::new(numbers(), ALL))).unwrap();
+    assert_eq!(out.take(), [vec![1; 400], vec![2; 50], vec![3; 50], vec![2; 350]].concat());
+}

@@ -6,8 +6,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use foldhash::SharedSeed;
 use foldhash::fast::SeedableRandomState;
+use serde::Serialize;
 
 use super::disk::{Disk, DiskTable};
+use super::weight::heap_of;
 
 /// Without the feature, a job's build leaves out all generic code behind this.
 pub(super) const SPILLS: bool = cfg!(feature = "spill");
@@ -120,6 +122,8 @@ pub(super) struct Account {
     charged: usize,
     /// What an entry has on the heap, on average.
     pub(super) heap_each: usize,
+    /// Not charged, until the table next spills.
+    allowance: usize,
     /// Counts of uses of the table.
     uses: u64,
     next_check: u64,
@@ -130,7 +134,7 @@ impl Account {
     pub(super) fn new(store: &Store) -> Self {
         store.budget.iter().for_each(|budget| _ = budget.tables.fetch_add(1, Relaxed));
         let next_check = if store.budget.is_some() { 0 } else { u64::MAX };
-        Self { store: store.clone(), charged: 0, heap_each: 0, uses: 0, next_check, next_weighing: 0 }
+        Self { store: store.clone(), charged: 0, heap_each: 0, allowance: 0, uses: 0, next_check, next_weighing: 0 }
     }
 
     /// Counts uses of the table, and returns whether it is time for [`must_spill`](Self::must_spill).
@@ -138,6 +142,14 @@ impl Account {
     pub(super) fn is_due(&mut self, uses: usize) -> bool {
         self.uses += uses as u64;
         self.uses >= self.next_check
+    }
+
+    /// A value has come back from disk, where it had so many bytes. If it alone made the table spill, it must not go to and fro with every batch,
+    /// so it may grow to twice its size first.
+    pub(super) fn note_return(&mut self, value: &impl Serialize, bytes: usize) {
+        if bytes > 4096 {
+            self.allowance = self.allowance.max(2 * heap_of(value));
+        }
     }
 
     /// Whether so many more bytes are well within the budget.
@@ -153,7 +165,7 @@ impl Account {
         }
         let mut must_spill = self.is_too_large(fixed, entries, &budget);
         // One large value in a sample makes all seem large, and spilling costs far more than a second look.
-        if must_spill && entries > SAMPLE && self.heap_each > 0 {
+        if must_spill && self.heap_each > 0 {
             self.weigh(weigh(0, usize::MAX), &budget);
             must_spill = self.is_too_large(fixed, entries, &budget);
         }
@@ -164,6 +176,7 @@ impl Account {
         }
         if must_spill {
             budget.has_spilled.store(true, Relaxed);
+            self.allowance = 0;
         }
         must_spill
     }
@@ -175,7 +188,8 @@ impl Account {
     }
 
     fn is_too_large(&mut self, fixed: usize, entries: usize, budget: &Budget) -> bool {
-        self.charge(fixed.saturating_add(entries.saturating_mul(self.heap_each + SORTING_BYTES)));
+        let heap = entries.saturating_mul(self.heap_each).saturating_sub(self.allowance);
+        self.charge((fixed + entries * SORTING_BYTES).saturating_add(heap));
         self.store.is_overdrawn() && self.charged > budget.small_share()
     }
 

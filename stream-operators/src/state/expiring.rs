@@ -47,11 +47,10 @@ impl<K: Key> Expiry<K> {
 
     fn expire(&mut self, now: i64, forget: &mut dyn FnMut(&K) -> Outcome) -> Outcome {
         while let Some((_, key)) = self.agenda.pop_due(now)? {
-            let Some(place) = self.used.find(&key)? else { continue };
-            let end = self.used.at(place).1 + self.ttl;
+            let Some(end) = self.used.get(&key)?.map(|used| *used + self.ttl) else { continue };
             if end > now {
                 self.agenda.add(end, key)?;
-            } else {
+            } else if let Some(place) = self.used.find(&key)? {
                 self.used.remove(place)?;
                 forget(&key)?;
             }

@@ -9,7 +9,7 @@ use super::budget::Store;
 use super::changes::{Changes, Piece};
 use super::entry::{write_head, write_number};
 use super::tables::Saving;
-use crate::codec::{CodecError, StateWriter};
+use crate::codec::{CodecError, StateWriter, from_bytes, to_bytes};
 use crate::record::{Key, Outcome};
 use crate::subtask::Route;
 
@@ -149,6 +149,16 @@ impl Log {
     pub(super) fn abandon(&mut self) {
         (self.is_kept, self.entries, *self.pen.0.bytes()) = (false, 0, Vec::new());
         self.pieces.clear();
+    }
+
+    /// Decodes a key that comes back from disk. Checkpoints tell rows apart by the bytes of their keys, so if it would
+    /// now be written differently, as a `HashSet` is, the last one cannot be built on.
+    pub(super) fn returning_key<K: Key>(&mut self, bytes: &[u8]) -> Result<K, CodecError> {
+        let key = from_bytes(bytes)?;
+        if self.is_kept && to_bytes(&key)? != bytes {
+            self.abandon();
+        }
+        Ok(key)
     }
 
     /// Keys that spill again and again must not fill the disk between two checkpoints.

@@ -21,6 +21,8 @@ use crate::codec::from_bytes;
 use crate::record::{BoxError, Key, Outcome, Record};
 use crate::subtask::Route;
 
+/// A sample of values starts in one of the latest slices.
+const SAMPLED_SLICES: usize = 256;
 const ALL_HASHES: RangeInclusive<u64> = 0..=u64::MAX;
 
 /// In the order in which the keys came. A value is missing only while its operator has it.
@@ -34,7 +36,6 @@ pub(crate) struct Slices<K, V> {
     floor: i64,
     /// How many times over the operator keeps each value that is in memory.
     copies: usize,
-    account: Account,
 }
 
 struct AllSlices {
@@ -44,6 +45,7 @@ struct AllSlices {
     spills: u64,
     log: Log,
     cold: Cold,
+    account: Account,
 }
 
 struct Slice<K, V> {
@@ -90,7 +92,9 @@ impl<K: Key, V: Record> OpenSlice<'_, K, V> {
             return Ok(None);
         }
         for entry in Entry::read_all(&self.all.cold.take(row_of(self.start, self.all.hasher.hash_one(key)))?) {
-            let (key, value) = entry?.decode()?;
+            let entry = entry?;
+            let (key, value) = (self.all.log.returning_key(entry.key)?, entry.decode_value()?);
+            self.all.account.note_return(&value, entry.value.map_or(0, <[u8]>::len));
             self.slice.keys.insert(key, value);
             (self.slice.cold, self.all.hot) = (self.slice.cold - 1, self.all.hot + 1);
         }
@@ -116,13 +120,13 @@ impl AllSlices {
 impl<K: Key, V: Record> Slices<K, V> {
     pub(crate) fn new(store: &Store, copies: usize) -> Self {
         let (log, cold) = (Log::new(tag::SLICES, store), Cold::new(store));
-        let all = AllSlices { hasher: store.hasher(), hot: 0, spills: 0, log, cold };
-        Self { slices: BTreeMap::new(), all, floor: i64::MIN, copies, account: Account::new(store) }
+        let all = AllSlices { hasher: store.hasher(), hot: 0, spills: 0, log, cold, account: Account::new(store) };
+        Self { slices: BTreeMap::new(), all, floor: i64::MIN, copies }
     }
 
     /// A table like this one, with no entries.
     pub(crate) fn another(&self) -> Self {
-        Self::new(&self.account.store, self.copies)
+        Self::new(&self.all.account.store, self.copies)
     }
 
     /// The keys of all slices, added up.
@@ -156,7 +160,7 @@ impl<K: Key, V: Record> Slices<K, V> {
     /// To be called ahead of so many records.
     #[inline]
     pub(crate) fn note_uses(&mut self, uses: usize) -> Outcome {
-        if SPILLS && self.account.is_due(uses) { self.relieve() } else { Ok(()) }
+        if SPILLS && self.all.account.is_due(uses) { self.relieve() } else { Ok(()) }
     }
 
     /// The slice that starts at `start`, which must then get an entry. A new last one has room for half as many keys
@@ -236,7 +240,7 @@ impl<K: Key, V: Record> Slices<K, V> {
         }
         let entries: usize = self.slices.range(times.clone()).map(|(_, slice)| slice.keys.len() + slice.cold).sum();
         let at_once =
-            self.account.store.at_most(usize::MAX, 8) / (self.account.heap_each + 2 * size_of::<(K, V, u64)>());
+            self.all.account.store.at_most(usize::MAX, 8) / (self.all.account.heap_each + 2 * size_of::<(K, V, u64)>());
         let passes = entries.div_ceil(at_once.max(4)) as u128;
         for pass in 0..passes {
             let hashes = ((pass << 64) / passes) as u64..=(((pass + 1) << 64) / passes - 1) as u64;
@@ -279,12 +283,18 @@ impl<K: Key, V: Record> Slices<K, V> {
     fn relieve(&mut self) -> Outcome {
         let (slices, all) = (&self.slices, &mut self.all);
         let weigh = |start: usize, most| {
-            let entries = slices.values().rev().flat_map(|slice| &slice.keys[start % slice.keys.len().max(1)..]);
+            let mut skipped =
+                start % slices.values().rev().take(SAMPLED_SLICES).map(|it| it.keys.len()).sum::<usize>().max(1);
+            let entries = slices.values().rev().flat_map(|slice| {
+                let first = skipped.min(slice.keys.len());
+                skipped -= first;
+                &slice.keys[first..]
+            });
             total(entries.take(most).map(|(key, value)| self.copies * (heap_of(key) + heap_of(value))))
         };
         // Tables are about two thirds full, and each has an index too.
         let fixed = self.copies * all.hot * (size_of::<(K, Option<V>, u64)>() + 9) * 3 / 2 + all.cold.bytes();
-        if !self.account.must_spill(fixed, all.hot, &weigh) {
+        if !all.account.must_spill(fixed, all.hot, &weigh) {
             return Ok(());
         }
         let mut leaving = Vec::with_capacity(all.hot);
@@ -301,7 +311,7 @@ impl<K: Key, V: Record> Slices<K, V> {
             *slice = Slice { keys: Keys::default(), changed: Bits::default(), cold: slice.cold + slice.keys.len() };
         }
         (all.hot, all.spills) = (0, all.spills + 1);
-        self.account.charge(0);
+        all.account.charge(0);
         Ok(())
     }
 

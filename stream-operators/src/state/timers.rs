@@ -142,7 +142,7 @@ impl<K: Key> Timers<K> {
     fn add_encoded(&mut self, entries: &[u8]) -> Outcome {
         for entry in Entry::read_all(entries) {
             let Entry { time, key, .. } = entry?;
-            let key: K = from_bytes(key)?;
+            let key: K = self.log.returning_key(key)?;
             let hash = self.hasher.hash_one((&key, time));
             self.add(key, time, hash);
         }

@@ -183,7 +183,9 @@ impl<K: Key, V: Serialize + DeserializeOwned> Values<K, V> {
             return Ok(None);
         }
         for entry in Entry::read_all(&self.cold.take(row_of(0, self.hasher.hash_one(key)))?) {
-            let (key, value) = entry?.decode()?;
+            let entry = entry?;
+            let (key, value) = (self.log.returning_key(entry.key)?, entry.decode_value()?);
+            self.account.note_return(&value, entry.value.map_or(0, <[u8]>::len));
             self.put(key, value);
         }
         Ok(self.search(key))
