@@ -13,6 +13,8 @@ mod json_text;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod output;
+#[cfg(feature = "s3")]
+pub mod s3;
 mod sequence;
 mod serializing;
 mod text;

@@ -19,4 +19,6 @@ pub use generate::generate;
 pub use graph::{Chain, JobGraph, NodeKind, Partitioning, StreamEdge, StreamGraph, StreamNode};
 pub use node_id::NodeId;
 pub use plan::{PlanFormat, UnknownPlanFormat, diagram};
-pub use settings::{CheckpointSettings, JobSettings, Mode, Resources, RestartPolicy, SlotSharingGroup};
+pub use settings::{
+    CheckpointSettings, JobSettings, Mode, Resources, RestartPolicy, SlotSharingGroup, check_checkpoint_place,
+};

@@ -1,7 +1,7 @@
 //! What is said about a whole job, and the values that options take.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use stream_operators::Millis;
 
@@ -172,4 +172,21 @@ impl From<String> for SlotSharingGroup {
     fn from(name: String) -> Self {
         Self::new(name)
     }
+}
+
+/// Refuses a URL that is not of S3. As a path, `gs://bucket` would make a local folder `gs:`, and could never come to
+/// mean anything else.
+pub fn check_checkpoint_place(place: &Path) -> Result<(), String> {
+    let text = place.to_string_lossy();
+    let Some((scheme, rest)) = text.split_once("://") else { return Ok(()) };
+    // Not shown, unlike the others. A secret key may have a `/` in it.
+    if rest.contains('@') && rest.split('/').next().is_some_and(|host| host.contains([':', '@'])) {
+        return Err("a URL for checkpoints cannot hold a login; S3 takes that from the AWS_* variables".to_owned());
+    }
+    if scheme != "s3" {
+        return Err(format!(
+            "{place:?} is a URL of a kind that cannot hold checkpoints; give a folder, or s3://bucket/prefix"
+        ));
+    }
+    Ok(())
 }

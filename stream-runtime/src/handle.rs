@@ -140,11 +140,8 @@ impl JobHandle {
     /// Saves the job's state in a new folder, which `--restore` can name, and waits until it is there. The job goes
     /// on.
     pub fn savepoint(&self, path: impl AsRef<Path>) -> Result<(), JobError> {
-        if let Some(url) = path.as_ref().to_str().filter(|path| path.contains("://")) {
-            return Err(JobError::checkpoint(format!(
-                "cannot take a savepoint: `{url}` is a URL; give a local folder"
-            )));
-        }
+        stream_graph_core::check_checkpoint_place(path.as_ref())
+            .map_err(|problem| JobError::checkpoint(format!("cannot take a savepoint: {problem}")))?;
         let (reply, answer) = channel();
         // Either end is dropped if the job ends or restarts first.
         let _ = self.savepoints.send(Savepoint { path: path.as_ref().to_owned(), reply });

@@ -32,8 +32,18 @@ fn automatic_mode_is_batch_only_if_every_source_is_bounded() {
 #[test]
 fn a_url_is_no_folder_for_checkpoints() {
     let job = job([numbers().discard()]);
-    for job in [job.clone().checkpoint_dir("s3://bucket/state"), job.restore("s3://bucket/state")] {
+    for job in [job.clone().checkpoint_dir("gs://bucket/state"), job.restore("gs://bucket/state")] {
         let error = job.stream_graph().unwrap_err().to_string();
-        assert!(error.contains("s3://bucket/state") && error.contains("give a folder"), "{error}");
+        assert!(error.contains("gs://bucket/state") && error.contains("give a folder"), "{error}");
+    }
+}
+
+#[cfg(not(feature = "s3"))]
+#[test]
+fn a_place_in_s3_needs_the_feature() {
+    let job = job([numbers().discard()]);
+    for job in [job.clone().checkpoint_dir("s3://bucket/state"), job.restore("s3://bucket/state")] {
+        let error = job.execute().unwrap_err().to_string();
+        assert!(error.contains("s3://bucket/state") && error.contains("turn on the feature `s3`"), "{error}");
     }
 }

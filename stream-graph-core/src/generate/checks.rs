@@ -68,10 +68,8 @@ fn job(inventory: &Inventory<'_>, settings: &JobSettings) -> Checked {
     let checkpoints = &settings.checkpoints;
     require(checkpoints.interval.get() >= 0, invalid("the checkpoint interval is negative; give 0ms or more"))?;
     require(checkpoints.keep > 0, invalid("a job cannot keep 0 checkpoints; keep 1 or more"))?;
-    // As a path, `s3://bucket` would make a local folder `s3:`, and could never come to mean anything else.
-    let mut places = [&checkpoints.dir, &checkpoints.restore].into_iter().flatten();
-    if let Some(url) = places.find(|place| place.to_string_lossy().contains("://")) {
-        return Err(invalid(&format!("{url:?} is a URL, and checkpoints are kept in files; give a folder"))());
+    for place in [&checkpoints.dir, &checkpoints.restore].into_iter().flatten() {
+        crate::settings::check_checkpoint_place(place).map_err(|problem| invalid(&problem)())?;
     }
     require(
         checkpoints.restart.attempts == 0 || checkpoints.dir.is_some(),

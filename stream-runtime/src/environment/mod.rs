@@ -1,11 +1,14 @@
 //! What a job takes from the world: time, chance and storage. A test or a simulation gives it others.
 
+#[cfg(feature = "s3")]
+mod buckets;
 mod clock;
 mod file_system;
 mod folder;
 mod limits;
 #[cfg(not(feature = "disk-state"))]
 mod no_spill;
+mod places;
 #[cfg(feature = "disk-state")]
 mod spill;
 mod storage;
@@ -22,6 +25,8 @@ pub(crate) use folder::Folders;
 pub(crate) use limits::{Limits, Sizes};
 #[cfg(not(feature = "disk-state"))]
 pub(crate) use no_spill::budget;
+use places::Places;
+pub(crate) use places::is_in_s3;
 #[cfg(feature = "disk-state")]
 pub(crate) use spill::budget;
 pub(crate) use storage::Storage;
@@ -39,7 +44,7 @@ pub(crate) struct Environment {
 
 impl Environment {
     pub(crate) fn real() -> Self {
-        let (clock, storage) = (Arc::new(SystemClock::new()), Arc::new(Folders(Arc::new(Disk))));
+        let (clock, storage) = (Arc::new(SystemClock::new()), Arc::new(Places::new(Folders(Arc::new(Disk)))));
         Self { clock, storage, seed: fastrand::u64(..), limits: Limits::USUAL, budget: None }
     }
 }

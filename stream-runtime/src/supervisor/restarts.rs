@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use stream_graph_core::JobGraph;
 use stream_graph_core::work::Role;
+use stream_graph_core::{CheckpointSettings, JobGraph};
 use stream_operators::{Millis, log};
 
 use super::attempt::{Attempt, Controls, STOP_POLL, cannot_be_mended};
 use crate::closed_output::is_quiet_end;
 use crate::control::Plan;
-use crate::environment::{Environment, budget};
+use crate::environment::{Environment, Storage, budget, is_in_s3};
 use crate::layout::Layout;
 use crate::metrics::Sampler;
 use crate::{Cluster, JobError, JobOutcome, Phase, late};
@@ -40,6 +40,7 @@ impl Supervisor {
         let process = cluster.as_ref().map_or(0, Cluster::process);
         let names = cluster.iter().flat_map(|cluster| (0..cluster.processes()).map(|it| cluster.name_of(it))).collect();
         let environment = Environment { budget: budget(layout.graph.settings(), layout.threads)?, ..environment };
+        try_buckets(&layout.graph.settings().checkpoints, &*environment.storage, process)?;
         let plan = Arc::new(Plan::new(layout, (process, names), environment, controls.reporter.clone())?);
         let sampler = Sampler::start(plan.reporter.gauges(&plan.layout, process))?;
         Ok(Self { plan, cluster, controls, _sampler: sampler })
@@ -105,6 +106,19 @@ impl Supervisor {
             .map(|fencing| JobError::checkpoint(format!("{fencing} (it noticed when {error})")))
             .unwrap_or(error)
     }
+}
+
+/// Each process has credentials of its own, and would otherwise first use them in mid-run.
+fn try_buckets(settings: &CheckpointSettings, storage: &dyn Storage, process: usize) -> Result<(), JobError> {
+    // The first process checks the folder as it opens it.
+    if let Some(dir) = settings.dir.as_ref().filter(|dir| process > 0 && is_in_s3(dir)) {
+        let unusable = |error| format!("cannot use the checkpoint folder: {}: {error}", dir.display());
+        storage.check(dir).map_err(|error| JobError::checkpoint(unusable(error)))?;
+    }
+    if let Some(path) = settings.restore.as_ref().filter(|path| is_in_s3(path)) {
+        storage.list(path).map_err(|error| JobError::Restore { path: path.clone(), problem: error.to_string() })?;
+    }
+    Ok(())
 }
 
 impl Drop for Supervisor {
