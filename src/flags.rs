@@ -60,6 +60,12 @@ pub struct Flags {
     /// Put the state that does not fit in memory in this folder [default: $TMPDIR or /var/tmp]
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
+    /// Print what this checkpoint or savepoint holds, or the latest in this folder, and exit
+    #[arg(long, value_name = "PATH", conflicts_with = "plan")]
+    pub(crate) inspect_checkpoint: Option<PathBuf>,
+    /// Print the saved state of the stage with this uid or name, as JSON Lines
+    #[arg(long, value_name = "STAGE", requires = "inspect_checkpoint")]
+    pub(crate) inspect_stage: Option<String>,
     /// Run as one of these processes, the same list for each
     #[arg(long, value_name = "A:PORT,B:PORT", value_delimiter = ',', requires = "process")]
     hosts: Vec<String>,

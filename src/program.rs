@@ -50,6 +50,9 @@ impl Job {
     }
 
     fn run_with(self, flags: Flags) -> Result<(), BoxError> {
+        if let Some(path) = &flags.inspect_checkpoint {
+            return stream_runtime::inspect_checkpoint(path, flags.inspect_stage.as_deref(), &mut io::stdout());
+        }
         let (plan, job) = (flags.plan, flags.apply(self)?);
         if let Some(format) = plan {
             return match writeln!(io::stdout(), "{}", job.stream_graph()?.plan(format).trim_end()) {

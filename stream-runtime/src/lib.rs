@@ -24,6 +24,7 @@ mod task;
 mod threads;
 mod worker;
 
+pub use checkpoint::inspect_checkpoint;
 pub use cluster::Cluster;
 pub use error::JobError;
 pub use handle::{JobHandle, Launch, Monitor};

@@ -8,6 +8,8 @@ mod child;
 #[cfg(unix)]
 mod fuse;
 #[cfg(unix)]
+mod inspect;
+#[cfg(unix)]
 mod jobs;
 #[cfg(unix)]
 mod kills;
@@ -30,8 +32,12 @@ fn main() -> ExitCode {
     if let Ok(name) = std::env::var(jobs::JOB) {
         return jobs::named(&name).main();
     }
-    let trials =
-        kills::trials().chain(signals::trials()).chain(spilling::trials()).chain(logrotate::trials()).collect();
+    let trials = kills::trials()
+        .chain(signals::trials())
+        .chain(spilling::trials())
+        .chain(logrotate::trials())
+        .chain(inspect::trials())
+        .collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }
 

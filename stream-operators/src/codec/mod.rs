@@ -6,12 +6,14 @@
 mod annotated;
 mod decode;
 mod encode;
+mod json;
 mod raw;
 mod read_back;
 
 pub use annotated::Annotated;
 pub use decode::{Decoder, from_bytes};
 pub use encode::{Encoder, to_bytes};
+pub use json::JsonText;
 pub use raw::{elements, pair};
 pub(crate) use read_back::{StateWriter, state_to_bytes};
 
