@@ -1,5 +1,8 @@
 //! A value for each key.
 
+mod saving;
+mod spilling;
+
 use std::borrow::{Borrow, Cow};
 use std::hash::BuildHasher;
 use std::mem::{needs_drop, replace, take};
@@ -12,14 +15,9 @@ use serde::de::DeserializeOwned;
 
 use super::bits::Bits;
 use super::budget::{Account, SPILLS, Store};
-use super::changes::Changes;
-use super::cold::{ALL_ROWS, Cold, Leaving, row_of};
-use super::entry::Entry;
+use super::cold::Cold;
 use super::log::Log;
-use super::restore::{Saved, keys_collide};
-use super::tables::{Saving, Tables};
-use super::weight::{heap_of, total};
-use crate::codec::from_bytes;
+use super::tables::Tables;
 use crate::record::{BoxError, Key, Outcome};
 use crate::selector::{BatchKeys, KeySelector};
 use crate::subtask::Route;
@@ -27,8 +25,6 @@ use crate::subtask::Route;
 /// A smaller table mostly stays in a core's own cache.
 const CACHED_BYTES: usize = 1 << 20;
 const NOWHERE: usize = usize::MAX;
-/// In a short loop over so many entries, the processor waits for many cache misses at once.
-const PASS: usize = 256;
 
 /// What [`Values::look_ahead`] has found out about the records of a batch, in their order.
 pub(crate) struct Lookups<'s, K: Clone, T> {
@@ -58,6 +54,8 @@ pub(crate) struct Values<K, V> {
     /// The places that may have changed since the last checkpoint, and those of them that it does not have at all.
     changed: Bits,
     fresh: Bits,
+    /// Since the marks were last counted.
+    uses: usize,
     log: Log,
     cold: Cold,
     account: Account,
@@ -72,7 +70,7 @@ impl<K: Key, V: Serialize + DeserializeOwned> Values<K, V> {
     pub(super) fn routed_by(tag: &'static str, store: &Store, route: fn(&K) -> Route) -> Self {
         let ((hot, changed, fresh), hasher) = (Default::default(), store.hasher());
         let (log, cold, account) = (Log::new(tag, store), Cold::new(store), Account::new(store));
-        Self { hot, hasher, route, have_moved: false, changed, fresh, log, cold, account }
+        Self { hot, hasher, route, have_moved: false, changed, fresh, uses: 0, log, cold, account }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -173,24 +171,6 @@ impl<K: Key, V: Serialize + DeserializeOwned> Values<K, V> {
         }
     }
 
-    #[inline(never)]
-    fn find_on_disk(&mut self, key: &K) -> Result<Option<usize>, BoxError> {
-        // Before the row is taken, so that a key which is not found can be added without spilling in between.
-        if self.account.is_due(1) || self.hot.len() == self.hot.capacity() {
-            self.relieve()?;
-        }
-        if self.cold.len() == 0 {
-            return Ok(None);
-        }
-        for entry in Entry::read_all(&self.cold.take(row_of(0, self.hasher.hash_one(key)))?) {
-            let entry = entry?;
-            let (key, value) = (self.log.returning_key(entry.key)?, entry.decode_value()?);
-            self.account.note_return(&value, entry.value.map_or(0, <[u8]>::len));
-            self.put(key, value);
-        }
-        Ok(self.search(key))
-    }
-
     /// The place of a key, which gets the default value if it has none. The guess is from [`Lookups`].
     #[inline(always)]
     pub(crate) fn open_at(&mut self, (key, guess): (Cow<'_, K>, usize)) -> Result<usize, BoxError>
@@ -257,10 +237,8 @@ impl<K: Key, V: Serialize + DeserializeOwned> Values<K, V> {
     #[cold]
     fn resize(&mut self, capacity: usize) {
         self.have_moved = true;
+        self.give_up_marks_if_many();
         let hash = |entry: &(K, V)| self.hasher.hash_one(&entry.0);
-        if self.cold.len() == 0 && self.log.outweighs(self.changed.count(), self.hot.len()) {
-            self.log.abandon();
-        }
         let (changed, fresh) = (take(&mut self.changed), take(&mut self.fresh));
         if !self.log.is_kept {
             self.hot.reserve(capacity - self.hot.len(), hash);
@@ -297,13 +275,6 @@ impl<K: Key, V: Serialize + DeserializeOwned> Values<K, V> {
         Ok(())
     }
 
-    fn each_on_disk(&mut self, take: &mut dyn FnMut(K, V) -> Outcome) -> Outcome {
-        if SPILLS && self.cold.len() > 0 {
-            self.cold.visit(ALL_ROWS, &mut |entry, _| entry.decode().map(|(key, value)| take(key, value))?)?;
-        }
-        Ok(())
-    }
-
     pub(crate) fn declare(&mut self, tables: &mut Tables<'_>, restored: Restored<'_, K, V>) -> Outcome {
         match tables {
             Tables::Save(saving, all) => all.push(self.save(*saving)?),
@@ -316,82 +287,19 @@ impl<K: Key, V: Serialize + DeserializeOwned> Values<K, V> {
 
     #[inline]
     fn note_uses(&mut self, uses: usize) -> Outcome {
+        self.uses += uses;
+        if self.uses > self.hot.len() {
+            self.uses = 0;
+            self.give_up_marks_if_many();
+        }
         if SPILLS && self.account.is_due(uses) { self.relieve() } else { Ok(()) }
     }
 
-    fn relieve(&mut self) -> Outcome {
-        let (hot, buckets) = (&self.hot, self.hot.num_buckets());
-        // A table that is about to grow has both sizes for a moment.
-        let copies = if hot.len() == hot.capacity() { 3 } else { 1 };
-        let weigh =
-            |start, most| total((start % buckets..buckets).filter_map(|at| hot.get_bucket(at)).take(most).map(heap_of));
-        if !self.account.must_spill(copies * hot.allocation_size() + self.cold.bytes(), hot.len(), &weigh) {
-            return Ok(());
+    /// Once it is no dearer to save the whole table, more marks would only cost time.
+    fn give_up_marks_if_many(&mut self) {
+        if self.log.is_kept && self.cold.len() == 0 && self.log.outweighs(self.changed.count(), self.hot.len()) {
+            self.log.abandon();
+            (self.changed, self.fresh) = Default::default();
         }
-        let entry = |place| hot.get_bucket(place).unwrap_or_else(|| unreachable!("the table gave this place"));
-        let leaving = |place| Leaving { time: 0, hash: self.hasher.hash_one(&entry(place).0), place };
-        self.cold.spill(hot.iter_buckets().map(leaving).collect(), &mut self.log, &|Leaving { place, .. }, pen| {
-            let (key, value) = entry(place);
-            pen.keyed((self.route)(key), 0, key, value).map(|()| self.changed.has(place))
-        })?;
-        self.let_go();
-        Ok(())
-    }
-
-    fn let_go(&mut self) {
-        (self.hot, self.changed, self.fresh, self.have_moved) =
-            (HashTable::new(), Bits::default(), Bits::default(), true);
-        self.account.charge(0);
-    }
-
-    fn save(&mut self, saving: Saving) -> Result<Changes, BoxError> {
-        let prefers_whole = self.cold.len() == 0 && self.log.outweighs(self.changed.count(), self.hot.len());
-        if self.log.begin_checkpoint(saving, prefers_whole) {
-            self.cold.copy_to(&mut self.log)?;
-            for (key, value) in &self.hot {
-                self.log.add(|pen| pen.keyed((self.route)(key), 0, key, value))?;
-            }
-        } else {
-            for places in self.changed.places().chunks(PASS) {
-                let entries = places.iter().filter_map(|place| self.hot.get_bucket(*place));
-                for ((key, value), route) in Vec::from_iter(entries.map(|entry| (entry, (self.route)(&entry.0)))) {
-                    self.log.add(|pen| pen.keyed(route, 0, key, value))?;
-                }
-            }
-        }
-        let places = if saving.has_sequel { self.hot.num_buckets() } else { 0 };
-        self.changed.reset(places);
-        self.fresh.reset(places);
-        Ok(self.log.end_checkpoint(saving, i64::MIN))
-    }
-
-    fn restore(&mut self, saved: &mut Saved<'_>, restored: Restored<'_, K, V>) -> Outcome {
-        let (tag, route, mut pass) = (self.log.tag(), self.route, Vec::new());
-        let (entries, bytes) = saved.share_of(tag);
-        if self.account.affords(2 * entries * size_of::<(K, V)>() + bytes) {
-            self.resize(entries.max(self.hot.len()));
-        }
-        // Large values are not held back.
-        let pass_length = PASS.min(CACHED_BYTES * entries / bytes.max(1));
-        saved.keyed(tag, &|_| true, &|entry| Ok(route(&from_bytes(entry.key)?)), &mut |entry, reader| {
-            let (key, mut value) = (reader.decode(entry.key)?, reader.value(entry)?);
-            if reader.keeps(entry, route(&key))? {
-                restored(&key, &mut value)?;
-                pass.push((key, value));
-            }
-            if pass.len() >= pass_length { self.add_new(&mut pass) } else { Ok(()) }
-        })?;
-        self.add_new(&mut pass)
-    }
-
-    fn add_new(&mut self, entries: &mut Vec<(K, V)>) -> Outcome {
-        std::hint::black_box(entries.iter().fold(0, |all, (key, _)| all ^ self.guess(key)));
-        for (key, value) in entries.drain(..) {
-            if self.find(&key)?.is_some() {
-                return Err(keys_collide());
-            }
-            self.put(key, value);
-        }
-        Ok(())
     }
 }
