@@ -20,5 +20,5 @@ pub use graph::{Chain, JobGraph, NodeKind, Partitioning, StreamEdge, StreamGraph
 pub use node_id::NodeId;
 pub use plan::{PlanFormat, UnknownPlanFormat, diagram};
 pub use settings::{
-    CheckpointSettings, JobSettings, Mode, Resources, RestartPolicy, SlotSharingGroup, check_checkpoint_place,
+    CheckpointSettings, JobSettings, Mode, Resources, RestartPolicy, SlotSharingGroup, check_checkpoint_place, is_url,
 };

@@ -174,11 +174,19 @@ impl From<String> for SlotSharingGroup {
     }
 }
 
+/// Whether a place for checkpoints is a URL, which the file system must not be asked about.
+pub fn is_url(place: &Path) -> bool {
+    scheme_and_rest(place).is_some()
+}
+
+fn scheme_and_rest(place: &Path) -> Option<(String, String)> {
+    place.to_string_lossy().split_once("://").map(|(scheme, rest)| (scheme.to_owned(), rest.to_owned()))
+}
+
 /// Refuses a URL that is not of S3. As a path, `gs://bucket` would make a local folder `gs:`, and could never come to
 /// mean anything else.
 pub fn check_checkpoint_place(place: &Path) -> Result<(), String> {
-    let text = place.to_string_lossy();
-    let Some((scheme, rest)) = text.split_once("://") else { return Ok(()) };
+    let Some((scheme, rest)) = scheme_and_rest(place) else { return Ok(()) };
     // Not shown, unlike the others. A secret key may have a `/` in it.
     if rest.contains('@') && rest.split('/').next().is_some_and(|host| host.contains([':', '@'])) {
         return Err("a URL for checkpoints cannot hold a login; S3 takes that from the AWS_* variables".to_owned());

@@ -45,7 +45,7 @@ impl Route {
     }
 }
 
-/// Checkpoints are split by this hash, and `docs/checkpoints.md` specifies it. No library promises to keep its own.
+/// Checkpoints are split by this hash, and `docs/checkpoint-format.md` specifies it. No library promises to keep its own.
 struct RouteHasher(u64);
 
 macro_rules! write_as_word {

@@ -265,3 +265,69 @@ fn what_a_crash_left_half_written_goes_when_the_job_starts() {
     assert_eq!(names_in(&counting.path("saved/segments")), [needed, vec!["notes.txt".to_owned()]].concat());
     stop(running);
 }
+
+#[test]
+fn a_savepoint_is_refused_as_the_checkpoint_folder_and_stays_whole() {
+    let counting = Counting::new(2);
+    let running = counting.job().spawn().unwrap();
+    counting.checkpoint_at(&running, KEYS);
+    stop(running);
+    let savepoint = counting.path("savepoint");
+    let error = error_of(counting.job().checkpoint_dir(&savepoint));
+    assert_has(&error, &["is a savepoint", &format!("`--restore {}`", savepoint.display())]);
+    assert_eq!(names_in(&savepoint), ["manifest", "segments"]);
+    counting.assert_finishes(counting.job_without_folder().restore(savepoint), 2);
+}
+
+#[test]
+fn an_interrupted_savepoint_is_replaced_unless_its_folder_holds_something_else() {
+    for job in [Counting::job, Counting::job_without_folder] {
+        let counting = Counting::new(2);
+        let (running, savepoint) = (job(&counting).spawn().unwrap(), counting.path("savepoint"));
+        counting.read_up_to(KEYS);
+        fs::create_dir_all(savepoint.join("segments")).unwrap();
+        for left in ["manifest.tmp", "segments/0-0-0-0.seg", "segments/0-0-9-1.seg.tmp"] {
+            fs::write(savepoint.join(left), "half").unwrap();
+        }
+        for other in ["manifest", "notes.txt", "segments/0-0-notes.txt", "segments/1-4-0-0.seg"] {
+            fs::write(savepoint.join(other), "precious").unwrap();
+            assert_has(&running.savepoint(&savepoint).unwrap_err().to_string(), &["already exists"]);
+            fs::remove_file(savepoint.join(other)).unwrap();
+        }
+        running.savepoint(&savepoint).unwrap();
+        within_deadline(|| running.stop()).unwrap();
+        assert!(!savepoint.join("segments/0-0-9-1.seg.tmp").exists());
+        counting.assert_finishes(counting.job_without_folder().restore(savepoint), 2);
+    }
+}
+
+#[test]
+fn what_failed_checkpoints_leave_goes_before_the_next_try() {
+    let counting = Counting::new(2);
+    let running = counting.job().spawn().unwrap();
+    let (first, all) = counting.checkpoint_at(&running, KEYS);
+    let number: u64 = first.to_str().unwrap().rsplit('-').next().unwrap().parse().unwrap();
+    for failing in number + 1..number + 6 {
+        // A folder is in the way of its manifest.
+        fs::write(counting.path(&format!("saved/.checkpoint-{failing}.pending")), "").unwrap();
+        fs::create_dir_all(counting.path(&format!("saved/checkpoint-{failing}/manifest.tmp"))).unwrap();
+        assert_has(&running.savepoint(counting.path("failed")).unwrap_err().to_string(), &["manifest"]);
+        assert!(bytes_in(&counting.path("saved/segments")) < all * 5 / 2);
+    }
+    stop(running);
+    counting.assert_finishes(counting.job().restore(first), 2);
+}
+
+#[test]
+fn a_checkpoint_that_could_not_begin_does_not_make_the_next_one_whole() {
+    let counting = Counting::new(3);
+    let running = counting.job().spawn().unwrap();
+    let (_, all) = counting.checkpoint_at(&running, KEYS);
+    fs::rename(counting.path("saved"), counting.path("away")).unwrap();
+    assert_has(&running.savepoint(counting.path("failed")).unwrap_err().to_string(), &["removed or emptied"]);
+    fs::rename(counting.path("away"), counting.path("saved")).unwrap();
+    let (_, bytes) = counting.checkpoint_at(&running, KEYS + 100);
+    assert!(bytes * 10 < all, "it took {bytes} of {all} bytes");
+    stop(running);
+    counting.assert_finishes(counting.job(), 3);
+}

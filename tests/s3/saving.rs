@@ -11,6 +11,8 @@ use crate::server::{command, new_prefix, proxy, succeeds, tests, wait_until_it_s
 
 tests![
     savepoints_go_between_buckets_and_folders,
+    a_failed_savepoint_spares_an_object_of_its_name,
+    a_savepoint_that_has_been_copied_is_not_asked_for_again,
     a_prefix_is_taken_as_it_is_written,
     a_large_key_comes_back_whole,
     a_put_whose_answer_is_lost_counts_as_made,
@@ -45,6 +47,27 @@ fn savepoints_go_between_buckets_and_folders() {
     let mut again = Child::spawn(command("words", folder.path(), "", &proxy).env("SAVEPOINT", &first), 0);
     assert!(!again.wait().success() && again.log().contains("already exists"), "{}", again.log());
     assert_eq!(counts(&proxy, &[("WORDS", "a"), ("RESTORE", &first)]), "a=3");
+}
+
+fn a_failed_savepoint_spares_an_object_of_its_name() {
+    let (store, folder, first) = (proxy(|_| Action::Pass), tempfile::tempdir().unwrap(), new_prefix());
+    assert_eq!(counts(&store, &[("WORDS", "a"), ("SAVEPOINT", &first)]), "a=1");
+    let full = proxy(|request| match request.word(0) {
+        "PUT" if request.word(1).ends_with(".seg") => Action::Answer(403, String::new()),
+        _ => Action::Pass,
+    });
+    let mut job = command("words", folder.path(), "", &full);
+    let mut failing = Child::spawn(job.env("SAVEPOINT", format!("{first}/manifest")), 0);
+    assert!(!failing.wait().success() && failing.log().contains("answered 403"), "{}", failing.log());
+    assert_eq!(counts(&store, &[("WORDS", "a"), ("RESTORE", &first)]), "a=2");
+}
+
+fn a_savepoint_that_has_been_copied_is_not_asked_for_again() {
+    let (store, folder, savepoint) = (proxy(|_| Action::Pass), tempfile::tempdir().unwrap(), new_prefix());
+    assert_eq!(counts(&store, &[("WORDS", "a"), ("SAVEPOINT", &savepoint)]), "a=1");
+    let variables = [("WORDS", "a"), ("RESTORE", &savepoint), ("CHECKPOINT_DIR", folder.path().to_str().unwrap())];
+    assert_eq!(counts(&store, &variables), "a=2");
+    assert_eq!(counts(&proxy(|_| Action::Answer(403, String::new())), &variables), "a=3");
 }
 
 fn a_prefix_is_taken_as_it_is_written() {

@@ -22,7 +22,7 @@ pub(super) struct Note {
 }
 
 /// The file's own name may be too long to add to.
-fn note_path(file: &Path) -> PathBuf {
+pub(super) fn note_path(file: &Path) -> PathBuf {
     let name = crc32fast::hash(file.file_name().unwrap_or_default().as_encoded_bytes());
     folder_of(file).join(format!(".stream-dsl-{name:08x}"))
 }

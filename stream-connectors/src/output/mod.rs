@@ -1,6 +1,7 @@
 //! Writing records to files and streams, whatever their format.
 
 mod begun;
+mod exclusion;
 mod identity;
 mod ledger;
 mod one_file;

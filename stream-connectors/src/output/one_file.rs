@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use stream_operators::{BoxError, Promise, ResumedFrom};
 
 use super::begun::Note;
+use super::exclusion::{Pass, WriteLock};
 use super::identity::Identity;
 use super::promised::{NEW_OUTPUT, absolute, check_format, is_promised, promised_elsewhere, read_promises};
 use super::{Outlet, Writing, cannot_write, folder_of, if_there, mismatch, streams, sync_folder};
@@ -30,7 +31,13 @@ use crate::{lock, new_owner};
 /// # Ok::<(), BoxError>(())
 /// ```
 pub fn file(path: impl AsRef<Path>) -> OneFile {
-    OneFile { path: path.as_ref().to_owned(), overwrite: false, extension: "", recovered: Arc::default() }
+    OneFile {
+        path: path.as_ref().to_owned(),
+        overwrite: false,
+        extension: "",
+        recovered: Arc::default(),
+        pass: Arc::default(),
+    }
 }
 
 /// The destination that [`file()`] makes.
@@ -43,13 +50,14 @@ pub struct OneFile {
     pub(super) extension: &'static str,
     /// From `recover` to the writer, which runs in the same process.
     recovered: Arc<Mutex<Option<Recovered>>>,
+    /// Likewise. Only a job with checkpoints has one.
+    pass: Arc<Mutex<Option<Pass>>>,
 }
 
 /// How `recover` has left the file.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Recovered {
     WithOldOutput,
-    /// If it is longer by the time that the writer opens it, a job that has been fenced is still writing.
     CutTo(u64),
 }
 
@@ -158,12 +166,12 @@ impl OneFile {
             let advice = "put the file back, or start over with a new checkpoint folder";
             Err(mismatch(path, format!("the checkpoint had written {} bytes, but {how}; {advice}", written.length)))
         };
-        let Some(mut file) = if_there(File::open(path)).writing(path)? else { return changed("the file is gone") };
+        let Some(file) = if_there(File::open(path)).writing(path)? else { return changed("the file is gone") };
         let length = file.metadata().writing(path)?.len();
         if length < written.length {
             return changed(&format!("the file has only {length}"));
         }
-        if tail_checksum(&mut file, written.length).writing(path)? != written.tail {
+        if tail_checksum(&file, written.length).writing(path)? != written.tail {
             return changed("the file now holds others");
         }
         Ok(())
@@ -197,12 +205,15 @@ impl OneFile {
         let holds_old_output = written.length == 0 && self.overwrite && path.exists();
         *lock(&self.recovered) =
             Some(if holds_old_output { Recovered::WithOldOutput } else { Recovered::CutTo(written.length) });
+        let file = Arc::new(File::options().write(true).create(true).truncate(false).open(path).writing(path)?);
+        let (_locked, is_saved) = (WriteLock::take(&file, path)?, !promises.iter().any(Promise::is_unsaved));
+        Pass::revoke(path).writing(path)?;
+        *lock(&self.pass) = if is_saved { Pass::issue(path).writing(path)? } else { None };
         if holds_old_output {
             return Ok(());
         }
-        let file = File::options().write(true).create(true).truncate(false).open(path).writing(path)?;
         file.set_len(written.length).and_then(|()| file.sync_data()).writing(path)?;
-        let may_start_over = written.length == 0 && !written.input_ended && !promises.iter().any(Promise::is_unsaved);
+        let may_start_over = written.length == 0 && !written.input_ended && is_saved;
         if may_start_over && !self.overwrite {
             let owner = if written.owner == 0 { new_owner() } else { written.owner };
             Note::leave(path, owner).writing(path)?;
@@ -210,6 +221,11 @@ impl OneFile {
             Note::remove(path).writing(path)?;
         }
         sync_folder(folder_of(path))
+    }
+
+    /// A job that had finished recovers the file, and opens no writer.
+    pub(super) fn job_finished(&self) {
+        *lock(&self.pass) = None;
     }
 
     pub(super) fn open(&self) -> Result<OpenFile, BoxError> {
@@ -228,7 +244,8 @@ impl OneFile {
         let note = if is_new { None } else { Note::read(path).writing(path)? };
         Ok(OpenFile {
             path: path.clone(),
-            file,
+            file: Arc::new(file),
+            pass: lock(&self.pass).take(),
             identity: Identity::of(&metadata),
             extension: self.extension,
             is_stream,
@@ -243,7 +260,7 @@ impl OneFile {
     }
 }
 
-fn tail_checksum(file: &mut File, length: u64) -> io::Result<u32> {
+fn tail_checksum(mut file: &File, length: u64) -> io::Result<u32> {
     let mut tail = vec![0; length.min(4096) as usize];
     file.seek(SeekFrom::Start(length - tail.len() as u64))?;
     file.read_exact(&mut tail)?;
@@ -252,7 +269,8 @@ fn tail_checksum(file: &mut File, length: u64) -> io::Result<u32> {
 
 pub(super) struct OpenFile {
     path: PathBuf,
-    file: File,
+    file: Arc<File>,
+    pass: Option<Pass>,
     identity: Identity,
     extension: &'static str,
     is_stream: bool,
@@ -267,11 +285,15 @@ pub(super) struct OpenFile {
 }
 
 impl OpenFile {
-    fn check_in_place(&self) -> Result<(), BoxError> {
+    /// Checks that the file is as this job left it, and its to write. No job takes it over while the lock is held.
+    fn lock_in_place(&self) -> Result<Option<WriteLock>, BoxError> {
         if self.is_stream {
-            return Ok(());
+            return Ok(None);
         }
-        self.identity.check(&self.path, (!self.holds_old_output).then_some(self.length))
+        let locked = WriteLock::take(&self.file, &self.path)?;
+        self.identity.check(&self.path, (!self.holds_old_output).then_some(self.length))?;
+        self.pass.as_ref().map_or(Ok(()), |pass| pass.check(&self.path))?;
+        Ok(Some(locked))
     }
 
     fn drop_old_output(&mut self) -> io::Result<()> {
@@ -294,7 +316,7 @@ impl OpenFile {
         }
         let mut found = Vec::new();
         self.file.rewind()?;
-        (&self.file).take(header.len() as u64).read_to_end(&mut found)?;
+        (&*self.file).take(header.len() as u64).read_to_end(&mut found)?;
         if found == header {
             return Ok(());
         }
@@ -306,7 +328,7 @@ impl OpenFile {
 
 impl Outlet for OpenFile {
     fn write(&mut self, header: &[u8], lines: &[u8]) -> Result<(), BoxError> {
-        self.check_in_place()?;
+        let _locked = self.lock_in_place()?;
         if !std::mem::replace(&mut self.has_header, true) {
             self.drop_old_output().writing(&self.path)?;
             if self.has_note && self.length == 0 {
@@ -325,10 +347,12 @@ impl Outlet for OpenFile {
         if self.is_stream {
             return Ok(None);
         }
-        self.check_in_place()?;
+        let locked = self.lock_in_place()?;
         if self.input_ended {
             self.drop_old_output().writing(&self.path)?;
         }
+        // A sync may take long.
+        drop(locked);
         if self.synced < self.length {
             self.file.sync_data().writing(&self.path)?;
             self.synced = self.length;
@@ -336,7 +360,7 @@ impl Outlet for OpenFile {
         let written = Written {
             file: absolute(&self.path)?.into(),
             length: self.length,
-            tail: tail_checksum(&mut self.file, self.length).writing(&self.path)?,
+            tail: tail_checksum(&self.file, self.length).writing(&self.path)?,
             owner: self.owner,
             identity: Some(self.identity),
             extension: self.extension.to_owned(),

@@ -130,6 +130,13 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
         }
     }
 
+    fn job_finished(&self) -> Result<(), BoxError> {
+        if let DestinationKind::One(one) = &self.to {
+            one.job_finished();
+        }
+        Ok(())
+    }
+
     fn open(&self, subtask: Subtask) -> Result<LineWriter<F>, BoxError> {
         let outlet: Box<dyn Outlet> = match &self.to {
             DestinationKind::One(one) => Box::new(one.open()?),

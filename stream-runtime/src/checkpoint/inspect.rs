@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use stream_operators::BoxError;
 use stream_operators::codec::{Bytes, JsonText, from_bytes};
+use stream_operators::log::printable;
 use stream_operators::operator::Outcome;
 use stream_operators::sink::SINK_STATE;
 use stream_operators::source::StoredSplit;
 use stream_operators::state::{Entry, GROUPS, SavedTables, tag};
 
 use super::contents::{Progress, State};
+use super::fault::Fault;
 use super::listing::Listing;
 use super::manifest::Text;
 use super::names::MANIFEST;
@@ -20,7 +22,7 @@ use super::open::Checkpoint;
 use super::owners::{Owner, SOURCE_STATE};
 use super::paths::at;
 use super::tables::Tables;
-use crate::JobError;
+use super::way_out::with_way_out;
 use crate::environment::Environment;
 
 /// Prints a summary of a checkpoint or savepoint, or of the latest in a folder; or one stage's state as JSON Lines.
@@ -28,25 +30,24 @@ pub fn inspect_checkpoint(path: &Path, stage: Option<&str>, out: &mut dyn Write)
     stream_graph_core::check_checkpoint_place(path)?;
     let environment = Environment::real();
     let path = find(&environment, path).map_err(|problem| format!("cannot inspect {problem}"))?;
-    let checkpoint = Checkpoint::open(&environment, &path).map_err(reworded)?;
+    let unreadable = |fault: &Fault| {
+        printable(&format!("cannot inspect {}: {}", path.display(), with_way_out(&*environment.storage, &path, fault)))
+    };
+    let checkpoint = Checkpoint::read(&environment, &path).map_err(|fault| unreadable(&fault))?;
     let mut out = BufWriter::new(out);
     let printed = match stage {
         Some(stage) => print_stage(&checkpoint, owner_called(&checkpoint, stage)?, &mut out),
         None => print_summary(&checkpoint, Text::read(&*environment.storage, &path)?.format, &mut out),
     };
     let Err(error) = printed.and_then(|()| Ok(out.flush()?)) else { return Ok(()) };
-    if let Some(failure) = checkpoint.segments.failure() {
-        return Err(reworded(failure));
+    if let Some(fault) = checkpoint.segments.fault.get() {
+        return Err(unreadable(fault).into());
     }
     match error.downcast_ref::<io::Error>().map(io::Error::kind) {
         // The reader has seen enough, as `head` does.
         Some(ErrorKind::BrokenPipe) => Ok(()),
         _ => Err(format!("cannot print the state in {}: {error}", path.display()).into()),
     }
-}
-
-fn reworded(error: JobError) -> BoxError {
-    error.to_string().replacen("cannot restore from", "cannot inspect", 1).into()
 }
 
 /// The checkpoint that `path` is, or the latest in it.

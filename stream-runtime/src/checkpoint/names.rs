@@ -65,6 +65,10 @@ pub(super) fn segment_name(prefix: &str, index: usize) -> String {
     format!("{prefix}{index}{SEGMENT_END}")
 }
 
+pub(super) fn is_segment(name: &str) -> bool {
+    name.ends_with(SEGMENT_END) && checkpoint_of_segment(name).is_some()
+}
+
 /// The number of the checkpoint that wrote this segment, or began to.
 pub(super) fn checkpoint_of_segment(name: &str) -> Option<u64> {
     match Vec::from_iter(name.split_once(SEGMENT_END)?.0.split('-'))[..] {
@@ -76,4 +80,8 @@ pub(super) fn checkpoint_of_segment(name: &str) -> Option<u64> {
 /// Some files that a folder of checkpoints, or one checkpoint or savepoint, may come to hold.
 pub(crate) fn typical_files(folder: &Path) -> [PathBuf; 2] {
     [folder.join(CHECKPOINT.name(0)).join(MANIFEST), folder.join(SEGMENTS).join(segment_name("1-0-0-", 0))]
+}
+
+pub(crate) fn manifest_of(checkpoint: &Path) -> PathBuf {
+    checkpoint.join(MANIFEST)
 }

@@ -35,7 +35,7 @@ impl Checkpoint {
         Self::read(environment, path).map_err(|fault| explain(&*environment.storage, path, &fault))
     }
 
-    fn read(environment: &Environment, path: &Path) -> Result<Self, Fault> {
+    pub(super) fn read(environment: &Environment, path: &Path) -> Result<Self, Fault> {
         let text = Text::read(&*environment.storage, path)?;
         if !text.is_todays() {
             let (about, states, segments) = import::read(environment, path, &text)?;

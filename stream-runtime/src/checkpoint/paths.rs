@@ -3,9 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub(super) fn is_url(path: &Path) -> bool {
-    path.to_str().is_some_and(|text| text.contains("://"))
-}
+pub(super) use stream_graph_core::is_url;
 
 /// The path as another process, or a later run, would have to name it.
 pub(crate) fn absolute(path: &Path) -> PathBuf {

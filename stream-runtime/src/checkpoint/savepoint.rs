@@ -5,25 +5,40 @@ use std::path::Path;
 use super::contents::{About, States};
 use super::draft::{Contribution, Draft};
 use super::manifest;
-use super::names::{MANIFEST, SEGMENTS, Target};
+use super::names::{MANIFEST, SEGMENTS, Target, is_segment};
 use super::open::Checkpoint;
 use super::packer::Packer;
 use super::paths::{above, absolute, at, is_url};
 use super::segments::Segments;
-use crate::environment::{Environment, Storage};
+use crate::environment::{Environment, Storage, UNFINISHED};
 
+/// It makes nothing yet, since an empty folder would block the path.
 pub(crate) fn begin(storage: &dyn Storage, path: &Path) -> Result<Draft, String> {
-    if !is_url(path) && path.exists() || !at(path, storage.list(path))?.is_empty() {
+    let target = Target { folder: absolute(&path.join(SEGMENTS)), attempt: 0, number: 0 };
+    let draft = Draft { path: path.to_owned(), target };
+    let is_taken = !is_url(path) && path.exists() || !at(path, storage.list(path))?.is_empty();
+    if is_taken && !is_interrupted(storage, &draft) {
         return Err(format!("{} already exists; give a new path", path.display()));
     }
     if path.file_name().is_none() {
         return Err(format!("{} does not name a new folder", path.display()));
     }
-    at(path, storage.check(path))?;
-    Ok(Draft {
-        path: path.to_owned(),
-        target: Target { folder: absolute(&path.join(SEGMENTS)), attempt: 0, number: 0 },
-    })
+    if is_taken {
+        at(path, draft.delete_segments(storage))?;
+    }
+    Ok(draft)
+}
+
+/// Whether its folder holds what a savepoint writes before its manifest, and nothing else.
+fn is_interrupted(storage: &dyn Storage, draft: &Draft) -> bool {
+    let (Ok(names), Ok(segments)) = (storage.list(&draft.path), storage.list(&draft.target.folder)) else {
+        return false;
+    };
+    let unfinished = format!(".{UNFINISHED}");
+    let is_own = |name: &str| name.starts_with(&draft.target.prefix()) && is_segment(name);
+    !names.is_empty()
+        && names.iter().all(|name| name == SEGMENTS || name.strip_suffix(&unfinished) == Some(MANIFEST))
+        && segments.iter().all(|name| is_own(name.strip_suffix(&unfinished).unwrap_or(name)))
 }
 
 /// Returns how many bytes it has.
@@ -58,16 +73,20 @@ pub(super) fn copy_extents(from: &Segments, states: &mut States, to: &mut Packer
 
 fn complete(storage: &dyn Storage, draft: &Draft, about: &About, states: &States) -> Result<u64, String> {
     draft.check_segments(storage, states)?;
+    at(&draft.path, storage.check(&draft.path))?;
     manifest::write(storage, &draft.path, about, states, true)
 }
 
 /// Frees the path for another try, as far as storage lets it.
 fn discard(storage: &dyn Storage, draft: &Draft) {
+    let emptied = storage.delete(&draft.path, &[MANIFEST.to_owned()]).and_then(|()| draft.delete_segments(storage));
+    // A bucket has no folders, and an object of the same name is somebody else's.
+    if emptied.is_err() || is_url(&draft.path) {
+        return;
+    }
     let name = Vec::from_iter(draft.path.file_name().map(|name| name.to_string_lossy().into_owned()));
     let _ = storage
-        .delete(&draft.path, &[MANIFEST.to_owned()])
-        .and_then(|()| draft.delete_segments(storage))
-        .and_then(|()| storage.delete(&draft.path, &[SEGMENTS.to_owned()]))
+        .delete(&draft.path, &[SEGMENTS.to_owned()])
         .and_then(|()| storage.list(&draft.path))
         .and_then(|left| if left.is_empty() { storage.delete(&above(&draft.path), &name) } else { Ok(()) });
 }

@@ -10,6 +10,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use stream_operators::state::Changes;
 
@@ -18,12 +19,12 @@ use super::contents::{About, State, States, segments_of};
 use super::draft::{Contribution, Draft, Merges};
 use super::listing::Listing;
 use super::manifest;
-use super::names::{CHECKPOINT, COMMITTED, PENDING, SEGMENTS, Target};
+use super::names::{CHECKPOINT, COMMITTED, MANIFEST, PENDING, SEGMENTS, Target};
 use super::open::Checkpoint;
 use super::owners::Owner;
 use super::packer::Packer;
 use super::paths::{absolute, at, is_same};
-use super::prune::Pruner;
+use super::prune::{Found, Pruner};
 use super::savepoint::copy_extents;
 use super::segments::Segments;
 use crate::environment::{Environment, Storage};
@@ -36,6 +37,8 @@ pub(crate) struct Store {
     claim: Claim,
     next_number: Mutex<u64>,
     pruner: Mutex<Pruner>,
+    /// Whether the last checkpoint failed. The next is then whole, and needs no merge.
+    has_failed: AtomicBool,
 }
 
 /// A checkpoint on which sinks may commit.
@@ -48,7 +51,7 @@ pub(crate) struct Receipt {
 impl Store {
     /// Fences nobody yet.
     pub(crate) fn open(environment: &Environment, dir: &Path, keep: usize) -> Result<Self, JobError> {
-        at(dir, environment.storage.check(dir)).map_err(unusable)?;
+        Self::check_folder(&*environment.storage, dir)?;
         Ok(Self {
             environment: environment.clone(),
             dir: dir.to_owned(),
@@ -56,7 +59,12 @@ impl Store {
             claim: Claim::new(environment, dir),
             next_number: Mutex::new(0),
             pruner: Mutex::new(Pruner::new(environment.storage.clone(), dir)),
+            has_failed: AtomicBool::new(false),
         })
+    }
+
+    pub(crate) fn check_folder(storage: &dyn Storage, dir: &Path) -> Result<(), JobError> {
+        at(dir, storage.check(dir)).map_err(unusable)
     }
 
     fn storage(&self) -> &dyn Storage {
@@ -75,7 +83,16 @@ impl Store {
 
     /// Changes nothing. Another job may still be publishing.
     pub(crate) fn look(&self) -> Result<Listing, JobError> {
-        self.listing(self.claim.look())
+        let listing = self.listing(self.claim.look())?;
+        // Its segments would pass for what a crash has left.
+        if listing.names.iter().any(|name| name == MANIFEST) {
+            return Err(JobError::setup(format!(
+                "{0} is a savepoint or one checkpoint, and not a folder of checkpoints; to start from it, use \
+                 `--restore {0}`, and give `--checkpoint-dir` another folder",
+                self.dir.display()
+            )));
+        }
+        Ok(listing)
     }
 
     /// Fences every older attempt.
@@ -84,12 +101,17 @@ impl Store {
         let after = |numbers: &[u64]| numbers.last().map_or(0, |last| last + 1);
         let next = after(&listing.published).max(after(&listing.pending));
         *lock(&self.next_number) = next;
+        self.has_failed.store(false, Relaxed);
         lock(&self.pruner).begin_attempt(after(&listing.published)..next);
         Ok(listing)
     }
 
     pub(crate) fn begin(&self) -> Result<Draft, String> {
         self.claim.check()?;
+        if self.has_failed.load(Relaxed) {
+            // The checkpoint may fit all the same.
+            let _ = self.sweep();
+        }
         let number = {
             let mut next = lock(&self.next_number);
             *next += 1;
@@ -111,8 +133,10 @@ impl Store {
         about: &About,
         written: Result<Contribution, String>,
     ) -> Result<Receipt, String> {
+        self.has_failed.store(true, Relaxed);
         let mut all = written.inspect_err(|_| self.discard(draft))?;
         let bytes = all.bytes + self.complete(draft, about, &all.take_states())?;
+        self.has_failed.store(false, Relaxed);
         Ok(Receipt { bytes, number: draft.target.number, merges: all.merges })
     }
 
@@ -120,13 +144,14 @@ impl Store {
         let checked = self.claim.check().and_then(|_| draft.check_segments(self.storage(), states));
         checked.inspect_err(|_| self.discard(draft))?;
         // After an error from here on the manifest may be there, so its segments stay.
+        lock(&self.pruner).doubt(draft.target.number, segments_of(states.values()));
         let bytes = manifest::write(self.storage(), &draft.path, about, states, false)?;
         self.claim.check()?;
-        lock(&self.pruner).note_needs(draft.target.number, segments_of(states.values()));
+        lock(&self.pruner).confirm(draft.target.number);
         Ok(bytes)
     }
 
-    /// What it cannot delete goes when a later checkpoint is published.
+    /// What it cannot delete goes before the next try.
     fn discard(&self, draft: &Draft) {
         // A newer attempt may have the same mark.
         if draft.delete_segments(self.storage()).is_ok() && self.claim.check().is_ok() {
@@ -165,23 +190,30 @@ impl Store {
         })
     }
 
-    /// Publishes a checkpoint once more, above every number that an older attempt may have used.
-    pub(crate) fn repeat(&self, checkpoint: &Path) -> Result<(), JobError> {
+    /// Publishes a checkpoint once more, above every number that an older attempt may have used, and says where.
+    pub(crate) fn repeat(&self, checkpoint: &Path) -> Result<PathBuf, JobError> {
         let Checkpoint { about, states, segments, .. } = Checkpoint::open(&self.environment, checkpoint)?;
-        self.write(&about, (states, &segments), Vec::new()).map(drop)
+        self.write(&about, (states, &segments), Vec::new()).map(|copy| copy.path)
     }
 
     /// Deletes all but the last few checkpoints, and whatever those do not need.
     pub(crate) fn prune(&self, receipt: &Receipt) -> Result<(), String> {
-        let listing = Listing::new(self.storage(), &self.dir, self.claim.check()?)?;
-        lock(&self.pruner).prune(&listing, receipt.number, self.keep, &receipt.merges)
+        let found = self.find_all()?;
+        lock(&self.pruner).prune(found, receipt.number, self.keep, &receipt.merges)
     }
 
-    /// Deletes what earlier attempts left half done, since it may fill the space that the next checkpoint needs.
+    /// Deletes what earlier attempts and failed checkpoints have left, since it may fill the space that the next checkpoint needs.
     pub(crate) fn sweep(&self) -> Result<(), String> {
-        let listing = Listing::new(self.storage(), &self.dir, self.claim.check()?)?;
+        let found = self.find_all()?;
         let Some(newest) = lock(&self.next_number).checked_sub(1) else { return Ok(()) };
-        lock(&self.pruner).prune(&listing, newest, usize::MAX, &Merges::default())
+        lock(&self.pruner).sweep(found, newest)
+    }
+
+    fn find_all(&self) -> Result<Found, String> {
+        let folder = self.dir.join(SEGMENTS);
+        // Before the claim is checked, so that none is a newer attempt's.
+        let segments = at(&folder, self.storage().list(&folder))?;
+        Ok(Found { segments, listing: Listing::new(self.storage(), &self.dir, self.claim.check()?)? })
     }
 
     pub(crate) fn mark_committed(storage: &dyn Storage, checkpoint: &Path) -> Result<(), String> {

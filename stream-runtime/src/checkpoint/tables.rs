@@ -26,6 +26,10 @@ impl<'a> Tables<'a> {
         self.state.parts.iter().flatten().filter(move |table| table.name == name)
     }
 
+    pub(super) fn in_part(&self, part: usize, name: &str) -> Option<&'a Table> {
+        self.state.parts.get(part)?.iter().find(|table| table.name == name)
+    }
+
     /// What each part has, where that is one encoded value.
     pub(crate) fn values(&self) -> Result<Vec<Bytes>, BoxError> {
         let mut values = Vec::new();
@@ -55,9 +59,7 @@ impl SavedTables for Tables<'_> {
     }
 
     fn read(&self, part: usize, table: &str, groups: Range<u8>, visit: Visit<'_>) -> Outcome {
-        let Some(table) = self.state.parts.get(part).into_iter().flatten().find(|it| it.name == table) else {
-            return Ok(());
-        };
+        let Some(table) = self.in_part(part, table) else { return Ok(()) };
         resolve(self.segments, table, groups, &mut |entry| if entry.value.is_some() { visit(entry) } else { Ok(()) })
     }
 

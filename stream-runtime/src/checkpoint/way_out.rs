@@ -19,13 +19,18 @@ impl Segments {
 }
 
 pub(super) fn explain(storage: &dyn Storage, checkpoint: &Path, fault: &Fault) -> JobError {
+    let problem = with_way_out(storage, checkpoint, fault);
     if fault.cause == Cause::Passing {
-        return JobError::checkpoint(format!("cannot restore from {}: {fault}", checkpoint.display()));
+        return JobError::checkpoint(format!("cannot restore from {}: {problem}", checkpoint.display()));
     }
-    JobError::Restore {
-        path: checkpoint.to_owned(),
-        problem: format!("{fault}; {}", way_out(storage, checkpoint, fault)),
+    JobError::Restore { path: checkpoint.to_owned(), problem }
+}
+
+pub(super) fn with_way_out(storage: &dyn Storage, checkpoint: &Path, fault: &Fault) -> String {
+    if fault.cause == Cause::Passing {
+        return fault.to_string();
     }
+    format!("{fault}; {}", way_out(storage, checkpoint, fault))
 }
 
 fn way_out(storage: &dyn Storage, checkpoint: &Path, fault: &Fault) -> String {

@@ -252,7 +252,13 @@ impl Leader {
                 self.pause(purpose, saving, out);
             }
             Done::Published(Ok(published)) => self.commit(Some(published), out),
-            Done::Begun(Err(problem)) | Done::Published(Err(problem)) => self.give_up_round(problem)?,
+            // No table has handed over its changes yet.
+            Done::Begun(Err(problem)) => self.give_up_round(problem)?,
+            Done::Published(Err(problem)) => {
+                self.needs_whole = true;
+                out.send_to_all(|| Message::Unpublished);
+                self.give_up_round(problem)?;
+            }
             Done::MarkedCommitted(marked) => {
                 marked.map_err(JobError::checkpoint)?;
                 say_goodbye(out);
@@ -279,7 +285,6 @@ impl Leader {
     fn give_up_round(&mut self, problem: String) -> Result<(), JobError> {
         let Some(round) = self.round.take() else { return Ok(()) };
         self.schedule_checkpoint();
-        self.needs_whole = true;
         self.plan.reporter.update(|report| report.metrics.failed_checkpoints += 1);
         let text = format!("cannot write a checkpoint, so nothing since the last one is committed: {problem}");
         match round.savepoint {

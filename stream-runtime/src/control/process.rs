@@ -245,6 +245,7 @@ impl Control {
                 self.boundary = Some(boundary);
                 self.report_if_all_crossed(out);
             }
+            Message::Unpublished => self.chains.start_over(),
             Message::Save(parts) => self.save(parts, out),
             Message::Commit => {
                 self.made_progress = true;

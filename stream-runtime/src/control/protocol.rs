@@ -129,6 +129,8 @@ pub(crate) enum Message {
     /// All have crossed. These parts are control's own, and go with the first process's.
     Save(#[serde(skip)] Vec<Part>),
     Commit,
+    /// The checkpoint has failed, so nothing can build on it.
+    Unpublished,
     /// After the last epoch, every sink has committed.
     Close,
     Goodbye,

@@ -9,7 +9,7 @@ use super::file_system::FileSystem;
 use super::storage::Storage;
 
 /// A file has this at the end of its name until it is whole. A crash may leave such a file behind.
-const UNFINISHED: &str = "tmp";
+pub(crate) const UNFINISHED: &str = "tmp";
 
 pub(crate) struct Folders(pub(crate) Arc<dyn FileSystem>);
 

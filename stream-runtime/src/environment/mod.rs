@@ -13,6 +13,7 @@ mod places;
 mod spill;
 mod storage;
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use stream_operators::state::Budget;
@@ -21,12 +22,11 @@ pub(crate) use clock::{Clock, ManualClock, SystemClock};
 use file_system::Disk;
 #[cfg(feature = "simulation")]
 pub(crate) use file_system::FileSystem;
-pub(crate) use folder::Folders;
+pub(crate) use folder::{Folders, UNFINISHED};
 pub(crate) use limits::{Limits, Sizes};
 #[cfg(not(feature = "disk-state"))]
 pub(crate) use no_spill::budget;
 use places::Places;
-pub(crate) use places::is_in_s3;
 #[cfg(feature = "disk-state")]
 pub(crate) use spill::budget;
 pub(crate) use storage::Storage;
@@ -45,6 +45,8 @@ pub(crate) struct Environment {
 impl Environment {
     pub(crate) fn real() -> Self {
         let (clock, storage) = (Arc::new(SystemClock::new()), Arc::new(Places::new(Folders(Arc::new(Disk)))));
-        Self { clock, storage, seed: fastrand::u64(..), limits: Limits::USUAL, budget: None }
+        // Not from `fastrand`, which the program may have seeded: this tells its claims from those of another run.
+        let seed = RandomState::new().hash_one(());
+        Self { clock, storage, seed, limits: Limits::USUAL, budget: None }
     }
 }

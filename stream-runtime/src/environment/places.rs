@@ -4,17 +4,15 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
+use stream_graph_core::is_url;
+
 use super::storage::Storage;
 
-/// Buckets for paths that start with `s3://`, and folders for the rest.
+/// Buckets for URLs, of which a job takes only `s3://`, and folders for the rest.
 pub(super) struct Places<F> {
     folders: F,
     #[cfg(feature = "s3")]
     buckets: super::buckets::Buckets,
-}
-
-pub(crate) fn is_in_s3(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().starts_with(b"s3://")
 }
 
 impl<F: Storage> Places<F> {
@@ -27,7 +25,7 @@ impl<F: Storage> Places<F> {
     }
 
     fn of(&self, path: &Path) -> io::Result<&dyn Storage> {
-        if !is_in_s3(path) {
+        if !is_url(path) {
             return Ok(&self.folders);
         }
         #[cfg(feature = "s3")]

@@ -9,7 +9,7 @@ use stream_operators::Promise;
 
 use super::ends::{sinks, sources};
 use crate::JobError;
-use crate::checkpoint::{Owners, absolute, typical_files};
+use crate::checkpoint::{Owners, absolute, manifest_of, typical_files};
 use crate::error::in_stage;
 
 /// Lets the sinks that start from nothing check their output. Returns the first promises of those that keep any.
@@ -38,7 +38,7 @@ pub(super) fn refuse_reading_checkpoints(graph: &StreamGraph) -> Result<(), JobE
     let settings = &graph.settings().checkpoints;
     for folder in settings.dir.iter().chain(&settings.restore) {
         let mut files = typical_files(folder).to_vec();
-        files.extend(settings.restore.iter().filter(|named| *named == folder).map(|named| named.join("manifest")));
+        files.extend(settings.restore.iter().filter(|named| *named == folder).map(|named| manifest_of(named)));
         if let Some((node, _)) = sources(graph).find(|(_, source)| files.iter().any(|file| source.would_read(file))) {
             return Err(JobError::setup(format!(
                 "{} would read the checkpoints in {} as input; keep them outside its folders",

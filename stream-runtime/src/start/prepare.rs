@@ -13,7 +13,7 @@ use stream_operators::{Promise, ResumedFrom};
 
 use super::ends::{sinks, sources};
 use super::outputs::{begin_sinks, refuse_reading_checkpoints};
-use super::resume::Resume;
+use super::resume::{Parse, Resume};
 use super::state::{SourceState, Start};
 use crate::JobError;
 use crate::checkpoint::{
@@ -70,6 +70,13 @@ impl<'a> Preparation<'a> {
                 if !is_committed {
                     resume.recover_sinks()?;
                     release_outputs(graph, self.reporter);
+                    if let Some(store) = self.store.filter(|_| !is_named) {
+                        // Only space is at stake.
+                        let _ = store.sweep();
+                        if unchanged.is_ok() {
+                            Store::mark_committed(&*self.environment.storage, &path).map_err(JobError::checkpoint)?;
+                        }
+                    }
                 }
                 unchanged?;
                 tell(&format!(
@@ -124,7 +131,10 @@ impl<'a> Preparation<'a> {
             checked = self.check(Some(&now))?;
         }
         if let Some(latest) = now.latest().filter(|_| now.is_unsettled() && !checked.is_named) {
-            store.repeat(&latest)?;
+            let repeated = store.repeat(&latest)?;
+            if let Course::Finished { path, .. } = &mut checked.course {
+                *path = repeated;
+            }
         }
         Ok(checked)
     }
@@ -147,7 +157,14 @@ impl<'a> Preparation<'a> {
         let finished = checkpoint.as_ref().filter(|_| about.progress == Progress::Finished).map(|it| it.path.clone());
         let has_something_to_lose = sinks(graph).any(|(node, _)| !Owners::kinds(node).is_empty())
             || listing.is_some_and(|listing| listing.latest().is_some());
-        let mut resume = Resume::new(layout, owners, reporter, checkpoint, is_named && has_something_to_lose)?;
+        let parse = if is_named && has_something_to_lose {
+            Parse::All
+        } else if store.is_some() && finished.is_none() {
+            Parse::Sample
+        } else {
+            Parse::Nothing
+        };
+        let mut resume = Resume::new(layout, owners, reporter, checkpoint, parse)?;
         let course = if let Some(path) = finished {
             let (unchanged, is_committed) =
                 (resume.check_finished(), Store::is_committed(&*environment.storage, &path)?);
@@ -229,7 +246,7 @@ pub(crate) fn from_parts(
     reporter: &Reporter,
 ) -> Result<Start, JobError> {
     let owners = Owners::new(&layout.graph);
-    let mut resume = Resume::new(layout, &owners, reporter, None, false)?;
+    let mut resume = Resume::new(layout, &owners, reporter, None, Parse::Nothing)?;
     let (states, segments) = keep_in_memory(environment, parts).map_err(JobError::checkpoint)?;
     resume.start.segments = segments;
     for ((node, kind), state) in states {

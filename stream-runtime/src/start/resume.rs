@@ -10,12 +10,13 @@ use stream_operators::codec::{Bytes, CodecError, from_bytes};
 use stream_operators::operator::Setup;
 use stream_operators::sink::SINK_STATE;
 use stream_operators::source::AnySource;
+use stream_operators::state::SavedTables;
 use stream_operators::{BoxError, Promise, ResumedFrom, StateMismatch, Subtask};
 
 use super::ends::{sinks, sources};
 use super::state::{SourceState, Start};
 use crate::JobError;
-use crate::checkpoint::{Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, State, States, WATERMARKS_STATE};
+use crate::checkpoint::{Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, Sample, State, States, WATERMARKS_STATE};
 use crate::error::in_stage;
 use crate::layout::Layout;
 use crate::report::Reporter;
@@ -27,15 +28,23 @@ pub(super) struct Resume<'a> {
     pub(super) start: Start,
 }
 
+/// How much of the state is parsed at once. The workers find what is wrong with the rest.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Parse {
+    Nothing,
+    /// Enough to notice a changed type before a running job is fenced.
+    Sample,
+    /// This takes as long again, and is worth it where going on would first cut outputs back to an older checkpoint.
+    All,
+}
+
 impl<'a> Resume<'a> {
-    /// With `parse_all`, state that does not parse is found now and not only by the workers. That takes as long
-    /// again, and is worth it where going on would first cut outputs back to an older checkpoint.
     pub(super) fn new(
         layout: &'a Layout,
         owners: &'a Owners,
         reporter: &'a Reporter,
         checkpoint: Option<Checkpoint>,
-        parse_all: bool,
+        parse: Parse,
     ) -> Result<Self, JobError> {
         let mut resume = Self { layout, owners, reporter, start: Start::default() };
         let Some(Checkpoint { path, states, about, segments }) = checkpoint else { return Ok(resume) };
@@ -75,8 +84,9 @@ impl<'a> Resume<'a> {
             }
         }
         for node in layout.graph.nodes().filter(|node| !Owners::kinds(node).is_empty()) {
-            if parse_all || resume.may_drop(&resume.labels(node)) {
-                resume.parse(node).or_else(|error| resume.drop_if_asked(node, error))?;
+            let parse = if resume.may_drop(&resume.labels(node)) { Parse::All } else { parse };
+            if parse != Parse::Nothing {
+                resume.parse(node, parse).or_else(|error| resume.drop_if_asked(node, error))?;
             }
         }
         Ok(resume)
@@ -188,7 +198,7 @@ impl<'a> Resume<'a> {
         Ok(())
     }
 
-    fn parse(&self, node: &StreamNode) -> Result<(), JobError> {
+    fn parse(&self, node: &StreamNode, parse: Parse) -> Result<(), JobError> {
         if self.start.parts(node, LOOP_STATE).is_some() {
             return self.start.loop_records(node, self.layout, Subtask::new(0, 1)).map(drop);
         }
@@ -197,12 +207,11 @@ impl<'a> Resume<'a> {
         let (counters, store) = Default::default();
         let setup = Setup { counters, store, subtask, buffer_timeout: None, waker: Waker::noop().clone() };
         for step in &node.work().steps {
-            if let Some(kind) =
-                step.state_kind().filter(|it| *it != SINK_STATE && self.start.tables(node, it).is_some())
-            {
-                let mut operator = in_stage(node.stage(), || step.make(&setup))?;
-                self.start.restore(node, kind, &mut *operator, subtask, 0, self.reporter)?;
-            }
+            let kind = step.state_kind().filter(|kind| *kind != SINK_STATE);
+            let Some(tables) = kind.and_then(|kind| self.start.tables(node, kind)) else { continue };
+            let tables: &dyn SavedTables = if parse == Parse::All { &tables } else { &Sample::of(tables) };
+            let mut operator = in_stage(node.stage(), || step.make(&setup))?;
+            self.start.restore_from(tables, node, &mut *operator, subtask, 0, self.reporter)?;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use stream_operators::codec::{Bytes, CodecError, Decoder};
 use stream_operators::operator::Operator;
 use stream_operators::sink::SINK_STATE;
 use stream_operators::source::StoredSplit;
-use stream_operators::state::{self, Saved};
+use stream_operators::state::{self, Saved, SavedTables};
 
 use crate::JobError;
 use crate::checkpoint::{LOOP_STATE, SOURCE_STATE, Segments, State, Tables, WATERMARKS_STATE};
@@ -89,8 +89,20 @@ impl Start {
         reporter: &Reporter,
     ) -> Result<(), JobError> {
         let Some(tables) = self.tables(node, kind) else { return Ok(()) };
+        self.restore_from(&tables, node, operator, subtask, now, reporter)
+    }
+
+    pub(super) fn restore_from(
+        &self,
+        tables: &dyn SavedTables,
+        node: &StreamNode,
+        operator: &mut dyn Operator,
+        subtask: Subtask,
+        now: i64,
+        reporter: &Reporter,
+    ) -> Result<(), JobError> {
         let mut ignored_fields = BTreeSet::new();
-        let mut saved = state::Tables::Restore(Saved::new(&tables, subtask, now, &mut ignored_fields));
+        let mut saved = state::Tables::Restore(Saved::new(tables, subtask, now, &mut ignored_fields));
         in_stage(node.stage(), || operator.tables(&mut saved)).map_err(|error| self.unreadable(node, error))?;
         for field in ignored_fields {
             let text = format!("{}: its saved state has a field `{field}` that is no longer read", node.stage());

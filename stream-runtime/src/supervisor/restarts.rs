@@ -5,13 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use stream_graph_core::work::Role;
-use stream_graph_core::{CheckpointSettings, JobGraph};
+use stream_graph_core::{CheckpointSettings, JobGraph, is_url};
 use stream_operators::{Millis, log};
 
 use super::attempt::{Attempt, Controls, STOP_POLL, cannot_be_mended};
+use crate::checkpoint::Store;
 use crate::closed_output::is_quiet_end;
 use crate::control::Plan;
-use crate::environment::{Environment, Storage, budget, is_in_s3};
+use crate::environment::{Environment, Storage, budget};
 use crate::layout::Layout;
 use crate::metrics::Sampler;
 use crate::{Cluster, JobError, JobOutcome, Phase, late};
@@ -111,11 +112,11 @@ impl Supervisor {
 /// Each process has credentials of its own, and would otherwise first use them in mid-run.
 fn try_buckets(settings: &CheckpointSettings, storage: &dyn Storage, process: usize) -> Result<(), JobError> {
     // The first process checks the folder as it opens it.
-    if let Some(dir) = settings.dir.as_ref().filter(|dir| process > 0 && is_in_s3(dir)) {
-        let unusable = |error| format!("cannot use the checkpoint folder: {}: {error}", dir.display());
-        storage.check(dir).map_err(|error| JobError::checkpoint(unusable(error)))?;
+    if let Some(dir) = settings.dir.as_ref().filter(|dir| process > 0 && is_url(dir)) {
+        Store::check_folder(storage, dir)?;
     }
-    if let Some(path) = settings.restore.as_ref().filter(|path| is_in_s3(path)) {
+    // With a folder, only the first process reads it, and only until the folder has a copy.
+    if let Some(path) = settings.restore.as_ref().filter(|path| settings.dir.is_none() && is_url(path)) {
         storage.list(path).map_err(|error| JobError::Restore { path: path.clone(), problem: error.to_string() })?;
     }
     Ok(())

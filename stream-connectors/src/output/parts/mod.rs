@@ -14,6 +14,7 @@ use std::{fs, io};
 use stream_operators::{BoxError, Millis, Promise, ResumedFrom};
 
 use self::progress::{Closed, Found, HIDDEN_END, KeptOpen, extent_of, kept_open, part_name};
+use super::exclusion::WriteLock;
 use super::ledger::{InUse, Ledger};
 use super::promised::{absolute, check_format, is_promised, promised_elsewhere, read_promises};
 use super::{Writing, cannot_write, folder_of, if_there, mismatch, sync_folder};
@@ -236,6 +237,7 @@ impl PartFiles {
             Some(ledger) => ledger,
             None => self.take_over(promises.first().map_or_else(new_owner, |closed| closed.owner))?,
         };
+        let _locked: Vec<_> = kept_open(&promises).map(|part| self.lock_hidden(part)).collect::<Result<_, _>>()?;
         // Before any part is removed, so that no checkpoint which counts on it is taken after a crash.
         ledger.begin_attempt(extent_of(&promises));
         ledger.write(folder)?;
@@ -252,7 +254,7 @@ impl PartFiles {
                 self.publish(name)?;
             }
         }
-        // A job that has been fenced could go on writing to an open part until that had its new name.
+        // Where there are no locks, a fenced job could go on writing to an open part until that had its new name.
         kept_open(&promises).try_for_each(|part| self.cut_back(part))?;
         sync_folder(folder)
     }
@@ -260,6 +262,12 @@ impl PartFiles {
     /// Where the part may be. It is published if a run has gone on from there, and its reader may have taken it away.
     fn places(&self, part: &KeptOpen) -> [PathBuf; 2] {
         [self.hidden(&part.name), self.folder.join(&part.name)]
+    }
+
+    fn lock_hidden(&self, part: &KeptOpen) -> Result<Option<WriteLock>, BoxError> {
+        let path = self.hidden(&part.name);
+        let file = if_there(fs::File::options().write(true).open(&path)).writing(&path)?;
+        file.map(|file| WriteLock::take(&Arc::new(file), &path)).transpose()
     }
 
     fn shortened(&self, part: &KeptOpen) -> Option<PathBuf> {

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 
 use stream_operators::{BoxError, Millis, Promise, Subtask};
@@ -10,6 +11,7 @@ use stream_operators::{BoxError, Millis, Promise, Subtask};
 use super::PartFiles;
 use super::progress::{Closed, KeptOpen, part_name};
 use crate::lock;
+use crate::output::exclusion::WriteLock;
 use crate::output::identity::Identity;
 use crate::output::ledger::{InUse, Ledger};
 use crate::output::promised::absolute;
@@ -46,7 +48,7 @@ pub(in crate::output) struct PartWriter {
 struct OpenPart {
     name: String,
     path: PathBuf,
-    file: File,
+    file: Arc<File>,
     identity: Identity,
     length: u64,
     synced: u64,
@@ -56,10 +58,10 @@ struct OpenPart {
 impl OpenPart {
     fn append(&mut self, bytes: &[u8]) -> Result<(), BoxError> {
         // A job that has taken over may have published it.
+        let _locked = WriteLock::take(&self.file, &self.path)?;
         self.check_in_place()?;
         self.length += bytes.len() as u64;
-        self.file.write_all(bytes).writing(&self.path)?;
-        self.check_in_place()
+        self.file.write_all(bytes).writing(&self.path)
     }
 
     fn check_in_place(&self) -> Result<(), BoxError> {
@@ -95,7 +97,7 @@ impl PartWriter {
         let name = part_name(attempt, subtask, count, self.to.extension);
         let path = self.to.hidden(&name);
         // Appending, so that the length shows if something else has cut the part.
-        let file = File::options().append(true).create_new(true).open(&path).writing(&path)?;
+        let file = Arc::new(File::options().append(true).create_new(true).open(&path).writing(&path)?);
         let identity = Identity::of(&file.metadata().writing(&path)?);
         let mut part = OpenPart { name, path, file, identity, length: 0, synced: 0, since: Instant::now() };
         part.append(header)?;

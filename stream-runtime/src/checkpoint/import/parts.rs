@@ -20,6 +20,8 @@ use stream_operators::state::{Changes, Entry, Piece, tag};
 
 use super::watermarks;
 
+const PIECE: usize = 1 << 20;
+
 type Read<T = ()> = Result<T, CodecError>;
 
 /// Today's name for the kind, and the part's tables.
@@ -70,8 +72,21 @@ fn halves(list: &[u8]) -> Read<[&[u8]; 2]> {
     elements(list)?.try_into().map_err(|_| CodecError::custom("a pair is expected"))
 }
 
-fn add(to: &mut Vec<u8>, time: i64, key: &[u8], value: &[u8]) {
-    Entry { group: 0, time, key, value: Some(value) }.write(to);
+/// Entries in pieces, since an extent holds whole ones and must not grow with its table.
+#[derive(Default)]
+struct Entries {
+    full: Vec<Vec<u8>>,
+    last: Vec<u8>,
+}
+
+impl Entries {
+    fn add(&mut self, time: i64, key: &[u8], value: &[u8]) {
+        if self.last.len() >= PIECE {
+            self.last.shrink_to_fit();
+            self.full.push(std::mem::take(&mut self.last));
+        }
+        Entry { group: 0, time, key, value: Some(value) }.write(&mut self.last);
+    }
 }
 
 struct Reader<'p> {
@@ -80,8 +95,8 @@ struct Reader<'p> {
 }
 
 impl Reader<'_> {
-    fn table(&mut self, tag: &str, entries: Vec<u8>) {
-        let pieces = vec![Piece::InMemory(entries)];
+    fn table(&mut self, tag: &str, entries: Entries) {
+        let pieces = entries.full.into_iter().chain([entries.last]).map(Piece::InMemory).collect();
         self.tables.push(Changes { table: tag.to_owned(), is_whole: true, floor: i64::MIN, pieces });
     }
 
@@ -93,9 +108,9 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn pairs_at(&mut self, time: i64, entries: &mut Vec<u8>) -> Read {
+    fn pairs_at(&mut self, time: i64, entries: &mut Entries) -> Read {
         self.pairs(|key, value| {
-            add(entries, time, key, value);
+            entries.add(time, key, value);
             Ok(())
         })
     }
@@ -107,7 +122,7 @@ impl Reader<'_> {
 
     fn keyed_state(&mut self) -> Read {
         for tag in [tag::VALUES, tag::USED] {
-            let mut entries = Vec::new();
+            let mut entries = Entries::default();
             self.pairs_at(0, &mut entries)?;
             self.table(tag, entries);
         }
@@ -118,15 +133,15 @@ impl Reader<'_> {
         self.watermark()?;
         self.keyed_state()?;
         for tag in [tag::TIMERS, tag::CLOCK_TIMERS] {
-            let (mut entries, nothing) = (Vec::new(), to_bytes(&())?);
-            self.pairs(|key, time| from_bytes(time).map(|time| add(&mut entries, time, key, &nothing)))?;
+            let (mut entries, nothing) = (Entries::default(), to_bytes(&())?);
+            self.pairs(|key, time| from_bytes(time).map(|time| entries.add(time, key, &nothing)))?;
             self.table(tag, entries);
         }
         Ok(())
     }
 
     fn slices(&mut self) -> Read {
-        let mut entries = Vec::new();
+        let mut entries = Entries::default();
         for _ in 0..self.part.read::<u64>()? {
             let start = self.part.read()?;
             self.pairs_at(start, &mut entries)?;
@@ -142,12 +157,29 @@ impl Reader<'_> {
     }
 
     fn records(&mut self, list: &[u8]) -> Read {
-        let mut entries = Vec::new();
+        let mut entries = Entries::default();
         for (arrival, timed) in elements(list)?.into_iter().enumerate() {
             let [record, time] = halves(timed)?;
-            add(&mut entries, from_bytes(time)?, &[], &pair(&to_bytes(&arrival)?, record));
+            entries.add(from_bytes(time)?, &[], &pair(&to_bytes(&arrival)?, record));
         }
         self.table(tag::RECORDS, entries);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_table_comes_in_small_pieces_and_in_its_order() {
+        let records = Vec::from_iter((0..5_000i64).map(|time| ("x".repeat(1_000), time)));
+        let (_, tables) = tables("sort", &to_bytes(&records).unwrap()).unwrap();
+        let mut times = Vec::new();
+        for piece in tables[0].pieces.iter().map(|piece| piece.read().unwrap()) {
+            assert!(piece.len() < 2 * PIECE);
+            times.extend(Entry::read_all(&piece).map(|entry| entry.unwrap().time));
+        }
+        assert_eq!(times, Vec::from_iter(0..5_000));
     }
 }
