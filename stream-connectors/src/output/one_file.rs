@@ -233,8 +233,9 @@ impl OneFile {
         let file = if is_stream { streams::open(path) } else { File::options().read(true).append(true).open(path) };
         let file = file.writing(path)?;
         let metadata = file.metadata().writing(path)?;
-        let recovered = *lock(&self.recovered);
-        let holds_old_output = recovered == Some(Recovered::WithOldOutput);
+        let holds_old_output = *lock(&self.recovered) == Some(Recovered::WithOldOutput);
+        // That length only holds for the first writer.
+        let recovered = lock(&self.recovered).take_if(|recovered| matches!(recovered, Recovered::CutTo(_)));
         let is_new = is_stream || holds_old_output;
         let length = match recovered {
             _ if is_new => 0,
