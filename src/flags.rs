@@ -42,7 +42,7 @@ pub struct Flags {
     /// Print the job's plan and exit: text, json, dot, mermaid or svg
     #[arg(long, value_name = "FORMAT")]
     pub(crate) plan: Option<PlanFormat>,
-    /// Take checkpoints in this folder, and resume from the latest that is there
+    /// Take checkpoints in this folder or at s3://bucket/prefix, and resume from the latest that is there
     #[arg(long, value_name = "DIR")]
     checkpoint_dir: Option<PathBuf>,
     /// The time between checkpoints [default: 10s]

@@ -186,7 +186,12 @@ fn scheme_and_rest(place: &Path) -> Option<(String, String)> {
 /// Refuses a URL that is not of S3. As a path, `gs://bucket` would make a local folder `gs:`, and could never come to
 /// mean anything else.
 pub fn check_checkpoint_place(place: &Path) -> Result<(), String> {
-    let Some((scheme, rest)) = scheme_and_rest(place) else { return Ok(()) };
+    let Some((scheme, rest)) = scheme_and_rest(place) else {
+        if place.starts_with("s3:") {
+            return Err(format!("{place:?} would be a local folder; for S3, write s3://bucket/prefix"));
+        }
+        return Ok(());
+    };
     // Not shown, unlike the others. A secret key may have a `/` in it.
     if rest.contains('@') && rest.split('/').next().is_some_and(|host| host.contains([':', '@'])) {
         return Err("a URL for checkpoints cannot hold a login; S3 takes that from the AWS_* variables".to_owned());

@@ -38,6 +38,12 @@ fn a_url_is_no_folder_for_checkpoints() {
     }
 }
 
+#[test]
+fn a_mistyped_url_does_not_become_a_local_folder() {
+    let error = job([numbers().discard()]).checkpoint_dir("s3:/bucket/state").stream_graph().unwrap_err().to_string();
+    assert!(error.contains("write s3://bucket/prefix"), "{error}");
+}
+
 #[cfg(not(feature = "s3"))]
 #[test]
 fn a_place_in_s3_needs_the_feature() {

@@ -338,3 +338,14 @@ fn an_endless_job_that_would_never_publish_says_so() {
     let job = stream_job! { source(input) |> write_text(part_files(folder.path())) };
     assert_has(&execute(job).unwrap().warnings.concat(), &["publishes only at checkpoints", "--checkpoint-dir"]);
 }
+
+#[test]
+fn a_path_of_the_wrong_kind_says_what_to_give() {
+    let counting = Counting::new();
+    let latest = counting.stop_at(30);
+    let way_out = format!("--restore {}", latest.display());
+    assert_has(&error_of(Counting::new().job().restore(counting.path("saved"))), &["folder of checkpoints", &way_out]);
+    assert_has(&error_of(counting.job().checkpoint_dir(counting.path("out.txt"))), &["out.txt", "not a folder"]);
+    let job = stream_job! { source(elements([1])) |> write_text(part_files("s3://bucket/out")) };
+    assert_has(&error_of(job), &["is a URL"]);
+}

@@ -69,6 +69,9 @@ pub(super) fn explain(error: &object_store::Error, bucket: &str, endpoint: &str)
         (_, Some("ExpiredToken" | "InvalidToken" | "InvalidTokenId")) => {
             (PermissionDenied, "the session token is wrong or has expired; check AWS_SESSION_TOKEN".into())
         }
+        (_, Some("InvalidBucketName")) => {
+            (Other, format!("`{bucket}` is no name for a bucket; check its spelling and case"))
+        }
         (_, Some("RequestTimeTooSkewed")) => (Other, "set this machine's clock".into()),
         (_, Some("AuthorizationHeaderMalformed")) => (Other, "set AWS_REGION to the bucket's region".into()),
         (Some(401 | 403), _) => (
@@ -81,6 +84,9 @@ pub(super) fn explain(error: &object_store::Error, bucket: &str, endpoint: &str)
         }
         (None, _) if first_cause(error).contains("certificate") => {
             (Other, "check AWS_ENDPOINT_URL, or name the certificates to trust in SSL_CERT_FILE".into())
+        }
+        (None, _) if first_cause(error).contains("InvalidContentType") => {
+            (Other, "if the store has no TLS, write http:// in AWS_ENDPOINT_URL, and set AWS_ALLOW_HTTP=true".into())
         }
         _ => (Other, "check AWS_ENDPOINT_URL and AWS_REGION".into()),
     };

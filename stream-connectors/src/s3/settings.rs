@@ -70,7 +70,8 @@ impl Settings {
             || has(Key::ContainerCredentialsFullUri) && has(Key::ContainerAuthorizationTokenFile);
         // Not every store has bulk deletes.
         let store = self.0.with_bucket_name(bucket).with_disable_bulk_delete(true).build();
-        let way_out = "check the AWS_* variables, and that the system has CA certificates";
+        let way_out = "check the AWS_* variables, where a time such as AWS_TIMEOUT=30s needs its unit, and that the \
+                       system has CA certificates";
         let unusable = |error| format!("cannot set up the client for S3: {}; {way_out}", first_cause(&error));
         let store = store.map_err(|error| io::Error::other(unusable(error)))?;
         if needs_none {

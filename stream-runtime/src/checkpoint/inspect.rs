@@ -52,11 +52,17 @@ pub fn inspect_checkpoint(path: &Path, stage: Option<&str>, out: &mut dyn Write)
 
 /// The checkpoint that `path` is, or the latest in it.
 fn find(environment: &Environment, path: &Path) -> Result<PathBuf, String> {
-    let names = at(path, environment.storage.list(path))?;
+    let way_out = "name a checkpoint folder, a checkpoint in one, or a savepoint";
+    let names = match environment.storage.list(path) {
+        Err(error) if error.kind() == ErrorKind::NotADirectory => {
+            Err(io::Error::other(format!("it is a file; {way_out}")))
+        }
+        listed => listed,
+    };
+    let names = at(path, names)?;
     if names.iter().any(|name| name == MANIFEST) {
         return Ok(path.to_owned());
     }
-    let way_out = "name a checkpoint folder, a checkpoint in one, or a savepoint";
     let latest = Listing::new(&*environment.storage, path, names)?.latest();
     latest.ok_or_else(|| format!("{}: there is no checkpoint there; {way_out}", path.display()))
 }

@@ -82,7 +82,7 @@ impl Segments {
             }
         };
         if bytes.len() as u64 != place.end - place.start {
-            return Err(self.note(Fault::damaged(&file, format_args!("it should have {} bytes or more", place.end))));
+            return Err(self.note(Fault::damaged(&file, "it is cut short")));
         }
         Ok(bytes)
     }

@@ -34,6 +34,11 @@ pub(super) fn with_way_out(storage: &dyn Storage, checkpoint: &Path, fault: &Fau
 }
 
 fn way_out(storage: &dyn Storage, checkpoint: &Path, fault: &Fault) -> String {
+    let inside = CHECKPOINT.numbers_in(&storage.list(checkpoint).unwrap_or_default());
+    if let Some(latest) = inside.last().filter(|_| fault.file.ends_with(MANIFEST)) {
+        let latest = checkpoint.join(CHECKPOINT.name(*latest));
+        return format!("that is a folder of checkpoints, so name one of them, as in `--restore {}`", latest.display());
+    }
     let folder = above(checkpoint);
     let is_beside = fault.file.parent().is_some_and(|found| is_same(found, &folder.join(SEGMENTS)));
     let present = BTreeSet::from_iter(storage.list(&folder.join(SEGMENTS)).unwrap_or_default());

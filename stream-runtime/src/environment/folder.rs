@@ -43,7 +43,10 @@ impl Folders {
 
 impl Storage for Folders {
     fn check(&self, folder: &Path) -> io::Result<()> {
-        self.0.create_folder(folder)?;
+        self.0.create_folder(folder).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => io::Error::new(ErrorKind::NotADirectory, "it is not a folder"),
+            _ => error,
+        })?;
         self.sync_above(&absolute(folder)?, usize::MAX)
     }
 

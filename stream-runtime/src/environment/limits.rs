@@ -62,6 +62,6 @@ impl Limits {
         open_readers: 8,
         probe_period: 20,
         clock_step: 100,
-        sizes: Sizes { segment: 8 << 20, small: 256 << 10, block: 32 << 10, get: 4 << 20, seen: 24 << 20, chain: 32 },
+        sizes: Sizes { segment: 4 << 20, small: 256 << 10, block: 32 << 10, get: 2 << 20, seen: 12 << 20, chain: 32 },
     };
 }
