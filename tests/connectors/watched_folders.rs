@@ -236,7 +236,8 @@ fn saved_state_does_not_grow_with_the_files_that_have_come_and_gone() {
     let saved_bytes = || {
         _ = fs::remove_dir_all(folder.path("savepoint"));
         running.savepoint(folder.path("savepoint")).unwrap();
-        folder.path("savepoint").read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>()
+        let segments = folder.path("savepoint/segments").read_dir().unwrap().map(|file| file.unwrap().path());
+        segments.chain([folder.path("savepoint/manifest")]).map(|file| file.metadata().unwrap().len()).sum::<u64>()
     };
     assert!(saved_bytes() > 50_000);
     for number in 0..500 {
