@@ -62,7 +62,7 @@ fn job(inventory: &Inventory<'_>, settings: &JobSettings) -> Checked {
     parallelism(1, settings.max_parallelism)?;
     require(settings.buffer_timeout.get() >= 0, invalid(NEGATIVE_TIMEOUT))?;
     require(settings.state_memory != Some(0), invalid("the memory for state is 0; give a size such as 512MB"))?;
-    if let Some(url) = settings.state_dir.as_ref().filter(|dir| dir.to_string_lossy().contains("://")) {
+    if let Some(url) = settings.state_dir.as_ref().filter(|dir| crate::settings::is_url(dir)) {
         return Err(invalid(&format!("{url:?} is a URL, and state spills to a local disk; give a folder"))());
     }
     let checkpoints = &settings.checkpoints;

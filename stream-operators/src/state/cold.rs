@@ -127,9 +127,8 @@ impl Cold {
             let page = self.page(row..=*rows.end())?;
             let mut rest = &page.entries[..];
             while !rest.is_empty() {
-                let before = rest;
-                let entry = Entry::read(&mut rest)?;
-                visit(entry, &before[..before.len() - rest.len()])?;
+                let (entry, bytes) = Entry::read_with_bytes(&mut rest)?;
+                visit(entry, bytes)?;
             }
             from = page.next;
         }

@@ -44,6 +44,14 @@ impl<'a> Entry<'a> {
         Self::try_read(bytes).ok_or_else(|| CodecError::custom("an entry is cut short"))
     }
 
+    /// Like [`read`](Self::read), and also gives the bytes that it took.
+    #[inline]
+    pub fn read_with_bytes(bytes: &mut &'a [u8]) -> Result<(Self, &'a [u8]), CodecError> {
+        let before = *bytes;
+        let entry = Self::read(bytes)?;
+        Ok((entry, &before[..before.len() - bytes.len()]))
+    }
+
     #[inline]
     fn try_read(bytes: &mut &'a [u8]) -> Option<Self> {
         let (group, zigzag) = (*bytes.split_off_first()?, read_number(bytes)?);

@@ -76,9 +76,7 @@ fn read_position(bytes: &mut &[u8]) -> Result<Position, BoxError> {
 /// Takes a position and its entry off `bytes`, and gives the entry with its bytes.
 fn read_entry<'b>(bytes: &mut &'b [u8]) -> Result<(Entry<'b>, &'b [u8]), BoxError> {
     read_position(bytes)?;
-    let before = *bytes;
-    let entry = Entry::read(bytes)?;
-    Ok((entry, &before[..before.len() - bytes.len()]))
+    Ok(Entry::read_with_bytes(bytes)?)
 }
 
 impl Rows {

@@ -137,9 +137,8 @@ pub(super) fn encode(pieces: &[&[u8]], sizes: &Sizes) -> Result<(Extent, Vec<u8>
 fn each_entry(pieces: &[&[u8]], mut visit: impl FnMut(Entry<'_>, &[u8])) -> Result<(), CodecError> {
     for mut rest in pieces.iter().copied() {
         while !rest.is_empty() {
-            let before = rest;
-            let entry = Entry::read(&mut rest)?;
-            visit(entry, &before[..before.len() - rest.len()]);
+            let (entry, bytes) = Entry::read_with_bytes(&mut rest)?;
+            visit(entry, bytes);
         }
     }
     Ok(())
