@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use stream_operators::batch::RecordType;
-use stream_operators::keyed::Router;
+use stream_operators::keyed::{Combiner, Router};
 use stream_operators::operator::OperatorFactory;
 
 use crate::options::Options;
@@ -53,7 +53,6 @@ pub(crate) enum Physical {
     OneInput,
     TwoInputs,
     MultipleInputs,
-    Reduce,
     Watermarks,
     BroadcastState,
 }
@@ -70,10 +69,12 @@ pub(crate) struct Partitioner {
 pub(crate) struct Logic {
     /// Its name unless the user gives one.
     pub(crate) name: String,
-    /// As it runs in streaming mode. Only batch mode uses the combiner.
+    /// As it runs in streaming mode.
     pub(crate) work: Work,
     /// The steps in batch mode, if they differ.
     pub(crate) batch_steps: Option<Vec<OperatorFactory>>,
+    /// The combiner that goes with those steps.
+    pub(crate) batch_combiner: Option<Combiner>,
     /// Whether the user's closure can emit to any side output.
     pub(crate) emits_any_tag: bool,
     /// The side output for rejects or late records, which must be read.

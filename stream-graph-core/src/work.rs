@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use stream_operators::keyed::Router;
+use stream_operators::keyed::{Combiner, Router};
 use stream_operators::operator::OperatorFactory;
 use stream_operators::sink::AnySink;
 use stream_operators::source::AnySource;
@@ -18,7 +18,7 @@ pub struct Work {
     /// The operators that a record passes, in order. The first is told which input the record came from.
     pub steps: Vec<OperatorFactory>,
     /// Runs at the sending end of each incoming edge.
-    pub combiner: Option<OperatorFactory>,
+    pub combiner: Option<Combiner>,
     /// The side output whose records count as rejected.
     pub rejects: Option<&'static str>,
     /// How it treats time.
@@ -54,6 +54,8 @@ pub struct Timing {
     pub is_keyed: bool,
     /// It keeps records until their time has come, so what it emits is not in the order of any split.
     pub waits_for_time: bool,
+    /// It is a window with no trigger of its own.
+    pub fires_only_at_end: bool,
     /// Its second input has rules, which give no records.
     pub has_rules: bool,
     /// How many records each subtask needs at once to be busy.

@@ -5,6 +5,7 @@ use std::mem::needs_drop;
 
 use crate::codec::{CodecError, Decoder, Encoder};
 use crate::record::{BoxError, Record};
+use crate::weight::has_small_blocks;
 
 /// How many records make a full batch.
 pub const BATCH_SIZE: usize = 1024;
@@ -109,6 +110,16 @@ impl AnyBatch {
         self.0.record_type()
     }
 
+    /// The records, if they are of type `T`.
+    pub fn records<T: Record>(&self) -> Option<&[T]> {
+        (&*self.0 as &dyn Any).downcast_ref::<Batch<T>>().map(|batch| &*batch.records)
+    }
+
+    /// Whether the records seem to own small blocks of memory, which are slow to free on another thread.
+    pub fn has_small_blocks(&self) -> bool {
+        self.0.has_small_blocks()
+    }
+
     /// The batch with its type.
     pub fn typed<T: Record>(self) -> Result<Batch<T>, BoxError> {
         let found = self.record_type();
@@ -149,6 +160,7 @@ trait Erased: Any + Send {
     fn split_off(&mut self, index: usize) -> AnyBatch;
     fn record_type(&self) -> RecordType;
     fn duplicate(&self) -> AnyBatch;
+    fn has_small_blocks(&self) -> bool;
     fn scatter(
         self: Box<Self>,
         targets: &[u32],
@@ -178,6 +190,10 @@ impl<T: Record> Erased for Batch<T> {
 
     fn duplicate(&self) -> AnyBatch {
         self.clone().erase()
+    }
+
+    fn has_small_blocks(&self) -> bool {
+        if const { needs_drop::<T>() } { has_small_blocks(&self.records) } else { false }
     }
 
     fn scatter(

@@ -27,6 +27,7 @@ pub mod state;
 pub mod stateless;
 mod subtask;
 pub mod time;
+mod weight;
 pub mod window;
 
 pub use context::OutputTag;

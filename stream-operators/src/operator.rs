@@ -47,6 +47,11 @@ pub trait Operator {
         None
     }
 
+    /// Has a combiner pass on what it holds, as its task is about to send.
+    fn end_step(&mut self, _out: &mut dyn Output) -> Outcome {
+        Ok(())
+    }
+
     /// Passes on what it would rather not keep in a checkpoint.
     fn before_snapshot(&mut self, _out: &mut dyn Output) -> Outcome {
         Ok(())
@@ -82,6 +87,8 @@ pub trait Output {
     fn halted(&self) -> bool;
     /// Reports records that came too late for this stage. It fails unless the job has said what becomes of them.
     fn late(&mut self, late: LateRecords) -> Outcome;
+    /// Counts so many more records as having come in, since a combiner has sent fewer than it took.
+    fn count_combined(&mut self, records: u64);
     /// The user's own counters of this stage.
     fn counters(&self) -> &Counters;
     /// Tells the user, once per stage and `topic`.

@@ -8,7 +8,7 @@ use serde::de::IntoDeserializer;
 use serde::de::value::{Error, UnitDeserializer};
 
 use crate::codec::Annotated;
-use crate::record::{BoxError, Record};
+use crate::record::{BoxError, Outcome, Record};
 
 mod sealed {
     pub trait Sealed {}
@@ -23,6 +23,8 @@ mod sealed {
 pub trait Summable: Record + Copy + std::fmt::Display + sealed::Sealed {
     #[doc(hidden)]
     type Carry: Carry;
+    #[doc(hidden)]
+    const MINDS_GROUPS: bool;
     #[doc(hidden)]
     fn checked_sum(self, other: Self, carry: &mut Self::Carry) -> Option<Self>;
 }
@@ -51,12 +53,13 @@ impl Carry for f64 {
 }
 
 macro_rules! summable {
-    ($add:expr, $carry:ty, $($number:ty)*) => {$(
+    ($add:expr, $carry:ty, $minds_groups:literal, $($number:ty)*) => {$(
         impl sealed::Sealed for $number {}
 
         #[diagnostic::do_not_recommend]
         impl Summable for $number {
             type Carry = $carry;
+            const MINDS_GROUPS: bool = $minds_groups;
 
             #[inline]
             fn checked_sum(self, other: Self, carry: &mut $carry) -> Option<Self> {
@@ -66,9 +69,10 @@ macro_rules! summable {
     )*};
 }
 
-summable!(|a, b, _| Self::checked_add(a, b), (), u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
-summable!(|a, b, _| Some(a + b), (), f64);
-summable!(|a, b, carry| Some(add_widely(a, b, carry)), f64, f32);
+summable!(|a, b, _| Self::checked_add(a, b), (), false, u8 u16 u32 u64 u128 usize i64 i128 isize);
+summable!(|a, b, _| Self::checked_add(a, b), (), true, i8 i16 i32);
+summable!(|a, b, _| Some(a + b), (), true, f64);
+summable!(|a, b, carry| Some(add_widely(a, b, carry)), f64, true, f32);
 
 /// Adds with the precision of an `f64`, since an `f32` stops growing by 1 at 16,777,216.
 #[inline]
@@ -96,26 +100,55 @@ pub trait Reducer<T>: Send + Sync + 'static {
     type Carry: Carry;
     /// Whether records may be reduced in groups, in any order.
     const REGROUPS: bool;
+    /// Whether those groups can show: in the last digits of a float, or as an overflow of a small signed integer.
+    const MINDS_GROUPS: bool = false;
 
     /// The state after a key's first record.
     fn start(&self, record: &mut T) -> Self::State;
     /// Takes a further record into the state, and gives the result so far.
-    fn roll(&self, state: &mut Self::State, record: T) -> Result<T, BoxError>;
+    fn roll(&self, state: &mut Self::State, mut record: T) -> Result<T, BoxError> {
+        self.roll_in_place(state, &mut record).map(|()| record)
+    }
     /// Makes one record of two, and says which of them it stems from.
-    fn reduce(&self, earlier: T, later: T, carry: &mut Self::Carry) -> Result<(T, Which), BoxError>;
+    fn reduce(&self, mut earlier: T, later: T, carry: &mut Self::Carry) -> Result<(T, Which), BoxError> {
+        self.reduce_in_place(&mut earlier, later, carry).map(|source| (earlier, source))
+    }
+    /// Like [`roll`](Self::roll), without moving the record. Only one that regroups is asked for this or the next.
+    fn roll_in_place(&self, _state: &mut Self::State, _record: &mut T) -> Outcome {
+        Err(NEEDS_OWN_RECORDS.into())
+    }
+    /// Like [`reduce`](Self::reduce), with the result in place of the earlier record.
+    fn reduce_in_place(&self, _earlier: &mut T, _later: T, _carry: &mut Self::Carry) -> Result<Which, BoxError> {
+        Err(NEEDS_OWN_RECORDS.into())
+    }
 }
 
+const NEEDS_OWN_RECORDS: &str = "a function of the user's cannot reduce in place";
+
 /// Combines one field. No record is cloned: a rolling result has the other fields of the record in hand.
-struct Field<A, F, N, C> {
+struct Field<A, F, N, C, R> {
     access: A,
     /// Leaves the result in both of its values.
     combine: F,
     /// Whose other fields `reduce` keeps.
     keeps: Which,
-    types: PhantomData<fn() -> (N, C)>,
+    types: PhantomData<fn(R) -> (N, C)>,
 }
 
-impl<T, N: Record, C: Carry, A, F> Reducer<T> for Field<A, F, N, C>
+/// The number that a field adds up, or `()` where it compares.
+trait Grouping: 'static {
+    const MINDS_GROUPS: bool;
+}
+
+impl Grouping for () {
+    const MINDS_GROUPS: bool = false;
+}
+
+impl<N: Summable> Grouping for N {
+    const MINDS_GROUPS: bool = <N as Summable>::MINDS_GROUPS;
+}
+
+impl<T, N: Record, C: Carry, A, F, R: Grouping> Reducer<T> for Field<A, F, N, C, R>
 where
     A: Fn(&mut T) -> &mut N + Send + Sync + 'static,
     F: Fn(&mut N, &mut N, &mut C) -> Result<(), BoxError> + Send + Sync + 'static,
@@ -123,21 +156,24 @@ where
     type State = Annotated<N, C>;
     type Carry = C;
     const REGROUPS: bool = true;
+    const MINDS_GROUPS: bool = R::MINDS_GROUPS;
 
     fn start(&self, record: &mut T) -> Self::State {
         Annotated::bare((self.access)(record).clone())
     }
 
     #[inline]
-    fn roll(&self, state: &mut Self::State, mut record: T) -> Result<T, BoxError> {
-        (self.combine)(&mut state.value, (self.access)(&mut record), &mut state.annotation)?;
-        Ok(record)
+    fn roll_in_place(&self, state: &mut Self::State, record: &mut T) -> Outcome {
+        (self.combine)(&mut state.value, (self.access)(record), &mut state.annotation)
     }
 
     #[inline]
-    fn reduce(&self, mut earlier: T, mut later: T, carry: &mut C) -> Result<(T, Which), BoxError> {
-        (self.combine)((self.access)(&mut earlier), (self.access)(&mut later), carry)?;
-        Ok((if self.keeps == Which::Earlier { earlier } else { later }, self.keeps))
+    fn reduce_in_place(&self, earlier: &mut T, mut later: T, carry: &mut C) -> Result<Which, BoxError> {
+        (self.combine)((self.access)(earlier), (self.access)(&mut later), carry)?;
+        if self.keeps == Which::Later {
+            *earlier = later;
+        }
+        Ok(self.keeps)
     }
 }
 
@@ -153,7 +189,7 @@ pub fn sum<T, N: Summable>(keeps: Which, access: impl Fn(&mut T) -> &mut N + Sen
         *next = *total;
         Ok(())
     };
-    Field { access, combine, keeps, types: PhantomData }
+    Field::<_, _, _, _, N> { access, combine, keeps, types: PhantomData }
 }
 
 /// Whether `next` is to replace `best`. A value that compares to nothing, such as NaN, gives way to any other.
@@ -195,37 +231,38 @@ pub fn extreme<T, N: Record>(
         }
         Ok(())
     };
-    Field { access, combine, keeps, types: PhantomData }
+    Field::<_, _, _, _, ()> { access, combine, keeps, types: PhantomData }
 }
 
-/// Reduces whole records.
-struct Whole<F, const REGROUPS: bool>(F);
+/// Keeps the first record that no other replaces.
+struct Best<F>(F);
 
-impl<T: Record, F, const REGROUPS: bool> Reducer<T> for Whole<F, REGROUPS>
-where
-    F: Fn(T, T) -> (T, Which) + Send + Sync + 'static,
-{
-    /// Empty only while the closure has the record.
+impl<T: Record, F: Fn(&T, &T) -> bool + Send + Sync + 'static> Reducer<T> for Best<F> {
+    /// Never empty. It is saved as that of [`Custom`] is.
     type State = Option<T>;
     type Carry = ();
-    const REGROUPS: bool = REGROUPS;
+    const REGROUPS: bool = true;
 
     fn start(&self, record: &mut T) -> Option<T> {
         Some(record.clone())
     }
 
     #[inline]
-    fn roll(&self, state: &mut Option<T>, record: T) -> Result<T, BoxError> {
-        let reduced = match state.take() {
-            Some(earlier) => self.0(earlier, record).0,
-            None => record,
-        };
-        Ok(state.insert(reduced).clone())
+    fn roll_in_place(&self, state: &mut Option<T>, record: &mut T) -> Outcome {
+        match state {
+            Some(best) if !self.0(record, best) => record.clone_from(best),
+            _ => *state = Some(record.clone()),
+        }
+        Ok(())
     }
 
     #[inline]
-    fn reduce(&self, earlier: T, later: T, (): &mut ()) -> Result<(T, Which), BoxError> {
-        Ok(self.0(earlier, later))
+    fn reduce_in_place(&self, best: &mut T, next: T, (): &mut ()) -> Result<Which, BoxError> {
+        if !self.0(&next, best) {
+            return Ok(Which::Earlier);
+        }
+        *best = next;
+        Ok(Which::Later)
     }
 }
 
@@ -234,14 +271,37 @@ pub fn extreme_by<T: Record, N>(
     replaces: impl Fn(&N, &N) -> bool + Send + Sync + 'static,
     field: impl Fn(&T) -> &N + Send + Sync + 'static,
 ) -> impl Reducer<T> {
-    Whole::<_, true>(
-        move |best: T, next: T| {
-            if replaces(field(&next), field(&best)) { (next, Which::Later) } else { (best, Which::Earlier) }
-        },
-    )
+    Best(move |next: &T, best: &T| replaces(field(next), field(best)))
+}
+
+struct Custom<F>(F);
+
+impl<T: Record, F: Fn(T, T) -> T + Send + Sync + 'static> Reducer<T> for Custom<F> {
+    /// Empty only while the closure has the record.
+    type State = Option<T>;
+    type Carry = ();
+    const REGROUPS: bool = false;
+
+    fn start(&self, record: &mut T) -> Option<T> {
+        Some(record.clone())
+    }
+
+    #[inline]
+    fn roll(&self, state: &mut Option<T>, record: T) -> Result<T, BoxError> {
+        let reduced = match state.take() {
+            Some(earlier) => self.0(earlier, record),
+            None => record,
+        };
+        Ok(state.insert(reduced).clone())
+    }
+
+    #[inline]
+    fn reduce(&self, earlier: T, later: T, (): &mut ()) -> Result<(T, Which), BoxError> {
+        Ok((self.0(earlier, later), Which::Earlier))
+    }
 }
 
 /// Reduces with the user's function, in the order of arrival.
 pub fn custom<T: Record>(f: impl Fn(T, T) -> T + Send + Sync + 'static) -> impl Reducer<T> {
-    Whole::<_, false>(move |earlier, later| (f(earlier, later), Which::Earlier))
+    Custom(f)
 }

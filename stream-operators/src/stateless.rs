@@ -86,37 +86,48 @@ fn one_input(convert: Convert) -> OperatorFactory {
 
 /// Keeps the records for which `keep` holds.
 pub fn filter<T: Record>(keep: impl Fn(&T) -> bool + Send + Sync + 'static) -> OperatorFactory {
-    keep_first(Box::new(move |records: &mut [T], times: &mut [i64]| {
+    keep_only(Box::new(move |records: &[T], wanted: &mut [u32]| {
         let (mut kept, mut index) = (0, 0);
+        // No branch, since the processor could not predict it.
         while index < records.len() {
-            let keeps = keep(&records[index]);
-            // Moving a small record for nothing costs less than a branch that the processor cannot predict.
-            if size_of::<T>() <= 32 || keeps {
-                records.swap(kept, index);
-                if index < times.len() {
-                    times[kept] = times[index];
-                }
-            }
-            kept += usize::from(keeps);
+            wanted[kept] = index as u32;
+            kept += keep(&records[index]) as usize;
             index += 1;
         }
         kept
     }))
 }
 
-/// Moves the wanted records and their timestamps to the front, and says how many they are.
-type Sift<T> = dyn Fn(&mut [T], &mut [i64]) -> usize + Send + Sync;
+/// Writes the indices of the wanted records, and says how many they are.
+type Sift<T> = dyn Fn(&[T], &mut [u32]) -> usize + Send + Sync;
 
 /// Compiled once for each record type, and not for each closure.
 #[inline(never)]
-fn keep_first<T: Record>(sift: Box<Sift<T>>) -> OperatorFactory {
+fn keep_only<T: Record>(sift: Box<Sift<T>>) -> OperatorFactory {
     one_input(Arc::new(move |mut batch| {
         let Batch { records, times } = batch.typed_mut::<T>()?;
-        let kept = sift(records, times);
-        records.truncate(kept);
-        times.truncate(kept);
+        let mut wanted = vec![0; records.len()];
+        let kept = sift(records, &mut wanted);
+        if kept < records.len() {
+            move_to_front(records, &wanted[..kept]);
+            let timed = if times.is_empty() { 0 } else { kept };
+            move_to_front(times, &wanted[..timed]);
+        }
         Ok(batch)
     }))
+}
+
+/// Keeps the values at these indices, which rise.
+fn move_to_front<T: Clone>(values: &mut Vec<T>, wanted: &[u32]) {
+    let all = values.as_mut_slice();
+    for (to, &from) in wanted.iter().enumerate() {
+        if const { std::mem::needs_drop::<T>() } {
+            all.swap(to, from as usize);
+        } else {
+            all[to] = all[from as usize].clone();
+        }
+    }
+    values.truncate(wanted.len());
 }
 
 /// At most one record out for each record in.

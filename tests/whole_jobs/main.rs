@@ -2,8 +2,10 @@
 
 mod broadcast;
 mod clock;
+mod combining;
 mod folders;
 mod history;
+mod long_windows;
 mod memory;
 mod order;
 mod resuming;

@@ -135,8 +135,8 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         let combiner = (R::REGROUPS && !R::Carry::IS_NEEDED).then(|| keyed::combiner(key, reducer.clone()));
         let mut logic =
             stateful(name, self.keying.ttl, vec![keyed::rolling_reduce(self.keying, reducer).with_state(spelling)]);
-        (logic.batch_steps, logic.work.combiner) = (Some(vec![last]), combiner);
-        DataStream::physical(spelling, Physical::Reduce, vec![self.stream.handle], logic)
+        (logic.batch_steps, logic.batch_combiner) = (Some(vec![last]), combiner);
+        DataStream::physical(spelling, Physical::OneInput, vec![self.stream.handle], logic)
     }
 
     /// Gives, for each record, that record with the field summed over its key so far. In batch mode only each key's
@@ -276,7 +276,7 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         let last = keyed::final_fold(self.keying.selector.clone(), fold.clone()).with_state("batch fold");
         let logic = stateful("Keyed Fold", ttl, vec![keyed::rolling_fold(self.keying, fold).with_state("fold")]);
         let logic = Logic { batch_steps: Some(vec![last]), ..logic };
-        DataStream::physical("fold", Physical::Reduce, vec![self.stream.handle], logic)
+        DataStream::physical("fold", Physical::OneInput, vec![self.stream.handle], logic)
     }
 
     /// Hands each record to `f` with the state of its key, which starts as `None`. Leaving it `None` frees the key.

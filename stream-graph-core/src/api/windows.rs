@@ -7,7 +7,7 @@ use stream_operators::batch::RecordType;
 use stream_operators::keyed::{self, Keying};
 use stream_operators::operator::OperatorFactory;
 use stream_operators::window::functions::{Merging, WindowFunction};
-use stream_operators::window::{self, Evictor, Trigger, WindowLayout, WindowSpec, Windowing};
+use stream_operators::window::{self, Evictor, Trigger, WindowLayout, WindowPlan, WindowSpec, Windowing};
 use stream_operators::{Key, Millis, OutputTag, Record};
 
 use super::keyed::stateful;
@@ -72,20 +72,25 @@ impl<K: Key, T: Record> Windows<K, T> {
         let needs_order = !windowing.ignores_order() || F::MERGING != Merging::Freely;
         let sort = needs_order.then(|| keyed::in_time_order(keying.selector.clone()));
         let (needs_event_time, late_to, ttl) = (windowing.layout.needs_event_time(), windowing.late_to, keying.ttl);
+        let fires_only_at_end = needs_event_time && windowing.trigger.is_none();
         let lateness = if before.is_some() { Lateness::Join } else { Lateness::Window };
-        let window = window::window(keying, windowing, name, function);
+        let WindowPlan { factory: window, combiner, problem } = window::window(keying, windowing, name, function);
         let batch_steps = Some(before.iter().cloned().chain(sort).chain([window.clone()]).collect());
         let steps = before.into_iter().chain([window]).collect();
         let mut logic = stateful(format!("Window({}, {name})", self.description), ttl, steps).waiting_for_time(true);
         if needs_event_time {
             logic.work.timing.lateness = if late_to.is_some() { Lateness::SetAside } else { lateness };
         }
+        logic.work.timing.fires_only_at_end = fires_only_at_end;
+        logic.work.combiner.clone_from(&combiner);
         Logic {
             batch_steps,
+            // What sorts takes only records.
+            batch_combiner: combiner.filter(|_| !needs_order),
             own_tag: late_to.map(|tag| (tag, RecordType::of::<T>())),
             non_parallel: self.non_parallel,
             needs_event_time,
-            problem: self.problem.or(logic.problem),
+            problem: self.problem.or(problem).or(logic.problem),
             ..logic
         }
     }
@@ -197,6 +202,7 @@ impl<K: Key, T: Record> WindowedStream<K, T, ByCount> {
         let Windows { windowing, description, count, .. } = &mut self.windows;
         let twice = windowing.evictor.replace(Arc::new(window::keep_last(*count))).is_some();
         windowing.trigger = Some(Arc::new(window::every_records(step)));
+        windowing.sliding_count = Some((*count, step));
         *description = format!("count_window({count}).slide({step})");
         self.require(step > 0, NO_RECORDS).once("slide", twice)
     }

@@ -21,6 +21,8 @@ pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
 pub struct Decoder<'de> {
     bytes: &'de [u8],
     last_name: &'de str,
+    /// Those that have a number.
+    names: Vec<&'de str>,
     ignored_fields: BTreeSet<String>,
     /// How many more levels may be opened. Each takes stack.
     levels_left: usize,
@@ -29,7 +31,7 @@ pub struct Decoder<'de> {
 impl<'de> Decoder<'de> {
     /// Starts at the first value.
     pub fn new(bytes: &'de [u8]) -> Self {
-        Self { bytes, last_name: "", ignored_fields: BTreeSet::new(), levels_left: MOST_LEVELS_READ }
+        Self { bytes, last_name: "", names: Vec::new(), ignored_fields: BTreeSet::new(), levels_left: MOST_LEVELS_READ }
     }
 
     /// Reads the next value.
@@ -109,6 +111,31 @@ impl<'de> Decoder<'de> {
         std::str::from_utf8(self.sized()?).map_err(CodecError::custom)
     }
 
+    /// Reads a string or a name, if that is what comes next.
+    #[inline]
+    fn name(&mut self) -> Read<Option<&'de str>> {
+        if self.skip(tag::KNOWN_NAME) {
+            self.known_name().map(Some)
+        } else if self.skip(tag::STRING) {
+            self.string().map(Some)
+        } else if self.skip(tag::NEW_NAME) {
+            self.new_name().map(Some)
+        } else {
+            Ok(None)
+        }
+    }
+
+    #[inline]
+    fn known_name(&mut self) -> Read<&'de str> {
+        let [number] = self.take()?;
+        self.names.get(usize::from(number)).copied().ok_or_else(cut_short)
+    }
+
+    #[cold]
+    fn new_name(&mut self) -> Read<&'de str> {
+        self.string().inspect(|name| self.names.push(name))
+    }
+
     #[inline]
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Read<T>) -> Read<T> {
         self.levels_left = self.levels_left.checked_sub(1).ok_or_else(too_deep)?;
@@ -141,6 +168,8 @@ impl<'de> Decoder<'de> {
             tag::NONE => visitor.visit_none(),
             tag::SOME => self.nested(|inside| visitor.visit_some(inside)),
             tag::STRING => visitor.visit_borrowed_str(self.string()?),
+            tag::NEW_NAME => visitor.visit_borrowed_str(self.new_name()?),
+            tag::KNOWN_NAME => visitor.visit_borrowed_str(self.known_name()?),
             tag::BYTES => visitor.visit_borrowed_bytes(self.sized()?),
             tag::LIST => self.enclosed(|inside| visitor.visit_seq(inside)),
             tag::MAP => self.enclosed(|inside| visitor.visit_map(inside)),
@@ -208,8 +237,8 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     }
 
     fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &'static [&'static str], visitor: V) -> Read<V::Value> {
-        if self.skip(tag::STRING) {
-            visitor.visit_enum(self.string()?.into_deserializer())
+        if let Some(name) = self.name()? {
+            visitor.visit_enum(name.into_deserializer())
         } else if self.skip(tag::MAP) {
             self.enclosed(|inside| visitor.visit_enum(inside))
         } else {
@@ -219,11 +248,9 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 
     #[inline]
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {
-        if !self.skip(tag::STRING) {
-            return self.deserialize_any(visitor);
-        }
-        self.last_name = self.string()?;
-        visitor.visit_borrowed_str(self.last_name)
+        let Some(name) = self.name()? else { return self.deserialize_any(visitor) };
+        self.last_name = name;
+        visitor.visit_borrowed_str(name)
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Read<V::Value> {

@@ -27,15 +27,29 @@ pub struct Encoder {
     pub(super) wide_places: u64,
     /// How many more levels may be opened.
     pub(super) levels_left: usize,
+    /// If each name is written only once.
+    pub(super) names: Option<Box<Names>>,
+}
+
+/// The names that have a number. They are constants, so their addresses tell them apart.
+pub(super) struct Names {
+    by_address: [(&'static str, u8); 256],
+    count: usize,
 }
 
 impl Default for Encoder {
     fn default() -> Self {
-        Self { bytes: Vec::new(), shape: 0, wide_places: 0, levels_left: usize::MAX }
+        Self { bytes: Vec::new(), shape: 0, wide_places: 0, levels_left: usize::MAX, names: None }
     }
 }
 
 impl Encoder {
+    /// Spells each field and variant out only the first time, so all values must be read by one decoder, in order.
+    pub fn naming_once(capacity: usize) -> Self {
+        let names = Box::new(Names { by_address: [("", 0); 256], count: 0 });
+        Self { bytes: Vec::with_capacity(capacity), names: Some(names), ..Self::default() }
+    }
+
     /// Appends a value.
     #[inline]
     pub fn write<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
@@ -90,15 +104,36 @@ impl Encoder {
 
     /// Names are constants, so the compiler works their bit out.
     #[inline]
-    fn name(&mut self, name: &str) -> Written {
+    fn name(&mut self, name: &'static str) -> Written {
+        if let Some(names) = &self.names {
+            let slot = ((name.as_ptr().addr() as u64).wrapping_mul(SPREAD) >> 56) as usize;
+            return match names.by_address[slot] {
+                (known, number) if std::ptr::eq(known, name) && !name.is_empty() => {
+                    self.tagged(tag::KNOWN_NAME, [number])
+                }
+                _ => self.new_name(name, slot),
+            };
+        }
         let byte = |byte: Option<&u8>| byte.map_or(0, |byte| usize::from(*byte));
         let hash = name.len() * 11 + byte(name.as_bytes().first()) * 5 + byte(name.as_bytes().last());
         self.shape |= 1 << (hash % 64);
         self.write(name)
     }
 
+    /// A name whose slot is taken stays without a number.
+    #[inline(never)]
+    fn new_name(&mut self, name: &'static str, slot: usize) -> Written {
+        let Some(names) = self.names.as_mut().filter(|names| names.by_address[slot].0.is_empty() && !name.is_empty())
+        else {
+            return self.write(name);
+        };
+        names.by_address[slot] = (name, names.count as u8);
+        names.count += 1;
+        self.sized(tag::NEW_NAME, name.as_bytes())
+    }
+
     #[inline]
-    fn open_variant(&mut self, name: &str) -> Result<&mut Self, CodecError> {
+    fn open_variant(&mut self, name: &'static str) -> Result<&mut Self, CodecError> {
         self.open(tag::MAP)?.name(name)?;
         Ok(self)
     }

@@ -62,6 +62,10 @@ mod tag {
     pub const END: u8 = 0x90;
     /// Followed by a list of a value and its annotation.
     pub const ANNOTATED: u8 = 0x91;
+    /// Followed by a name, as a string is. It gets the next number. Only packets have this tag and the next.
+    pub const NEW_NAME: u8 = 0x92;
+    /// Followed by a byte with the number of a name.
+    pub const KNOWN_NAME: u8 = 0x93;
 }
 
 /// Bytes that serde treats as one string of bytes and not as a list of numbers.

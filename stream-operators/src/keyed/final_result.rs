@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::KeySelector;
+use super::{Combiner, KeySelector};
 use crate::batch::AnyBatch;
 use crate::codec::Annotated;
 use crate::emitter::Buffers;
@@ -112,8 +112,8 @@ pub fn final_reduce<K: Key, T: Record>(key: KeySelector<K, T>, reducer: Arc<impl
 }
 
 /// Reduces records ahead of the exchange, so that fewer cross it. It keeps nothing in a checkpoint.
-pub fn combiner<K: Key, T: Record>(key: KeySelector<K, T>, reducer: Arc<impl Reducer<T>>) -> OperatorFactory {
-    reduce(key, reducer, true)
+pub fn combiner<K: Key, T: Record>(key: KeySelector<K, T>, reducer: Arc<impl Reducer<T>>) -> Combiner {
+    Combiner { factory: reduce(key, reducer, true), partials: None }
 }
 
 /// Gives each key with its records folded. `fold` gets `None` for the first.

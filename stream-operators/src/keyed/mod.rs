@@ -1,5 +1,6 @@
 //! Operators that keep state for each key.
 
+mod combining;
 mod final_result;
 mod interval_join;
 mod process;
@@ -9,6 +10,7 @@ mod time_order;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+pub use combining::{Combiner, Partials};
 pub use final_result::{combiner, final_fold, final_reduce};
 pub use interval_join::interval_join;
 pub(crate) use process::Processing;

@@ -20,9 +20,19 @@ struct Rolling<K: Key, T, R: Roll<K, T>> {
 trait Roll<K, T>: Send + Sync + 'static {
     type State: Record;
     type Output: Record;
+    /// Whether results are records that [`next_in_place`](Self::next_in_place) has changed.
+    const IS_IN_PLACE: bool = false;
 
     fn first(&self, key: &K, record: T) -> (Self::State, Self::Output);
     fn next(&self, key: &K, state: &mut Self::State, record: T) -> Result<Self::Output, BoxError>;
+    /// Gives the state if the key has none yet.
+    fn next_in_place(
+        &self,
+        _state: Option<&mut Self::State>,
+        _record: &mut T,
+    ) -> Result<Option<Self::State>, BoxError> {
+        Err("it cannot roll in place".into())
+    }
 }
 
 impl<K: Key, T: Record, R: Roll<K, T>> Rolling<K, T, R> {
@@ -40,14 +50,40 @@ impl<K: Key, T: Record, R: Roll<K, T>> Rolling<K, T, R> {
         self.state.insert(key, state);
         Ok(output)
     }
+
+    /// The same in place.
+    #[inline(never)]
+    fn look_up_and_change(&mut self, record: &mut T) -> Outcome {
+        let key = self.key.key_of(record);
+        if let Some(place) = self.state.find(&key)? {
+            drop(key);
+            return self.roll.next_in_place(Some(&mut self.state.at(place).1), record).map(drop);
+        }
+        let key = key.into_owned();
+        if let Some(state) = self.roll.next_in_place(None, record)? {
+            self.state.insert(key, state);
+        }
+        Ok(())
+    }
 }
 
 impl<K: Key, T: Record, R: Roll<K, T>> Operator for Rolling<K, T, R> {
-    fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
-        let Batch { records, times } = batch.typed::<T>()?;
+    fn records(&mut self, _: usize, mut batch: AnyBatch, out: &mut dyn Output) -> Outcome {
+        let records = &mut batch.typed_mut::<T>()?.records;
         self.state.expire(|| out.now())?;
-        self.state.touch(&records, &self.key, || out.now())?;
-        let places = self.state.locate(&records, &self.key)?;
+        self.state.touch(records, &self.key, || out.now())?;
+        let places = self.state.locate(records, &self.key)?;
+        if const { R::IS_IN_PLACE } {
+            for (record, place) in records.iter_mut().zip(places) {
+                match self.state.located(place) {
+                    Some((_, state)) => _ = self.roll.next_in_place(Some(state), record)?,
+                    None => self.look_up_and_change(record)?,
+                }
+            }
+            out.records(batch);
+            return Ok(());
+        }
+        let Batch { records, times } = batch.typed::<T>()?;
         let roll_one = |(record, place)| match self.state.located(place) {
             Some((key, state)) => self.roll.next(key, state, record),
             None => self.look_up_and_roll(record),
@@ -92,6 +128,7 @@ struct Reducing<R>(Arc<R>);
 impl<K, T: Record, R: Reducer<T>> Roll<K, T> for Reducing<R> {
     type State = R::State;
     type Output = T;
+    const IS_IN_PLACE: bool = R::REGROUPS;
 
     fn first(&self, _: &K, mut record: T) -> (R::State, T) {
         (self.0.start(&mut record), record)
@@ -100,6 +137,14 @@ impl<K, T: Record, R: Reducer<T>> Roll<K, T> for Reducing<R> {
     #[inline]
     fn next(&self, _: &K, state: &mut R::State, record: T) -> Result<T, BoxError> {
         self.0.roll(state, record)
+    }
+
+    #[inline]
+    fn next_in_place(&self, state: Option<&mut R::State>, record: &mut T) -> Result<Option<R::State>, BoxError> {
+        match state {
+            Some(state) => self.0.roll_in_place(state, record).map(|()| None),
+            None => Ok(Some(self.0.start(record))),
+        }
     }
 }
 

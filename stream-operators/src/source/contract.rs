@@ -136,6 +136,10 @@ pub trait Source: Send + Sync + 'static {
         false
     }
 
+    /// The job will ask for its [`facts`](Self::facts), which a user's source that wraps it would not pass on.
+    #[doc(hidden)]
+    fn expect_job(&mut self) {}
+
     /// How many sources it reads one after another.
     #[doc(hidden)]
     fn phases(&self) -> u32 {

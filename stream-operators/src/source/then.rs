@@ -203,6 +203,11 @@ impl<A: Source, B: Source<Record = A::Record>> Source for Then<A, B> {
         self.first.would_read(path) || self.second.would_read(path)
     }
 
+    fn expect_job(&mut self) {
+        self.first.expect_job();
+        self.second.expect_job();
+    }
+
     fn seal(&self) -> bool {
         self.second.seal()
     }

@@ -9,7 +9,7 @@ use foldhash::fast::SeedableRandomState;
 use serde::Serialize;
 
 use super::disk::{Disk, DiskTable};
-use super::weight::heap_of;
+use crate::weight::heap_of;
 
 /// Without the feature, a job's build leaves out all generic code behind this.
 pub(super) const SPILLS: bool = cfg!(feature = "spill");

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::budget::{SPILLS, Store};
 use super::tables::Tables;
 use super::values::Values;
-use super::weight::heap_of;
 use crate::codec::Annotated;
 use crate::record::{BoxError, Key, Outcome, Record};
 use crate::subtask::Route;
+use crate::weight::heap_of;
 
 const CHUNK_RECORDS: usize = 512;
 /// Where memory is short, a chunk of large records has fewer.
@@ -102,6 +102,11 @@ impl<K: Key, T: Record> Shelf<K, T> {
             self.next_number = self.next_number.max(number.saturating_add(1));
             Ok(())
         })
+    }
+
+    /// See [`Store::is_short`].
+    pub(crate) fn is_short(&self) -> bool {
+        self.chunks.store().is_short()
     }
 
     /// To be called once a list has grown.
@@ -197,6 +202,15 @@ impl<K: Key, T: Record> Shelf<K, T> {
             Ok(())
         })?;
         Ok(all)
+    }
+
+    /// Moves all of a list's records back into it, and lends them.
+    #[inline]
+    pub(crate) fn take_back<'l>(&mut self, key: &K, list: &'l mut List<T>) -> Result<&'l mut VecDeque<T>, BoxError> {
+        if list.has_chunks() {
+            *list = self.gather(key, std::mem::take(list), false)?.into();
+        }
+        Ok(&mut list.0.value)
     }
 }
 

@@ -26,7 +26,6 @@ mod sorter;
 mod tables;
 mod timers;
 mod values;
-mod weight;
 
 pub(crate) use agenda::{Agenda, Alarm};
 pub use budget::{Budget, Store};

@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 
 use serde::Serialize;
 
-use super::weight::{heap_of, total};
+use crate::weight::{heap_of, total};
 
 const NONE: usize = usize::MAX;
 

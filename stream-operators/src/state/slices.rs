@@ -16,10 +16,10 @@ use super::entry::Entry;
 use super::log::Log;
 use super::restore::{Saved, keys_collide};
 use super::tables::{Saving, Tables, tag};
-use super::weight::{heap_of, total};
 use crate::codec::from_bytes;
 use crate::record::{BoxError, Key, Outcome, Record};
 use crate::subtask::Route;
+use crate::weight::{heap_of, total};
 
 /// A sample of values starts in one of the latest slices.
 const SAMPLED_SLICES: usize = 256;
@@ -73,10 +73,16 @@ impl<K: Key, V: Record> OpenSlice<'_, K, V> {
             Some(index) => index,
             None => self.add(key)?,
         };
+        Ok(self.entry_at(index))
+    }
+
+    /// The entry at an index in the slice's [keys](Slices::keys_of), which holds until they spill.
+    #[inline]
+    pub(crate) fn entry_at(&mut self, index: usize) -> (&K, &mut Option<V>) {
         if self.all.log.is_kept {
             self.slice.changed.grow_and_set(index);
         }
-        Ok(self.slice.keys.get_index_mut(index).unwrap_or_else(|| unreachable!("the key has just been found there")))
+        self.slice.keys.get_index_mut(index).unwrap_or_else(|| unreachable!("the key has just been found there"))
     }
 
     fn add(&mut self, key: Cow<'_, K>) -> Result<usize, BoxError> {
@@ -155,6 +161,11 @@ impl<K: Key, V: Record> Slices<K, V> {
     /// The entries in memory of the slices within some times.
     pub(crate) fn in_memory(&self, times: Range<i64>) -> impl DoubleEndedIterator<Item = (i64, &Keys<K, V>)> {
         self.slices.range(times).map(|(start, slice)| (*start, &slice.keys))
+    }
+
+    /// The entries in memory of one slice.
+    pub(crate) fn keys_of(&self, start: i64) -> Option<&Keys<K, V>> {
+        self.slices.get(&start).map(|slice| &slice.keys)
     }
 
     /// To be called ahead of so many records.

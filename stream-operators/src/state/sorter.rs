@@ -10,10 +10,10 @@ use super::log::{Log, Pen, Written};
 use super::restore::{Reader, Saved};
 use super::runs::{Position, Runs};
 use super::tables::{Saving, Tables, tag};
-use super::weight::{heap_of, total};
 use crate::batch::Batch;
 use crate::record::{BoxError, Outcome, Record};
 use crate::subtask::Route;
+use crate::weight::{heap_of, total};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Order {

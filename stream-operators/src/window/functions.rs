@@ -11,7 +11,8 @@ use crate::state::{Store, Tables};
 
 /// An incremental aggregation with a type of its own for the work in progress, such as a sum and a count for a mean.
 ///
-/// The result must not depend on the order of the records: sliding windows share and merge accumulators.
+/// The result must not depend on the order of the records. Windows of every kind merge accumulators: each core adds up
+/// the records that it has read, and windows that overlap share their parts.
 pub trait Aggregate<T>: Send + Sync + 'static {
     /// The work in progress. It starts as its default value.
     type Accumulator: Record + Default;
@@ -108,11 +109,29 @@ pub trait WindowFunction<K, T>: Send + Sync + 'static {
     type Output: Record;
     /// Whether [`merge`](Self::merge) may be called.
     const MERGING: Merging;
+    /// Whether records may be added up ahead of the exchange, in groups that depend on timing.
+    const COMBINES: bool = false;
+    /// Whether contents merge freely, and take no more room for more records.
+    const STAYS_SMALL: bool = false;
 
     /// Takes in a record.
     fn add(&self, contents: &mut Option<Self::Contents>, record: T, arrival: Arrival) -> Outcome;
     /// Makes one of two.
     fn merge(&self, earlier: Self::Contents, later: Self::Contents) -> Result<Self::Contents, BoxError>;
+    /// Takes in what a combiner has made of the next records.
+    #[inline]
+    fn absorb(&self, contents: &mut Option<Self::Contents>, mut later: Self::Contents, arrival: Arrival) -> Outcome {
+        Self::set_arrival_number(&mut later, arrival.number);
+        *contents = Some(match contents.take() {
+            Some(earlier) => self.merge(earlier, later)?,
+            None => later,
+        });
+        Ok(())
+    }
+    /// What a window fires with if it keeps its contents.
+    fn copy(&self, contents: &Self::Contents) -> Result<Self::Contents, BoxError> {
+        Ok(contents.clone())
+    }
     /// Emits the result.
     fn emit(
         &self,
@@ -128,6 +147,8 @@ pub trait WindowFunction<K, T>: Send + Sync + 'static {
     fn arrival_number(_contents: &Self::Contents) -> u64 {
         0
     }
+    /// See [`arrival_number`](Self::arrival_number).
+    fn set_arrival_number(_contents: &mut Self::Contents, _number: u64) {}
 }
 
 /// The contents with which a window fires.
@@ -179,9 +200,19 @@ impl<K, T: Record, R: Reducer<T>> WindowFunction<K, T> for Reducing<R> {
     type Shelf = ();
     type Output = T;
     const MERGING: Merging = if R::REGROUPS { Merging::Freely } else { Merging::IfNeeded };
+    const COMBINES: bool = R::REGROUPS && !R::MINDS_GROUPS;
+    const STAYS_SMALL: bool = R::REGROUPS;
 
     #[inline]
     fn add(&self, contents: &mut Option<Self::Contents>, record: T, arrival: Arrival) -> Outcome {
+        if const { R::REGROUPS }
+            && let Some(Annotated { value, annotation: (carry, number) }) = contents
+        {
+            if self.0.reduce_in_place(value, record, carry)? == Which::Later {
+                *number = arrival.number;
+            }
+            return Ok(());
+        }
         let number = if R::REGROUPS { arrival.number } else { 0 };
         let next = Annotated { value: record, annotation: (R::Carry::default(), number) };
         *contents = Some(match contents.take() {
@@ -206,6 +237,10 @@ impl<K, T: Record, R: Reducer<T>> WindowFunction<K, T> for Reducing<R> {
 
     fn arrival_number(contents: &Self::Contents) -> u64 {
         contents.annotation.1
+    }
+
+    fn set_arrival_number(contents: &mut Self::Contents, number: u64) {
+        contents.annotation.1 = number;
     }
 }
 
@@ -236,6 +271,8 @@ impl<K: Record, T, A: Aggregate<T>, U: Record> WindowFunction<K, T> for Aggregat
     type Shelf = ();
     type Output = U;
     const MERGING: Merging = Merging::Freely;
+    const COMBINES: bool = true;
+    const STAYS_SMALL: bool = !std::mem::needs_drop::<A::Accumulator>();
 
     #[inline]
     fn add(&self, contents: &mut Option<A::Accumulator>, record: T, _: Arrival) -> Outcome {

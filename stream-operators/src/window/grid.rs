@@ -31,6 +31,19 @@ impl Grid {
         matches!(*self, Self::Even { size, slide, .. } if size > slide)
     }
 
+    /// The most windows that one record is in.
+    pub(super) fn overlap(&self) -> i64 {
+        match *self {
+            Self::Even { size, slide, .. } if size > slide => (size + slide - 1) / slide,
+            _ => 1,
+        }
+    }
+
+    /// Whether a record can be in no window.
+    pub(super) fn has_gaps(&self) -> bool {
+        matches!(*self, Self::Even { size, slide, .. } if size < slide)
+    }
+
     /// Whether the windows around `time` can be worked out.
     pub(super) fn covers(&self, time: i64) -> bool {
         match self {

@@ -1,10 +1,8 @@
 //! The window functions that keep records.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use super::functions::{Arrival, Merging, Shelving, WindowContext, WindowFunction};
-use super::{Evictor, Window};
 use crate::operator::Outcome;
 use crate::record::{BoxError, Either, Key, Record};
 use crate::state::{List, Shelf, Store, Tables, tag};
@@ -127,51 +125,5 @@ impl<K: Key, L: Record, R: Record> WindowFunction<K, Either<L, R>> for Pairing {
             })?;
         }
         if ctx.keeps_contents { Ok(()) } else { shelf.discard(key, list) }
-    }
-}
-
-/// Keeps a window's records and runs another function over them when it fires.
-pub(super) struct Buffered<T, F> {
-    pub(super) function: F,
-    pub(super) evictor: Option<Arc<dyn Evictor<T>>>,
-}
-
-impl<K: Key, T: Record, F: WindowFunction<K, T>> WindowFunction<K, T> for Buffered<T, F> {
-    type Contents = List<(i64, T)>;
-    type Shelf = Shelf<K, (i64, T)>;
-    type Output = F::Output;
-    const MERGING: Merging = Merging::IfNeeded;
-
-    fn add(&self, contents: &mut Option<Self::Contents>, record: T, arrival: Arrival) -> Outcome {
-        contents.get_or_insert_default().push((arrival.time, record));
-        Ok(())
-    }
-
-    fn merge(&self, earlier: Self::Contents, later: Self::Contents) -> Result<Self::Contents, BoxError> {
-        joined(earlier, later)
-    }
-
-    fn emit(
-        &self,
-        list: Self::Contents,
-        shelf: &mut Self::Shelf,
-        ctx: &mut WindowContext<'_, K, F::Output>,
-    ) -> Outcome {
-        let mut contents = None;
-        shelf.unpack(ctx.key(), list, ctx.keeps_contents, &mut |records| {
-            let mut add = |(time, record)| self.function.add(&mut contents, record, Arrival { time, number: 0 });
-            records.into_iter().try_for_each(&mut add)
-        })?;
-        // Nothing has tidied those contents, so none of them are on a shelf.
-        contents.map_or(Ok(()), |contents| self.function.emit(contents, &mut F::Shelf::new(&Store::default()), ctx))
-    }
-
-    fn evict(&self, key: &K, list: &mut Self::Contents, shelf: &mut Self::Shelf, window: Window) -> Outcome {
-        if let Some(evictor) = &self.evictor {
-            let mut records = shelf.gather(key, std::mem::take(list), false)?;
-            evictor.evict(&mut records, window);
-            *list = records.into();
-        }
-        Ok(())
     }
 }

@@ -3,14 +3,18 @@
 mod bounds;
 #[cfg(feature = "time-zones")]
 mod calendar;
+mod combiner;
 mod evictor;
 mod factory;
 pub mod functions;
 mod grid;
+mod kept;
 mod listing;
 mod overlap;
 mod pane;
+mod pane_set;
 mod panes;
+mod rules;
 mod slices;
 mod spec;
 mod timeline;
@@ -20,10 +24,10 @@ mod windowing;
 
 pub use bounds::{Window, Windowed};
 pub use evictor::{Evictor, KeepLast, KeepRecent, keep_last, keep_recent};
-pub use factory::window;
+pub use factory::{WindowPlan, window};
 pub use functions::{Aggregate, WindowContext};
 pub use listing::{Listing, Pairing};
-pub use pane::LEFTOVER_RECORDS;
+pub use rules::LEFTOVER_RECORDS;
 pub use spec::{WindowLayout, WindowSpec, session, sliding, tumbling};
 pub use trigger::{AnyTrigger, Trigger, TriggerAction, TriggerContext};
 pub use triggers::{EndOfWindow, EveryRecords, Purging, end_of_window, every_records, purging};

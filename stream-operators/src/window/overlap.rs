@@ -20,7 +20,7 @@ pub(super) trait Merge<C>: Fn(C, C) -> Result<C, BoxError> {}
 impl<C, F: Fn(C, C) -> Result<C, BoxError>> Merge<C> for F {}
 
 #[inline]
-fn merged<C>(earlier: Option<C>, later: Option<C>, merge: &impl Merge<C>) -> Result<Option<C>, BoxError> {
+pub(super) fn merged<C>(earlier: Option<C>, later: Option<C>, merge: &impl Merge<C>) -> Result<Option<C>, BoxError> {
     match (earlier, later) {
         (Some(earlier), Some(later)) => merge(earlier, later).map(Some),
         (earlier, later) => Ok(earlier.or(later)),

@@ -1,10 +1,12 @@
 //! Windows of any shape with any trigger. Each window of each key is a pane with contents of its own.
 
-use std::collections::VecDeque;
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::combiner::{Partial, partials_in};
 use super::functions::{Firing, Shelving, WindowFunction};
-use super::pane::{Pane, Rules};
+use super::pane_set::PaneSet;
+use super::rules::Rules;
 use super::spec::Shape;
 use super::{Window, Windowing};
 use crate::batch::AnyBatch;
@@ -17,9 +19,8 @@ use crate::time::runaway::RunawayGuard;
 pub(super) fn panes<K: Key, T: Record, F: WindowFunction<K, T>>(
     keying: Keying<K, T>,
     windowing: Windowing<T>,
-    function: F,
+    function: Arc<F>,
 ) -> OperatorFactory {
-    let function = Arc::new(function);
     OperatorFactory::new(move |setup| {
         let (state, rules) = (Expiring::new(&setup.store, keying.ttl), Rules::new(function.clone(), &windowing, setup));
         Ok(Box::new(Panes { key: keying.selector.clone(), state, rules, leftovers: 0 }))
@@ -28,8 +29,7 @@ pub(super) fn panes<K: Key, T: Record, F: WindowFunction<K, T>>(
 
 struct Panes<K: Key, T, F: WindowFunction<K, T>> {
     key: KeySelector<K, T>,
-    /// Each key's panes, by their start.
-    state: Expiring<K, VecDeque<Pane<F::Contents>>>,
+    state: Expiring<K, PaneSet<F::Contents>>,
     rules: Rules<K, T, F>,
     /// The records in count windows that have been counted as left over.
     leftovers: u64,
@@ -46,13 +46,13 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
             guard.note_firing(time)?;
             let Some(place) = self.state.find(&key)? else { continue };
             let (key, panes) = self.state.at(place);
-            let Ok(index) = panes.binary_search_by_key(&start, |pane| pane.window.start) else { continue };
-            if !panes[index].alarm.rings_at(time) {
+            let Some(pane) = panes.get(start) else { continue };
+            if !pane.alarm.rings_at(time) {
                 continue;
             }
-            if !rules.ring(time, key, &mut panes[index], &mut firing)? {
-                rules.schedule(key, &mut panes[index])?;
-            } else if let Some(mut pane) = panes.remove(index) {
+            if !rules.ring(time, key, pane, &mut firing)? {
+                rules.schedule(key, pane)?;
+            } else if let Some(mut pane) = panes.remove(start) {
                 rules.count_leftovers(rules.unfired(&mut pane)?);
                 rules.discard(key, pane)?;
             }
@@ -73,21 +73,37 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
             guard.note_firing(time)?;
             let Some(place) = self.state.find(&key)? else { continue };
             let (key, panes) = self.state.at(place);
-            let Ok(index) = panes.binary_search_by_key(&start, |pane| pane.window.start) else { continue };
-            if panes[index].clock_alarm.rings_at(time) {
-                rules.ring_by_clock(time, key, &mut panes[index], &mut firing)?;
+            let Some(pane) = panes.get(start) else { continue };
+            if pane.clock_alarm.rings_at(time) {
+                rules.ring_by_clock(time, key, pane, &mut firing)?;
             }
         }
         firing.finish()
+    }
+
+    /// Only sessions are both panes and combined.
+    fn absorb(&mut self, partials: Vec<Partial<K, F::Contents>>) -> Outcome {
+        self.state.note_uses(partials.len())?;
+        for partial in partials {
+            let (window, Partial { key, contents, .. }) = (partial.span(), partial);
+            let Some(contents) = contents else { continue };
+            let place = self.state.open(Cow::Owned(key))?;
+            let (key, panes) = self.state.at(place);
+            self.rules.absorb_session(key, panes, (window, contents))?;
+        }
+        Ok(())
     }
 }
 
 impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
     fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
         self.wake(out)?;
+        if const { F::COMBINES } && batch.records::<T>().is_none() {
+            return self.absorb(partials_in(batch, out)?);
+        }
         let batch = batch.typed::<T>()?;
         self.state.touch(&batch.records, &self.key, || out.now())?;
-        let (rules, mut indices) = (&mut self.rules, Vec::new());
+        let (rules, mut starts) = (&mut self.rules, Vec::new());
         let mut firing = Firing::new(out, rules.timeline.watermark);
         let mut lookups = self.state.look_ahead(&batch.records, &self.key)?;
         for (record, timestamp) in batch.into_timed() {
@@ -95,33 +111,35 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
             rules.timeline.check(time)?;
             let place = self.state.open_at(lookups.next(&record))?;
             let (key, panes) = self.state.at(place);
-            if let Some(session) = rules.prolong(panes, time) {
-                rules.fill((record, time), key, session)?;
-                continue;
-            }
             match rules.timeline.layout.shape {
-                Shape::Global => indices.push(rules.open(panes, Window::GLOBAL)),
+                Shape::Global => starts.push(rules.open(panes, Window::GLOBAL)),
                 Shape::Session { gap } => {
-                    indices.extend(rules.open_session(key, panes, Window { start: time, end: time + gap })?);
+                    let window = Window { start: time, end: time + gap };
+                    if let Some(session) = rules.prolong(panes, window) {
+                        rules.fill((record, time), key, session)?;
+                        continue;
+                    }
+                    starts.extend(rules.open_session(key, panes, window)?);
                 }
-                // Windows come earliest first, so opening one moves none of the others.
                 Shape::Grid(ref grid) => {
                     let open = grid.windows_at(time).filter(|window| !rules.timeline.has_expired(*window));
-                    indices.extend(open.map(|window| rules.open(panes, window)));
+                    starts.extend(open.map(|window| rules.open(panes, window)));
                     let has_missed_one = || rules.timeline.has_expired(grid.first_unended(time));
-                    if rules.timeline.is_overdue(time) && !indices.is_empty() && has_missed_one() {
+                    if rules.timeline.is_overdue(time) && !starts.is_empty() && has_missed_one() {
                         rules.timeline.note_partly_late(time);
                     }
                 }
             }
-            if let Some(last) = indices.pop() {
-                for index in indices.drain(..) {
-                    rules.add((record.clone(), time), key, &mut panes[index], &mut firing)?;
+            if let Some(last) = starts.pop() {
+                for start in starts.drain(..) {
+                    rules.add((record.clone(), time), key, panes.opened(start), &mut firing)?;
                 }
-                rules.add((record, time), key, &mut panes[last], &mut firing)?;
+                let pane = panes.opened(last);
+                rules.add((record, time), key, pane, &mut firing)?;
                 // Nothing else would ever free a count window.
-                let purged = panes.pop_front_if(|pane| pane.window == Window::GLOBAL && pane.contents.is_none());
-                purged.map_or(Ok(()), |pane| rules.discard(key, pane))?;
+                if pane.window == Window::GLOBAL && pane.contents.is_none() {
+                    panes.remove(last).map_or(Ok(()), |pane| rules.discard(key, pane))?;
+                }
             } else {
                 rules.timeline.skip(record, time, &mut firing.buffers, firing.out);
             }
@@ -161,7 +179,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
         let limit = self.rules.timeline.follow_clock(out);
         self.fire_up_to(limit, out)?;
         let mut discard =
-            |key: &K, panes: VecDeque<_>| panes.into_iter().try_for_each(|it| self.rules.discard(key, it));
+            |key: &K, panes: PaneSet<_>| panes.into_panes().try_for_each(|it| self.rules.discard(key, it));
         self.state.expire_up_to(out.now(), &mut discard)?;
         self.fire_clock_timers(out)?;
         self.rules.timeline.release_watermark(self.rules.owed(), out);

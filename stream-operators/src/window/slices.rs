@@ -8,24 +8,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::replace;
 use std::sync::Arc;
 
+use super::combiner::{Partial, partials_in};
 use super::functions::{Fired, Firing, Shelving, WindowFunction};
 use super::grid::Grid;
 use super::overlap::{Overlap, contents_of};
 use super::timeline::Timeline;
 use super::{Window, Windowing};
-use crate::batch::AnyBatch;
+use crate::batch::{AnyBatch, Batch, NO_TIME};
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{Key, Record};
 use crate::selector::{BatchKeys, KeySelector};
 use crate::state::{OpenSlice, Slices, Tables, tag};
 
+const NOWHERE: u32 = u32::MAX;
+
 pub(super) fn slices<K: Key, T: Record, F: WindowFunction<K, T>>(
     key: KeySelector<K, T>,
     windowing: Windowing<T>,
     grid: Grid,
-    function: F,
+    function: Arc<F>,
 ) -> OperatorFactory {
-    let function = Arc::new(function);
     OperatorFactory::new(move |setup| {
         Ok(Box::new(Sliced {
             key: key.clone(),
@@ -130,6 +132,31 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
         Ok(())
     }
 
+    /// The start of the slice in the middle of a batch, and where in that slice the keys of the records are.
+    fn look_ahead(&self, batch: &Batch<T>, keys: &BatchKeys<'_, K, T>) -> (i64, Vec<u32>) {
+        let time = self.timeline.time_of(batch.times.get(batch.times.len() / 2).copied().unwrap_or(NO_TIME));
+        let start = self.timeline.check(time).ok().and_then(|()| self.grid.slice_at(time)).map(|span| span.start);
+        let Some((start, known)) = start.and_then(|start| Some((start, self.slices.keys_of(start)?))) else {
+            return (0, Vec::new());
+        };
+        let place_of = |key: &K| known.get_index_of(key).and_then(|index| u32::try_from(index).ok()).unwrap_or(NOWHERE);
+        (start, if known.len() > 1 { keys.look_up(&batch.records, place_of) } else { Vec::new() })
+    }
+
+    /// Takes in what combiners have made of records that are on time.
+    fn absorb(&mut self, partials: Vec<Partial<K, F::Contents>>) -> Outcome {
+        let mut partials = partials.into_iter().peekable();
+        while let Some(span) = partials.peek().map(Partial::span) {
+            debug_assert!(self.grid.first_unended(span.start).last() > self.timeline.reached, "it is on time");
+            let mut slice = self.slices.open(span.start);
+            while let Some(Partial { key, contents, .. }) = partials.next_if(|partial| partial.span() == span) {
+                let (so_far, arrival) = (slice.entry(Cow::Owned(key))?.1, self.timeline.arrival(span.start));
+                contents.map_or(Ok(()), |contents| self.function.absorb(so_far, contents, arrival))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Takes in a record, one of whose windows has ended, and fires those that are still kept once more.
     #[cold]
     fn add_after_end(&mut self, (record, time): (T, i64), start: i64, firing: &mut Firing<'_, F::Output>) -> Outcome {
@@ -157,15 +184,18 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
 impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
     fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
         self.wake(out)?;
-        let (batch, selector, function) = (batch.typed::<T>()?, self.key.clone(), self.function.clone());
-        self.slices.note_uses(batch.records.len())?;
+        self.slices.note_uses(batch.len())?;
         self.overlap.follow(&self.slices);
-        let (mut keys, mut firing) =
-            (BatchKeys::of(&batch.records, &selector), Firing::new(out, self.timeline.watermark));
+        if const { F::COMBINES } && batch.records::<T>().is_none() {
+            return self.absorb(partials_in(batch, out)?);
+        }
+        let (batch, selector, function) = (batch.typed::<T>()?, self.key.clone(), self.function.clone());
+        let (keys, mut firing) = (BatchKeys::of(&batch.records, &selector), Firing::new(out, self.timeline.watermark));
+        let (usual_slice, places) = self.look_ahead(&batch, &keys);
         // Neighbours mostly share a slice, which saves finding it.
         let mut current: Option<(Window, OpenSlice<'_, K, F::Contents>)> = None;
-        for (record, timestamp) in batch.into_timed() {
-            let (key, time) = (keys.next(&record), self.timeline.time_of(timestamp));
+        for (index, (record, timestamp)) in batch.into_timed().enumerate() {
+            let time = self.timeline.time_of(timestamp);
             let (span, mut slice) = match current.take().filter(|(span, _)| (span.start..span.end).contains(&time)) {
                 Some(current) => current,
                 None => {
@@ -177,19 +207,20 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
                             (span, self.slices.open(span.start))
                         }
                         Some(span) => {
-                            drop(key);
                             self.add_after_end((record, time), span.start, &mut firing)?;
                             continue;
                         }
                         None => {
-                            drop(key);
                             self.timeline.skip(record, time, &mut firing.buffers, firing.out);
                             continue;
                         }
                     }
                 }
             };
-            let (key, contents) = slice.entry(key)?;
+            let (key, contents) = match places.get(index) {
+                Some(&place) if place != NOWHERE && span.start == usual_slice => slice.entry_at(place as usize),
+                _ => slice.entry(keys.at(index, &record))?,
+            };
             function.add(contents, record, self.timeline.arrival(time))?;
             contents.as_mut().map_or(Ok(()), |contents| self.shelf.tidy(key, contents))?;
             current = Some((span, slice));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::evictor::Evictor;
-use super::spec::WindowLayout;
+use super::spec::{Shape, WindowLayout};
 use super::trigger::AnyTrigger;
 use crate::millis::Millis;
 
@@ -19,17 +19,25 @@ pub struct Windowing<T> {
     pub trigger: Option<Arc<dyn AnyTrigger<T>>>,
     /// Which records are dropped before it fires.
     pub evictor: Option<Arc<dyn Evictor<T>>>,
+    /// The count and the step, if the trigger and the evictor make a count window that slides.
+    pub sliding_count: Option<(usize, usize)>,
 }
 
 impl<T> Windowing<T> {
     /// Windows that fire at their end and are then dropped.
     pub fn new(layout: WindowLayout) -> Self {
-        Self { layout, lateness: Millis::new(0), late_to: None, trigger: None, evictor: None }
+        Self { layout, lateness: Millis::new(0), late_to: None, trigger: None, evictor: None, sliding_count: None }
     }
 
     /// Whether batch mode can do without sorting, given a function that ignores the order of records.
     pub fn ignores_order(&self) -> bool {
         self.trigger.is_none() && self.evictor.is_none() && !self.layout.shape.is_session()
+    }
+
+    /// Whether records that are on time only add to their windows, and set nothing off.
+    pub(super) fn can_be_combined(&self) -> bool {
+        let has_gaps = matches!(&self.layout.shape, Shape::Grid(grid) if grid.has_gaps());
+        self.trigger.is_none() && self.evictor.is_none() && self.layout.needs_event_time() && !has_gaps
     }
 }
 

@@ -18,6 +18,8 @@ use crate::task::{Block, SplitState, Turn, TurnResult};
 const FIRST_PEEK: usize = 4;
 /// A subtask has its next turn in hand while it reads one.
 const TURNS_AHEAD: usize = 2;
+/// So many turns make one for a split that ends and has no event time, which spares asking control.
+const UNTIMED_TURNS: usize = 16;
 /// Stripes take blocks in turn, so one that is held up for a moment would soon hold up the others.
 const BLOCKS_AHEAD: usize = 4;
 /// Among more splits than this, one gets a short turn unless it had the last too, so that they stay abreast.
@@ -203,7 +205,13 @@ impl Turns {
             return None;
         }
         let is_one_of_many = self.is_paced && subtask.line.len() > MANY_SPLITS && subtask.last != Some(id);
-        let usual = if is_one_of_many { self.limits.turn.div_ceil(8) } else { self.limits.turn };
+        let usual = if is_one_of_many {
+            self.limits.turn.div_ceil(8)
+        } else if !self.is_paced && live.dealt.ends {
+            self.limits.turn * UNTIMED_TURNS
+        } else {
+            self.limits.turn
+        };
         let most_records = peek.unwrap_or(if is_striped { usize::MAX } else { usual });
         let block = is_striped.then_some(Block { in_file, in_order: self.blocks_granted });
 

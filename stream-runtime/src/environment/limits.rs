@@ -10,6 +10,8 @@ pub(crate) struct Limits {
     pub(crate) under_way: u64,
     /// What a task starts with, until it has seen how fast its receivers are.
     pub(crate) first_under_way: u64,
+    /// How many threads run at once.
+    pub(crate) cores: usize,
     /// How many records a source's subtask may read ahead of the slowest split that its own meet.
     pub(crate) lead: usize,
     /// How many readers a source's subtask keeps open that it could open again.
@@ -54,10 +56,15 @@ impl Sizes {
 }
 
 impl Limits {
+    pub(super) fn of_this_machine() -> Self {
+        Self { cores: std::thread::available_parallelism().map_or(1, usize::from), ..Self::USUAL }
+    }
+
     pub(crate) const USUAL: Self = Self {
         turn: 8 * BATCH_SIZE,
         under_way: 32 * BATCH_SIZE as u64,
         first_under_way: 1,
+        cores: usize::MAX,
         lead: 24 * BATCH_SIZE,
         open_readers: 8,
         probe_period: 20,

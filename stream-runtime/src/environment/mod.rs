@@ -47,6 +47,6 @@ impl Environment {
         let (clock, storage) = (Arc::new(SystemClock::new()), Arc::new(Places::new(Folders(Arc::new(Disk)))));
         // Not from `fastrand`, which the program may have seeded: this tells its claims from those of another run.
         let seed = RandomState::new().hash_one(());
-        Self { clock, storage, seed, limits: Limits::USUAL, budget: None }
+        Self { clock, storage, seed, limits: Limits::of_this_machine(), budget: None }
     }
 }

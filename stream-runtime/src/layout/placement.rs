@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use stream_graph_core::{JobGraph, NodeId, Partitioning, StreamEdge, StreamGraph, StreamNode};
+use stream_operators::keyed::{Combiner, Partials};
 
 use super::cycles::{Cycle, cycle_of, cycles};
 use super::flow::Flows;
 use super::reading::Reading;
 use super::stampers::{StamperPlan, pace_groups, stampers};
-use super::walk::upstream;
+use super::walk::{is_feedback, upstream};
 use crate::JobError;
 
 /// Every worker has a channel to every other, so their cost grows with the square of their number.
@@ -110,6 +111,20 @@ impl Layout {
 
     pub(crate) fn head(&self, chain: usize) -> &StreamNode {
         &self.graph[self.chains[chain].nodes[0]]
+    }
+
+    /// What runs at the sending end of an edge.
+    pub(crate) fn combiner_of(&self, edge: &JobEdge) -> Option<&Combiner> {
+        let combiner = self.head(edge.to).work().combiner.as_ref()?;
+        let has_one_subtask = self.chains[edge.from].parallelism == 1 && self.chains[edge.to].parallelism == 1;
+        // Only a window that waits for the sender's watermark lets the sender tell which records are on time.
+        let is_waited_for = !is_feedback(&self.graph, &edge.plan) && self.cycle_of(edge.plan.target()).is_none();
+        (combiner.partials.is_none() || (is_waited_for && !has_one_subtask)).then_some(combiner)
+    }
+
+    /// What an edge carries besides records.
+    pub(crate) fn partials_on(&self, edge: &JobEdge) -> Option<&Partials> {
+        self.combiner_of(edge)?.partials.as_ref()
     }
 
     pub(crate) fn chain_of(&self, node: NodeId) -> usize {

@@ -76,7 +76,7 @@ impl Reading {
                 }
                 Partitioning::Forward | Partitioning::Rescale => {}
                 Partitioning::Rebalance | Partitioning::Shuffle if target.parallelism() > 1 => {}
-                _ if target.work().combiner.is_some() => {}
+                _ if target.work().combiner.as_ref().is_some_and(|combiner| combiner.partials.is_none()) => {}
                 _ => ordered.push(edge),
             }
         }

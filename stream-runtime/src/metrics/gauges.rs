@@ -135,6 +135,11 @@ impl Gauges {
         }
     }
 
+    /// See [`Gauge::position`].
+    pub(crate) fn position_of(&self, node: NodeId) -> usize {
+        self.positions[&node]
+    }
+
     /// The marker of the thread that runs this subtask.
     pub(crate) fn marker_of(&self, gauge: &Gauge) -> Arc<Marker> {
         self.markers[gauge.thread].clone()

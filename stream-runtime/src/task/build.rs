@@ -70,10 +70,13 @@ pub(super) fn build(
             if edge.is_feedback { (0, None) } else { (last_step[&edge.plan.source()], Some(&edge.plan)) };
         let (mut to, gauge) = (Target::Port(port), builder.built.steps[from].place.gauge.clone());
         builder.built.senders.push((from, gauge.position));
-        if let Some(combiner) = &layout.head(edge.to).work().combiner {
-            let step = builder.add_operator(layout.head(edge.to), combiner, &gauge)?;
-            builder.built.steps[step].is_combiner = true;
-            builder.connect(step, None, std::mem::replace(&mut to, Target::Step(step)));
+        if let Some(combiner) = layout.combiner_of(edge) {
+            let node = layout.head(edge.to);
+            let index = builder.add_operator(node, &combiner.factory, &gauge)?;
+            let step = &mut builder.built.steps[index];
+            (step.is_combiner, step.state_kind) = (true, None);
+            step.place.busy_as = shared.gauges.position_of(node.id());
+            builder.connect(index, None, std::mem::replace(&mut to, Target::Step(index)));
         }
         builder.connect(from, planned, to);
     }
@@ -137,6 +140,7 @@ impl Builder<'_> {
             rejects: node.work().rejects,
             counters,
             gauge: gauge.clone(),
+            busy_as: gauge.position,
             is_entry: false,
             is_exit: false,
             own_split: None,

@@ -131,6 +131,15 @@ impl Chain {
         self.steps.iter().filter_map(|step| step.operator.next_wake()).min()
     }
 
+    /// Has combiners pass on what they hold.
+    pub(super) fn end_step(&mut self) {
+        for index in 0..self.steps.len() {
+            if self.steps[index].is_combiner {
+                call(&mut self.steps[index..], &mut self.host, |operator, out| operator.end_step(out));
+            }
+        }
+    }
+
     /// Has operators pass on what they would rather not save.
     pub(super) fn before_snapshot(&mut self) {
         self.call_each(|operator, out| operator.before_snapshot(out));

@@ -6,11 +6,17 @@
 use stream_operators::operator::Requests;
 
 use crate::environment::Limits;
+use crate::layout::Layout;
 
 /// Milliseconds in which all that is under way should be handled.
 pub(super) const SLOW: i64 = 200;
 /// A step takes this share of the allowance, so that the next can begin while its output is under way.
 const STEPS_AHEAD: u64 = 4;
+/// With more receivers, or with some in another process, a step's packets would be so small that each costs more than
+/// its records do. Steps are then four times as large, and twice as much is under way.
+const MANY_RECEIVERS: usize = 16;
+/// Up to so many threads for each core, none waits long for its turn.
+const THREADS_PER_CORE: usize = 8;
 
 pub(super) struct Credit {
     /// For each receiver, the weight that has been sent to it and that it has handled.
@@ -21,6 +27,9 @@ pub(super) struct Credit {
     allowance: u64,
     least: u64,
     most: u64,
+    steps_ahead: u64,
+    /// See [`SLOW`].
+    patience: i64,
     sample: Option<Sample>,
 }
 
@@ -34,7 +43,8 @@ struct Sample {
 
 impl Credit {
     /// `busy_with` is how many records keep the task's receivers and its own requests busy.
-    pub(super) fn new(receivers: usize, busy_with: usize, limits: &Limits) -> Self {
+    pub(super) fn new(receivers: usize, busy_with: usize, layout: &Layout, limits: &Limits) -> Self {
+        let width = if receivers > MANY_RECEIVERS || layout.processes > 1 { 2 } else { 1 };
         let least = (busy_with as u64).saturating_mul(2).max(1);
         Self {
             sent: vec![0; receivers],
@@ -43,7 +53,10 @@ impl Credit {
             requests: Requests::default(),
             allowance: limits.first_under_way.max(least),
             least,
-            most: limits.under_way.max(least),
+            most: (limits.under_way * width).max(least),
+            steps_ahead: STEPS_AHEAD / width,
+            // Where threads wait for a core, any output takes long, and sending less would only make more packets.
+            patience: SLOW * layout.threads.div_ceil(limits.cores).div_ceil(THREADS_PER_CORE) as i64,
             sample: None,
         }
     }
@@ -83,7 +96,7 @@ impl Credit {
 
     /// How many records a source reads in one step.
     pub(super) fn quota(&self) -> usize {
-        self.allowance.div_ceil(STEPS_AHEAD) as usize
+        self.allowance.div_ceil(self.steps_ahead) as usize
     }
 
     /// A step that `began` then has sent all its output. It `was_full` if it could have done more.
@@ -104,14 +117,16 @@ impl Credit {
         };
         let Some(sample) = self.sample.take_if(is_handled) else { return };
         let took = now - sample.began;
-        let fitting = if took > SLOW {
-            self.allowance.saturating_mul(SLOW as u64) / took as u64
+        let fitting = if took > self.patience {
+            self.allowance.saturating_mul(self.patience as u64) / took as u64
         } else if !sample.was_full {
             self.allowance
-        } else if took > SLOW / 2 {
+        } else if took > self.patience / 2 {
             self.allowance + self.allowance / 16 + 1
-        } else {
+        } else if took > self.patience / 8 || self.steps_ahead == STEPS_AHEAD {
             self.allowance.saturating_mul(2)
+        } else {
+            self.allowance.saturating_mul(8)
         };
         self.allowance = fitting.clamp(self.least, self.most);
     }

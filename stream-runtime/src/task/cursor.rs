@@ -35,8 +35,10 @@ pub(super) struct Place {
     pub(super) outlets: Vec<Outlet>,
     pub(super) rejects: Option<&'static str>,
     pub(super) counters: Rc<Counters>,
-    /// That of its stage. A combiner's work counts towards the stage that it follows.
+    /// That of its stage, or of the stage that a combiner follows.
     pub(super) gauge: Arc<Gauge>,
+    /// The position of the stage whose code it runs.
+    pub(super) busy_as: usize,
     /// Whether records come into its stage here, and whether they leave it.
     pub(super) is_entry: bool,
     pub(super) is_exit: bool,
@@ -90,7 +92,7 @@ pub(super) fn call(
     work: impl FnOnce(&mut dyn Operator, &mut dyn Output) -> Outcome,
 ) {
     let Some((Step { operator, place, .. }, rest)) = steps.split_first_mut() else { return };
-    let caller = host.marker.replace(place.gauge.position);
+    let caller = host.marker.replace(place.busy_as);
     host.as_part_of(Target::Step(place.index), |host| work(&mut **operator, &mut Cursor { place, rest, host }));
     host.marker.replace(caller);
 }
@@ -264,6 +266,10 @@ impl Output for Cursor<'_> {
             self.warn("late", text);
         }
         Ok(())
+    }
+
+    fn count_combined(&mut self, records: u64) {
+        self.place.gauge.records_in.add(records);
     }
 
     fn counters(&self) -> &Counters {

@@ -5,15 +5,23 @@ use std::ops::Range;
 use stream_graph_core::work::Routing;
 use stream_graph_core::{Partitioning, Stage};
 use stream_operators::batch::{AnyBatch, BATCH_SIZE};
+use stream_operators::keyed::Partials;
 use stream_operators::note::Note;
 use stream_operators::operator::{Outcome, Signal};
 
 use super::mail::{Element, Packet};
-use crate::layout::JobEdge;
+use crate::layout::{JobEdge, Layout};
 
 pub(super) struct Exchange {
     partitioning: Partitioning,
     routing: Option<Routing>,
+    partials: Option<Partials>,
+    /// Whether the batches that are being filled hold those.
+    is_filling_partials: bool,
+    /// Whether the receiver cannot tell if records that are on time overtake a watermark.
+    holds_watermarks: bool,
+    /// One that waits so as not to cut batches short. No record that it would make late has overtaken it.
+    watermark: Option<i64>,
     /// A loop's batches shrink with every round, so its feedback gathers them into full ones.
     gathers: bool,
     pub(super) targets: Range<usize>,
@@ -39,11 +47,15 @@ pub(super) enum Ends {
 }
 
 impl Exchange {
-    pub(super) fn new(edge: &JobEdge, targets: Range<usize>, mut random: fastrand::Rng) -> Self {
+    pub(super) fn new(layout: &Layout, edge: &JobEdge, targets: Range<usize>, mut random: fastrand::Rng) -> Self {
         let partitioning = edge.partitioning();
         Self {
             partitioning,
             routing: edge.plan.routing().filter(|_| !edge.is_feedback).cloned(),
+            partials: layout.partials_on(edge).cloned(),
+            holds_watermarks: !edge.is_feedback && layout.head(edge.to).work().timing.fires_only_at_end,
+            is_filling_partials: false,
+            watermark: None,
             gathers: edge.is_feedback,
             queues: vec![Vec::new(); targets.len()],
             filling: vec![None; targets.len()],
@@ -62,13 +74,23 @@ impl Exchange {
         self.routing.as_ref().map(|routing| &routing.stage)
     }
 
-    /// How many copies of a record it sends.
-    pub(super) fn copies(&self) -> u64 {
-        if self.partitioning == Partitioning::Broadcast { self.targets.len() as u64 } else { 1 }
+    /// What a batch counts for while it is under way, with all its copies.
+    pub(super) fn weight_of(&self, batch: &AnyBatch) -> u64 {
+        let copies = if self.partitioning == Partitioning::Broadcast { self.targets.len() as u64 } else { 1 };
+        copies * records_in(batch, self.partials.as_ref())
     }
 
     pub(super) fn records(&mut self, mut batch: AnyBatch) -> Outcome {
         let (count, length) = (self.queues.len(), batch.len());
+        let is_partials = self.partials.as_ref().is_some_and(|partials| partials.are_in(&batch));
+        if std::mem::replace(&mut self.is_filling_partials, is_partials) != is_partials {
+            self.close_parts(1);
+            // An empty part has its type too.
+            self.filling.fill_with(|| None);
+        }
+        if self.watermark.is_some_and(|watermark| !is_partials && !is_ahead(&batch, watermark)) {
+            self.queue_watermark();
+        }
         self.choices.clear();
         match (self.partitioning, &self.routing) {
             _ if self.gathers => self.choices.resize(length, 0),
@@ -78,6 +100,9 @@ impl Exchange {
             }
             (Partitioning::Global, _) => {}
             _ if count == 1 => {}
+            _ if is_partials && let Some(partials) = &self.partials => {
+                (partials.router)(&mut batch, count, &mut self.choices)?;
+            }
             (_, Some(routing)) => (routing.router)(&mut batch, count, &mut self.choices)?,
             (Partitioning::Shuffle, _) => self.choices.resize_with(length, || self.random.u32(..count as u32)),
             _ => self.choices.resize_with(length, || {
@@ -114,7 +139,17 @@ impl Exchange {
                 self.seal(Ends::Block);
                 self.block = None;
             }
-            _ => self.queue(signal),
+            Signal::Watermark(time) if self.holds_watermarks => self.watermark = Some(time),
+            _ => {
+                self.queue_watermark();
+                self.queue(signal);
+            }
+        }
+    }
+
+    fn queue_watermark(&mut self) {
+        if let Some(time) = self.watermark.take() {
+            self.queue(Signal::Watermark(time));
         }
     }
 
@@ -131,15 +166,15 @@ impl Exchange {
 
     /// Makes packets of all that has been gathered.
     pub(super) fn seal(&mut self, ends: Ends) {
+        self.queue_watermark();
         self.close_parts(1);
         for (target, queue) in self.queues.iter_mut().enumerate() {
             if queue.is_empty() && ends == Ends::Nothing {
                 continue;
             }
-            let records =
-                queue.iter().map(|element| if let Element::Records(batch) = element { batch.len() } else { 0 });
+            let batches = queue.iter().filter_map(Element::records);
             let packet = Packet {
-                weight: records.sum::<usize>().max(1) as u64,
+                weight: batches.map(|batch| records_in(batch, self.partials.as_ref())).sum::<u64>().max(1),
                 block: self.block.filter(|_| !queue.is_empty() || ends == Ends::Block),
                 ends_block: ends == Ends::Block,
                 ends_epoch: ends == Ends::Epoch,
@@ -153,4 +188,14 @@ impl Exchange {
     pub(super) fn take_sealed(&mut self) -> impl Iterator<Item = (usize, Packet)> {
         self.sealed.drain(..)
     }
+}
+
+/// Whether all records have a timestamp after `watermark`.
+fn is_ahead(batch: &AnyBatch, watermark: i64) -> bool {
+    batch.times().iter().min().is_some_and(|earliest| *earliest > watermark)
+}
+
+/// A partial result counts as all its records, since it may be as large.
+fn records_in(batch: &AnyBatch, partials: Option<&Partials>) -> u64 {
+    partials.filter(|partials| partials.are_in(batch)).map_or(batch.len() as u64, |partials| (partials.records)(batch))
 }

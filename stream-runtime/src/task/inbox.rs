@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use stream_operators::batch::BATCH_SIZE;
+use stream_operators::batch::{AnyBatch, BATCH_SIZE};
 
 use super::mail::{Mailbox, Packet};
 use super::outbox::Outbox;
@@ -28,6 +28,7 @@ pub(super) struct Inbox {
     /// For each edge, the block that is next.
     next_blocks: BTreeMap<usize, u64>,
     owed: BTreeMap<Sender, u64>,
+    spent: BTreeMap<Sender, Vec<AnyBatch>>,
     /// The weight that has come round a loop in this step, and the steps in a row in which that was too much.
     looped: u64,
     starved: u32,
@@ -106,12 +107,22 @@ impl Inbox {
         }
     }
 
+    /// These go back with the sender's next receipt.
+    pub(super) fn give_back(&mut self, sender: Sender, spent: Vec<AnyBatch>) {
+        if !spent.is_empty() {
+            self.spent.entry(sender).or_default().extend(spent);
+        }
+    }
+
     /// Returns whether there were any.
     pub(super) fn send_receipts(&mut self, outbox: &Outbox) -> bool {
         let mut has_any = false;
-        for ((edge, sender), weight) in std::mem::take(&mut self.owed).into_iter().filter(|(_, weight)| *weight > 0) {
-            outbox.send_receipt(edge, sender, weight);
-            has_any = true;
+        for (sender, weight) in std::mem::take(&mut self.owed) {
+            let spent = self.spent.remove(&sender).unwrap_or_default();
+            if weight > 0 || !spent.is_empty() {
+                outbox.send_receipt(sender, weight, spent);
+                has_any = true;
+            }
         }
         has_any
     }

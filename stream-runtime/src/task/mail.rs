@@ -11,6 +11,9 @@ use stream_operators::operator::Signal;
 use super::protocol::Command;
 use crate::layout::TaskId;
 
+/// A guess that spares most packets from growing.
+const ENCODED_BYTES_PER_RECORD: usize = 24;
+
 /// Carries mail. What one task sends another arrives in order.
 pub(crate) trait Post {
     fn send(&self, to: TaskId, mail: Mail);
@@ -60,6 +63,10 @@ pub(super) enum Element {
 }
 
 impl Element {
+    pub(super) fn records(&self) -> Option<&AnyBatch> {
+        if let Self::Records(batch) = self { Some(batch) } else { None }
+    }
+
     pub(super) fn into_records(self) -> Option<AnyBatch> {
         if let Self::Records(batch) = self { Some(batch) } else { None }
     }
@@ -84,11 +91,14 @@ pub(super) struct Packet {
 }
 
 /// Says that packets of this weight are no longer under way.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Receipt {
     pub(super) edge: usize,
     pub(super) receiver: usize,
     pub(super) weight: u64,
+    /// Batches for the sender to free.
+    #[serde(skip)]
+    pub(super) spent: Vec<AnyBatch>,
 }
 
 impl Mail {
@@ -101,25 +111,54 @@ impl Mail {
     }
 }
 
+/// What stands before each element of an encoded packet.
+#[derive(Serialize, Deserialize)]
+enum Heading {
+    Records,
+    Partials,
+    Signal(Signal),
+}
+
 impl Packet {
-    pub(super) fn encode(&mut self) -> Result<(), CodecError> {
-        let mut encoder = Encoder::default();
+    /// Takes out the batches that their own thread should free, and puts copies in their place. An allocator such as
+    /// glibc's takes longer to free another thread's small block than to make and free one of its own.
+    pub(super) fn replace_with_copies(&mut self) -> Vec<AnyBatch> {
+        let original = |element: &mut Element| match element {
+            Element::Records(batch) if batch.has_small_blocks() => Some(std::mem::replace(batch, batch.clone())),
+            _ => None,
+        };
+        self.elements.iter_mut().filter_map(original).collect()
+    }
+
+    /// `records` is the edge's own type.
+    pub(super) fn encode(&mut self, records: RecordType) -> Result<(), CodecError> {
+        let count: usize = self.elements.iter().filter_map(Element::records).map(AnyBatch::len).sum();
+        let mut encoder = Encoder::naming_once(count * ENCODED_BYTES_PER_RECORD);
         for element in self.elements.drain(..) {
             match element {
-                Element::Signal(signal) => encoder.write(&Some(signal))?,
-                Element::Records(batch) => encoder.write(&None::<Signal>).and_then(|()| batch.encode(&mut encoder))?,
+                Element::Signal(signal) => encoder.write(&Heading::Signal(signal))?,
+                Element::Records(batch) => {
+                    let is_records = batch.record_type().id == records.id;
+                    encoder.write(&if is_records { Heading::Records } else { Heading::Partials })?;
+                    batch.encode(&mut encoder)?;
+                }
             }
         }
         self.encoded = Bytes(encoder.into_bytes());
         Ok(())
     }
 
-    pub(super) fn into_elements(mut self, records: RecordType) -> Result<Vec<Element>, CodecError> {
+    pub(super) fn into_elements(
+        mut self,
+        records: RecordType,
+        partials: Option<RecordType>,
+    ) -> Result<Vec<Element>, CodecError> {
         let mut decoder = Decoder::new(&self.encoded.0);
         while !decoder.is_empty() {
             self.elements.push(match decoder.read()? {
-                Some(signal) => Element::Signal(signal),
-                None => Element::Records((records.decode)(&mut decoder)?),
+                Heading::Signal(signal) => Element::Signal(signal),
+                Heading::Records => Element::Records((records.decode)(&mut decoder)?),
+                Heading::Partials => Element::Records((partials.unwrap_or(records).decode)(&mut decoder)?),
             });
         }
         Ok(self.elements)

@@ -39,7 +39,7 @@ impl Outbox {
         let mut random = fastrand::Rng::with_seed(shared.environment.seed ^ place);
         let edges = plan.outputs.iter().map(|&edge| &layout.edges[edge]);
         let exchanges: Vec<_> =
-            edges.map(|edge| Exchange::new(edge, layout.targets(edge, id.subtask), random.fork())).collect();
+            edges.map(|edge| Exchange::new(layout, edge, layout.targets(edge, id.subtask), random.fork())).collect();
         let (mut first_receivers, mut receivers) = (Vec::new(), 0);
         for exchange in &exchanges {
             first_receivers.push(receivers);
@@ -54,7 +54,7 @@ impl Outbox {
         if plan.outputs.iter().any(|&edge| enters_loop(&layout.edges[edge])) {
             limits.under_way = limits.under_way.div_ceil(16);
         }
-        let credit = Credit::new(receivers, requests.fold(receivers, usize::saturating_add), &limits);
+        let credit = Credit::new(receivers, requests.fold(receivers, usize::saturating_add), layout, &limits);
         Self {
             shared: shared.clone(),
             id,
@@ -85,7 +85,7 @@ impl Outbox {
             is_within_credit || self.gave_up_waiting || self.feeds_back(port),
             "a burst waits for its receivers"
         );
-        self.gathered += batch.len() as u64 * self.exchanges[port].copies();
+        self.gathered += self.exchanges[port].weight_of(&batch);
         self.exchanges[port].records(batch)
     }
 
@@ -118,7 +118,9 @@ impl Outbox {
             let to = TaskId { chain: layout.edges[edge].to, subtask: first_target + target };
             (packet.edge, packet.sender) = (edge, self.id.subtask);
             if layout.process_of(to.subtask) != layout.process_of(self.id.subtask) {
-                packet.encode().map_err(|error| format!("cannot encode its output: {error}"))?;
+                packet
+                    .encode(layout.edges[edge].plan.record_type())
+                    .map_err(|error| format!("cannot encode its output: {error}"))?;
             }
             self.credit.note_sent(self.first_receivers[port] + target, packet.weight);
             self.packets_since_records += 1;
@@ -128,16 +130,17 @@ impl Outbox {
     }
 
     /// Tells a sender on one of the task's input edges that some of its packets have been handled.
-    pub(super) fn send_receipt(&self, edge: usize, sender: usize, weight: u64) {
+    pub(super) fn send_receipt(&self, (edge, sender): (usize, usize), weight: u64, spent: Vec<AnyBatch>) {
         let to = TaskId { chain: self.shared.layout.edges[edge].from, subtask: sender };
         if let Some(post) = self.post.upgrade() {
-            post.send(to, Mail(Contents::Receipt(Receipt { edge, receiver: self.id.subtask, weight })));
+            post.send(to, Mail(Contents::Receipt(Receipt { edge, receiver: self.id.subtask, weight, spent })));
         }
     }
 
     pub(super) fn take_receipts(&mut self) {
         let outputs = &self.shared.layout.chains[self.id.chain].outputs;
-        for Receipt { edge, receiver, weight } in self.mailbox.receipts.borrow_mut().drain(..) {
+        for Receipt { edge, receiver, weight, spent } in self.mailbox.receipts.borrow_mut().drain(..) {
+            drop(spent);
             let port = outputs.partition_point(|&other| other < edge);
             self.credit
                 .note_handled(self.first_receivers[port] + receiver - self.exchanges[port].targets.start, weight);

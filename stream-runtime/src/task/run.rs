@@ -237,14 +237,19 @@ impl Task {
             if effort.was_full {
                 break;
             }
-            let Some(packet) = self.inbox.next() else {
+            let Some(mut packet) = self.inbox.next() else {
                 self.inbox.prepay(2 * limits.under_way);
                 break;
             };
             (effort.did_work, taken) = (true, taken + packet.weight);
             self.senders_crossed += usize::from(packet.ends_epoch);
             let (edge, sender) = (packet.edge, packet.sender);
-            let elements = packet.into_elements(layout.edges[edge].plan.record_type());
+            if layout.worker_of(TaskId { chain: layout.edges[edge].from, subtask: sender }) != layout.worker_of(self.id)
+            {
+                self.inbox.give_back((edge, sender), packet.replace_with_copies());
+            }
+            let partials = layout.partials_on(&layout.edges[edge]).map(|partials| partials.record_type);
+            let elements = packet.into_elements(layout.edges[edge].plan.record_type(), partials);
             let elements = elements.map_err(|error| format!("cannot decode its input: {error}"))?;
             match &mut self.head {
                 Head::Inputs(inputs) => inputs.receive(edge, sender, elements, &mut self.chain),
@@ -269,6 +274,7 @@ impl Task {
     }
 
     fn end_step(&mut self, began: i64, effort: &Effort) {
+        self.chain.end_step();
         self.chain.host.send(Ends::Nothing);
         let now = self.shared.ticks();
         if effort.did_work {

@@ -24,13 +24,15 @@ pub(super) struct Dataflow {
 }
 
 impl Dataflow {
-    pub(super) fn new(allocator: AllocatorBuilder) -> Self {
+    /// A worker that `shares_core` with others does not spin before it sleeps.
+    pub(super) fn new(allocator: AllocatorBuilder, shares_core: bool) -> Self {
         let allocator = match allocator {
             AllocatorBuilder::Thread(_) => Allocator::Thread(Default::default()),
             AllocatorBuilder::Process(builder) => Allocator::Process(builder.build()),
             AllocatorBuilder::Tcp(builder) => Allocator::Tcp(builder.build()),
         };
-        let mut worker = Worker::new(Config::default(), allocator, Some(Instant::now()));
+        let config = if shares_core { Config::default().idle_spin(Duration::ZERO) } else { Config::default() };
+        let mut worker = Worker::new(config, allocator, Some(Instant::now()));
         let (outgoing, incoming) = (Tray::default(), Tray::default());
         let (to_send, received) = (outgoing.clone(), incoming.clone());
         let sender = worker.dataflow::<u64, _, _>(|scope| {

@@ -48,7 +48,7 @@ struct Worker {
 
 /// The body of a worker thread. It returns once the attempt is halted.
 pub(crate) fn run(Assignment { shared, allocator, commands, fail }: Assignment, start: Arc<Start>) {
-    let dataflow = Dataflow::new(allocator);
+    let dataflow = Dataflow::new(allocator, shared.layout.threads > shared.environment.limits.cores);
     let (index, layout) = (dataflow.index(), shared.layout.clone());
     let tasks: Vec<_> = layout.tasks().filter(|&task| layout.worker_of(task) == index).collect();
     let seats = tasks.iter().map(|task| (task.chain, Default::default())).collect();

@@ -18,7 +18,6 @@ pub(in crate::generate) fn translate<'t>(
                 Physical::OneInput => physical::one_input,
                 Physical::TwoInputs => physical::two_inputs,
                 Physical::MultipleInputs => physical::multiple_inputs,
-                Physical::Reduce => physical::reduce,
                 Physical::Watermarks => physical::watermarks,
                 Physical::BroadcastState => physical::broadcast_state,
             };

@@ -27,14 +27,6 @@ pub(super) fn multiple_inputs(draft: Draft<'_, '_>) -> Translated {
     draft.with_batch_steps().sorted_in_batch_if_keyed()?.add(Numbering::FromOne)
 }
 
-/// In batch mode it gives one record for each key, and may combine before the exchange.
-pub(super) fn reduce(mut draft: Draft<'_, '_>) -> Translated {
-    if draft.generator.is_batch() {
-        draft.node.work.combiner.clone_from(&draft.logic.work.combiner);
-    }
-    one_input(draft)
-}
-
 /// In batch mode it gives timestamps only, so that nothing is late.
 pub(super) fn watermarks(mut draft: Draft<'_, '_>) -> Translated {
     draft.node.state_key = None;
@@ -92,7 +84,7 @@ impl<'g, 't> Draft<'g, 't> {
             input_types: inputs().filter_map(|input| input.output_type).collect(),
             output_type: t.output_type,
             options,
-            work: crate::work::Work { combiner: None, ..logic.work.clone() },
+            work: logic.work.clone(),
         };
         Self { generator, transformation: t, logic, node }
     }
@@ -100,6 +92,7 @@ impl<'g, 't> Draft<'g, 't> {
     fn with_batch_steps(mut self) -> Self {
         if let Some(steps) = self.logic.batch_steps.as_ref().filter(|_| self.generator.is_batch()) {
             self.node.work.steps.clone_from(steps);
+            self.node.work.combiner.clone_from(&self.logic.batch_combiner);
         }
         self
     }

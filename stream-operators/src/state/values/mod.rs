@@ -110,7 +110,10 @@ impl<K: Key, V: Serialize + DeserializeOwned> Values<K, V> {
 
     fn places<T>(&self, records: &[T], keys: &BatchKeys<'_, K, T>) -> Vec<usize> {
         if const { needs_drop::<K>() } {
-            self.places_of(&Vec::from_iter(records.iter().map(|record| keys.of_one(record))))
+            match keys.lent(records) {
+                lent if !lent.is_empty() => self.places_of(&lent),
+                _ => self.places_of(&Vec::from_iter(records.iter().map(|record| keys.of_one(record)))),
+            }
         } else {
             self.places_of(keys.plain())
         }
@@ -285,8 +288,9 @@ impl<K: Key, V: Serialize + DeserializeOwned> Values<K, V> {
         Ok(())
     }
 
+    /// To be called ahead of so many uses that do not [`look_ahead`](Self::look_ahead).
     #[inline]
-    fn note_uses(&mut self, uses: usize) -> Outcome {
+    pub(crate) fn note_uses(&mut self, uses: usize) -> Outcome {
         self.uses += uses;
         if self.uses > self.hot.len() {
             self.uses = 0;

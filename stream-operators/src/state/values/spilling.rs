@@ -12,7 +12,7 @@ use crate::state::bits::Bits;
 use crate::state::budget::SPILLS;
 use crate::state::cold::{ALL_ROWS, Leaving, row_of};
 use crate::state::entry::Entry;
-use crate::state::weight::{heap_of, total};
+use crate::weight::{heap_of, total};
 
 impl<K: Key, V: Serialize + DeserializeOwned> Values<K, V> {
     #[inline(never)]

@@ -1,6 +1,7 @@
 //! Estimates what a value has on the heap from what it tells serde, which is all that generic code can know of it.
 
 use std::mem::needs_drop;
+use std::ops::Range;
 
 use serde::ser::{self, Serialize};
 
@@ -10,7 +11,7 @@ use crate::codec::CodecError;
 const OVERHEAD: usize = 16;
 
 /// The heap bytes of one value.
-pub(super) fn heap_of<T: Serialize>(value: &T) -> usize {
+pub(crate) fn heap_of<T: Serialize>(value: &T) -> usize {
     let mut scale = Scale::default();
     if const { needs_drop::<T>() } {
         // A value that cannot be written fails when it is, with a better place to say so.
@@ -20,16 +21,41 @@ pub(super) fn heap_of<T: Serialize>(value: &T) -> usize {
     scale.heap + scale.inline.saturating_sub(size_of::<T>())
 }
 
+/// Whether a sample of these values has blocks on the heap, and only few and small ones.
+pub(crate) fn has_small_blocks<T: Serialize>(values: &[T]) -> bool {
+    const SAMPLES: usize = 4;
+    const MOST_BYTES: usize = 1024;
+    let mut has_any = false;
+    for value in values.iter().step_by(values.len().div_ceil(SAMPLES).max(1)) {
+        let address = std::ptr::from_ref(value).addr();
+        let mut scale = Scale { own: address..address + size_of::<T>(), most: MOST_BYTES, ..Scale::default() };
+        if value.serialize(&mut scale).is_err() {
+            return false;
+        }
+        has_any |= scale.heap > 0;
+    }
+    has_any
+}
+
 /// The number of some weights, and their sum.
-pub(super) fn total(weights: impl Iterator<Item = usize>) -> (usize, usize) {
+pub(crate) fn total(weights: impl Iterator<Item = usize>) -> (usize, usize) {
     weights.fold((0, 0), |(count, sum), weight| (count + 1, sum + weight))
 }
 
-#[derive(Default)]
 struct Scale {
     inline: usize,
     heap: usize,
     depth: usize,
+    /// The addresses of the value itself. Some types keep a short text there.
+    own: Range<usize>,
+    /// It gives up beyond so many bytes.
+    most: usize,
+}
+
+impl Default for Scale {
+    fn default() -> Self {
+        Self { inline: 0, heap: 0, depth: 0, own: 0..0, most: usize::MAX }
+    }
 }
 
 /// The inside of a struct or tuple, or of a collection, whose elements lie in a block of their own.
@@ -46,7 +72,11 @@ impl Scale {
     fn block(&mut self, bytes: usize) -> Weighed {
         self.inline += size_of::<Vec<u8>>();
         self.heap += if bytes == 0 { 0 } else { bytes.next_multiple_of(8) + OVERHEAD };
-        Ok(())
+        self.check()
+    }
+
+    fn check(&self) -> Weighed {
+        if self.heap + self.inline > self.most { Err(ser::Error::custom("it is heavy")) } else { Ok(()) }
     }
 
     fn within(&mut self, value: &(impl Serialize + ?Sized)) -> Weighed {
@@ -54,6 +84,7 @@ impl Scale {
         if self.depth > 1000 {
             return Ok(());
         }
+        self.check()?;
         self.depth += 1;
         let weighed = value.serialize(&mut *self);
         self.depth -= 1;
@@ -103,11 +134,11 @@ impl<'s> ser::Serializer for &'s mut Scale {
     plain!(serialize_f32(f32), serialize_f64(f64), serialize_bool(bool), serialize_char(char));
 
     fn serialize_str(self, text: &str) -> Weighed {
-        self.block(text.len())
+        self.serialize_bytes(text.as_bytes())
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Weighed {
-        self.block(bytes.len())
+        self.block(if self.own.contains(&bytes.as_ptr().addr()) { 0 } else { bytes.len() })
     }
 
     fn serialize_none(self) -> Weighed {
