@@ -4,6 +4,7 @@ mod changed_output;
 mod closed_output;
 mod csv_dialects;
 mod csv_reading;
+mod csv_sharing;
 mod file_sinks;
 mod finished_jobs;
 mod in_memory;

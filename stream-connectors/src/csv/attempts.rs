@@ -77,7 +77,7 @@ impl CutRow<'_> {
                     new_columns += 1;
                     // Text is lent from the row, so its address tells its cell.
                     let at = refused.address.wrapping_sub(self.text.as_ptr().addr());
-                    self.learn_columns(style, |cell| cell.range.contains(&at) || new_columns == MOST_NEW_COLUMNS)
+                    self.learn_columns(style, |cell| cell.range().contains(&at) || new_columns == MOST_NEW_COLUMNS)
                 }
                 _ => false,
             };

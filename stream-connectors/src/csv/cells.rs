@@ -6,7 +6,7 @@ use std::ops::Range;
 use memchr::memchr;
 
 use super::formula::without_guard;
-use crate::input::Fault;
+use crate::input::{Fault, is_padding};
 
 /// The delimiters that need no option.
 pub(super) const DELIMITERS: &[u8] = b",;\t|";
@@ -19,28 +19,39 @@ pub(super) const TOO_MANY_CELLS: &str = "the row has more than 100,000 cells, wh
 pub(super) const IF_QUOTES_ARE_TEXT: &str = "if quotes are plain text in this file, add `.quoting(false)`";
 
 /// Where a cell stands in its row.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Cell {
-    /// Inside any quotes.
-    pub range: Range<usize>,
+    /// Both are inside any quotes.
+    pub start: usize,
+    pub end: usize,
     pub quoted: bool,
     has_doubled_quotes: bool,
 }
 
 impl Cell {
+    #[inline]
+    pub fn bare(Range { start, end }: Range<usize>) -> Self {
+        Self { start, end, quoted: false, has_doubled_quotes: false }
+    }
+
+    #[inline]
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.end
+    }
+
     /// Without the spaces around it, and with quotes still doubled.
     #[inline]
     pub fn trimmed<'a>(&self, row: &'a str) -> &'a str {
-        let text = &row[self.range.clone()];
+        let text = &row[self.range()];
         match text.as_bytes() {
             [first, .., last] | [first @ last] if *first > b' ' && *last > b' ' => text,
             _ => text.trim_ascii(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text<'a>(&self, row: &'a str, raw: bool) -> Cow<'a, str> {
-        let mut text = if self.quoted || raw { &row[self.range.clone()] } else { self.trimmed(row) };
+        let mut text = if self.quoted || raw { &row[self.range()] } else { self.trimmed(row) };
         if !raw && text.as_bytes().first() == Some(&b'\'') {
             text = without_guard(text);
         }
@@ -51,10 +62,6 @@ impl Cell {
 #[inline(never)]
 fn undouble_quotes(text: &str) -> String {
     text.replace("\"\"", "\"")
-}
-
-pub(super) fn is_padding(byte: u8) -> bool {
-    byte == b' ' || byte == b'\t'
 }
 
 /// The place of the next `wanted` byte, or the length. A cell is too short to repay a call of `memchr`.
@@ -89,14 +96,14 @@ pub(super) fn split(row: &str, delimiter: u8, quoting: bool, cells: &mut Vec<Cel
             let Some((close, has_doubled_quotes)) = closing_quote(row, opening + 1) else {
                 return Err(broken_quote(opening, "the quote that opens this cell is never closed"));
             };
-            cells.push(Cell { range: opening + 1..close, quoted: true, has_doubled_quotes });
+            cells.push(Cell { start: opening + 1, end: close, quoted: true, has_doubled_quotes });
             end = past_padding(close + 1);
             if row.get(end).is_some_and(|&next| next != delimiter) {
                 return Err(broken_quote(end, "text follows a closing quote; a quote inside a cell is written twice"));
             }
         } else {
             end = find(row, start, delimiter);
-            cells.push(Cell { range: start..end, quoted: false, has_doubled_quotes: false });
+            cells.push(Cell::bare(start..end));
         }
         if end == row.len() {
             return Ok(());

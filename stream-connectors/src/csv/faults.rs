@@ -15,7 +15,7 @@ impl TableReader {
         let is_usual = count <= self.names().len() || self.layout.first_width.is_none_or(|first| first == count);
         let is_left_out = self.layout.header.as_ref().is_some_and(|it| it.row.is_empty() && count <= it.names.len());
         let delimiter = self.delimiter_without_quotes();
-        let holds_delimiter = |cell: &Cell| delimiter.is_some_and(|it| text[cell.range.clone()].contains(it));
+        let holds_delimiter = |cell: &Cell| delimiter.is_some_and(|it| text[cell.range()].contains(it));
         let (at, hint) = match self.cells.get(width..) {
             None if self.cells.iter().any(holds_delimiter) => (text.len(), format!("; {IF_QUOTES_ARE_TEXT}")),
             None => (text.len(), String::new()),
@@ -25,9 +25,9 @@ impl TableReader {
                 (0, "; if a title stands above the header, add `.skip_lines(count)`".to_owned())
             }
             Some(spare) if self.quoting == Some(false) => {
-                (spare[0].range.start, "; with `.quoting(false)` no cell can hold the delimiter".to_owned())
+                (spare[0].start, "; with `.quoting(false)` no cell can hold the delimiter".to_owned())
             }
-            Some(spare) => (spare[0].range.start, "; a cell that holds the delimiter needs quotes".to_owned()),
+            Some(spare) => (spare[0].start, "; a cell that holds the delimiter needs quotes".to_owned()),
         };
         let cells = if width == 1 { "cell" } else { "cells" };
         Err(Fault::Record { at, reason: format!("expected {width} {cells}, and the row has {count}{hint}") })
@@ -94,7 +94,7 @@ impl TableReader {
         } else if !cell.trimmed(text).is_empty() && !cell.trimmed(text).contains(|it: char| it.is_ascii_digit()) {
             reason += "; if it means no value, add `.null_words([..])` and give the field an `Option`";
         }
-        Some(Fault::Record { at: cell.range.start - usize::from(cell.quoted), reason })
+        Some(Fault::Record { at: cell.start - usize::from(cell.quoted), reason })
     }
 }
 

@@ -67,7 +67,7 @@ impl Header {
              where \"\" leaves a column out",
             index + 1
         );
-        Err(Fault::Record { at: cells[index].range.start, reason })
+        Err(Fault::Record { at: cells[index].start, reason })
     }
 
     /// A name that two columns have, among those that are `wanted`.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::header::Header;
-use super::long_row::InCell;
+use crate::input::InCell;
 
 /// How far down a file its header may stand.
 pub(super) const MOST_LINES_ABOVE: usize = 100;
@@ -28,4 +28,12 @@ pub struct TableLayout {
     /// How far the last row that could not be read has got, if its quotes count.
     #[serde(default)]
     pub(super) unreadable_row: Option<InCell>,
+}
+
+impl TableLayout {
+    /// Whether no later row can be the header.
+    #[inline]
+    pub(super) fn is_settled(&self) -> bool {
+        self.rows_seen == MOST_LINES_ABOVE && self.first_width.is_some()
+    }
 }

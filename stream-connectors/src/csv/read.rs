@@ -2,19 +2,22 @@
 
 use std::marker::PhantomData;
 
-use stream_operators::Record;
+use stream_operators::{Record, SourceOutput};
 
 use super::attempts::CutRow;
 use super::cells::{Cell, scan};
 use super::faults::fatal_if_several_lines;
 use super::header::Header;
-use super::layout::{MOST_LINES_ABOVE, TableLayout};
-use super::long_row::{InCell, QUOTE_IS_OPEN};
+use super::landmarks::Landmarks;
+use super::layout::TableLayout;
 use super::near_miss::check_spelling;
 use super::read_cell::{CellValue, Style};
 use super::shape::Shape;
 use super::table::TableReader;
-use crate::input::{Fault, Parse};
+use crate::input::{Cuts, Fault, InCell, Parse, Parsed};
+
+const QUOTE_IS_OPEN: &str = "a quote is still open, so the next row cannot be found (if quotes are plain text in this \
+                             file, add `.quoting(false)`)";
 
 /// The format of [`csv_files`](crate::csv_files).
 #[derive(Clone, Debug)]
@@ -24,6 +27,9 @@ pub struct Csv<T> {
     pub(super) columns: Option<Vec<String>>,
     pub(super) style: Style,
     pub(super) reader: TableReader,
+    pub(super) landmarks: Landmarks,
+    /// Those of the header once it is settled, and empty for a column that the type has no field for.
+    pub(super) names_to_read: Vec<String>,
     records: PhantomData<fn() -> T>,
 }
 
@@ -37,7 +43,25 @@ impl<T: Record> Csv<T> {
             in_quotes: false,
             spans_lines: false,
         };
-        Self { delimiter: None, skip_lines: 0, columns: None, style: Style::default(), reader, records: PhantomData }
+        let (style, landmarks, names_to_read) = Default::default();
+        Self {
+            delimiter: None,
+            skip_lines: 0,
+            columns: None,
+            style,
+            reader,
+            landmarks,
+            names_to_read,
+            records: PhantomData,
+        }
+    }
+
+    /// Takes over what the header has shown of how cells are written.
+    #[inline]
+    pub(super) fn follow_header(&mut self) {
+        let layout = &self.reader.layout;
+        self.style.all_quoted = layout.header.as_ref().is_some_and(|header| header.all_quoted);
+        self.style.has_semicolons = layout.delimiter == Some(b';');
     }
 }
 
@@ -47,10 +71,17 @@ impl<T: Record> Parse for Csv<T> {
     type Memory = Option<TableLayout>;
 
     const NAME: &str = "CSV Files";
-    // A line may be the middle of a quoted cell, and only the lines before it can tell.
-    const LINES_STAND_ALONE: bool = false;
     // Older spreadsheets end a row with CR, and a line inside a cell with LF.
     const ENDS_AT_ANY_RETURN: bool = true;
+
+    fn cuts(&self) -> Option<Cuts> {
+        // What a type has refused above changes how later cells are offered, and other readers would not know of it.
+        if self.style.columns_without_text.contains(&true) {
+            return None;
+        }
+        let ([delimiter], true) = (self.reader.delimiters(), self.reader.layout.is_settled()) else { return None };
+        Some(if self.reader.has_quoting() { Cuts::OutsideQuotes { delimiter: *delimiter } } else { Cuts::AtLines })
+    }
 
     fn allows_nul(&self, text: &str) -> bool {
         let mut is_bare = false;
@@ -73,6 +104,7 @@ impl<T: Record> Parse for Csv<T> {
 
     fn recall(&mut self, memory: Option<TableLayout>) {
         self.style.columns_without_text.clear();
+        self.names_to_read.clear();
         self.reader.layout = memory.unwrap_or_else(|| TableLayout {
             lines_to_skip: self.skip_lines,
             delimiter: self.delimiter.map(|delimiter| delimiter as u8),
@@ -117,7 +149,7 @@ impl<T: Record> Parse for Csv<T> {
     fn parse(&mut self, text: &str, emit: impl FnOnce(T)) -> Result<(), Fault> {
         let reader = &mut self.reader;
         reader.in_quotes = false;
-        let is_routine = reader.layout.rows_seen == MOST_LINES_ABOVE && reader.layout.first_width.is_some();
+        let is_routine = reader.layout.is_settled();
         let style = &self.style;
         let is_record = |text: &str, cells: &[Cell], header: &Header| {
             let mut style = Style { all_quoted: header.all_quoted, has_semicolons: false, ..style.clone() };
@@ -129,11 +161,13 @@ impl<T: Record> Parse for Csv<T> {
         if reader.layout.header.as_ref().is_some_and(|header| header.is_repeated_by(text)) {
             return Ok(());
         }
-        self.style.all_quoted = reader.layout.header.as_ref().is_some_and(|header| header.all_quoted);
-        if !reader.cut(text, &self.style)? {
+        self.follow_header();
+        if !self.reader.cut(text, &self.style)? {
             return Ok(());
         }
-        self.style.has_semicolons = reader.layout.delimiter == Some(b';');
+        // The first row may have shown the delimiter.
+        self.follow_header();
+        let reader = &mut self.reader;
         let row = CutRow { text, cells: &reader.cells, names: reader.names() };
         match row.read(&mut self.style) {
             Ok(record) => {
@@ -149,24 +183,35 @@ impl<T: Record> Parse for Csv<T> {
         }
     }
 
+    fn parse_plain(&mut self, text: &str, out: &mut SourceOutput<T>) -> Parsed {
+        self.read_plain_rows(text, out)
+    }
+
     fn finish(&self) -> Result<(), String> {
         self.reader.layout.complaint.clone().map_or(Ok(()), Err)
     }
 }
 
 impl TableReader {
+    /// How many cells a row should have.
+    #[inline]
+    pub(super) fn width(&self) -> Option<usize> {
+        match self.shape {
+            Shape::Cells(width) => width,
+            _ => self.layout.header.as_ref().map(Header::width),
+        }
+    }
+
     /// Cuts a row and checks its width. Returns whether it holds anything.
     #[inline]
     fn cut(&mut self, text: &str, style: &Style) -> Result<bool, Fault> {
-        let width = match self.shape {
-            Shape::Cells(width) => width,
-            _ => self.layout.header.as_ref().map(Header::width),
-        };
+        let width = self.width();
         self.split(text, width).map_err(|fault| fatal_if_several_lines(fault, text))?;
         if std::mem::take(&mut self.spans_lines) {
             self.check_joined_lines(text, width)?;
         }
-        if self.cells.iter().enumerate().all(|(column, cell)| CellValue { row: text, cell, column, style }.is_blank()) {
+        if self.cells.iter().enumerate().all(|(column, &cell)| CellValue { row: text, cell, column, style }.is_blank())
+        {
             return Ok(false);
         }
         if let Some(width) = width.filter(|&width| width != self.cells.len()) {

@@ -84,7 +84,7 @@ impl Error for Misfit {
 #[derive(Clone, Copy)]
 pub(super) struct CellValue<'a> {
     pub row: &'a str,
-    pub cell: &'a Cell,
+    pub cell: Cell,
     pub column: usize,
     pub style: &'a Style,
 }
@@ -225,7 +225,7 @@ impl<'de> Deserializer<'de> for CellValue<'de> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
         match self.cell.text(self.row, self.style.raw_text) {
             Cow::Borrowed(text) => visitor.visit_borrowed_str(text),

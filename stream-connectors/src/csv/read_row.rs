@@ -8,9 +8,21 @@ use super::cells::Cell;
 use super::read_cell::{CellValue, Misfit, Style, read_as};
 use crate::timestamp;
 
-pub(super) struct Row<'a> {
+/// The cells of a row.
+pub(super) trait Cells {
+    fn at(&self, column: usize) -> Option<Cell>;
+}
+
+impl Cells for &[Cell] {
+    #[inline]
+    fn at(&self, column: usize) -> Option<Cell> {
+        self.get(column).copied()
+    }
+}
+
+pub(super) struct Row<'a, C> {
     text: &'a str,
-    cells: &'a [Cell],
+    cells: C,
     names: &'a [String],
     style: &'a Style,
     next: usize,
@@ -18,23 +30,23 @@ pub(super) struct Row<'a> {
     pub failed: Option<usize>,
 }
 
-impl<'a> Row<'a> {
+impl<'a, C: Cells> Row<'a, C> {
     #[inline]
-    pub fn new(text: &'a str, cells: &'a [Cell], names: &'a [String], style: &'a Style) -> Self {
+    pub fn new(text: &'a str, cells: C, names: &'a [String], style: &'a Style) -> Self {
         Self { text, cells, names, style, next: 0, failed: None }
     }
 
     #[inline]
     fn read_cell<T>(&mut self, read: impl FnOnce(CellValue<'a>) -> Result<T, Misfit>) -> Result<T, Misfit> {
         let index = self.next;
-        let cell = self.cells.get(index).ok_or_else(|| Misfit::custom("the row has too few cells"))?;
+        let cell = self.cells.at(index).ok_or_else(|| Misfit::custom("the row has too few cells"))?;
         self.next += 1;
         read(CellValue { row: self.text, cell, column: index, style: self.style })
             .inspect_err(|_| self.failed = Some(index))
     }
 }
 
-impl<'de> MapAccess<'de> for Row<'de> {
+impl<'de, C: Cells> MapAccess<'de> for Row<'de, C> {
     type Error = Misfit;
 
     #[inline]
@@ -54,12 +66,12 @@ impl<'de> MapAccess<'de> for Row<'de> {
     }
 }
 
-impl<'de> SeqAccess<'de> for Row<'de> {
+impl<'de, C: Cells> SeqAccess<'de> for Row<'de, C> {
     type Error = Misfit;
 
     #[inline]
     fn next_element_seed<E: DeserializeSeed<'de>>(&mut self, seed: E) -> Result<Option<E::Value>, Misfit> {
-        if self.next == self.cells.len() { Ok(None) } else { self.next_value_seed(seed).map(Some) }
+        if self.cells.at(self.next).is_none() { Ok(None) } else { self.next_value_seed(seed).map(Some) }
     }
 }
 
@@ -71,7 +83,7 @@ macro_rules! read_one_cell {
     )+};
 }
 
-impl<'de> Deserializer<'de> for &mut Row<'de> {
+impl<'de, C: Cells> Deserializer<'de> for &mut Row<'de, C> {
     type Error = Misfit;
 
     #[inline]

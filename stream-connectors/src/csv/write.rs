@@ -59,8 +59,8 @@ fn quote_one_cell(out: &mut Vec<u8>, start: usize) {
     if split(&String::from_utf8_lossy(&out[start..]), b',', true, &mut cells).is_ok()
         && let Some(bare) = cells.iter().find(|cell| !cell.quoted)
     {
-        out.insert(start + bare.range.end, b'"');
-        out.insert(start + bare.range.start, b'"');
+        out.insert(start + bare.end, b'"');
+        out.insert(start + bare.start, b'"');
     }
 }
 

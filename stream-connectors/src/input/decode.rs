@@ -10,7 +10,7 @@ use super::bytes::{Bytes, CHUNK};
 
 /// Enough to tell a compression or a byte order mark.
 pub(super) const HEAD: usize = 4;
-pub(super) const MARK: &str = "\u{feff}";
+pub(crate) const MARK: &str = "\u{feff}";
 
 /// The text in `raw`. A byte order mark overrules `encoding`.
 pub(super) fn decode(raw: Bytes, encoding: Option<&'static Encoding>) -> io::Result<Bytes> {

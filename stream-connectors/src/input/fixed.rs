@@ -2,45 +2,59 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io;
-use std::path::PathBuf;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
-use encoding_rs::Encoding;
 use stream_operators::{BoxError, Split};
 
-use super::decode::plain_text_start;
+use super::decode::{MARK, plain_text_start};
 use super::errors::{cannot_read, mismatch};
+use super::lines::{Lines, TextProgress};
 use super::listing::{Listed, MayLack, identity, list, name_of};
-use super::position::{FilePosition, FileSplit, Stamp};
+use super::options::Options;
+use super::position::{FilePosition, FileSplit, Stamp, text_from};
+use super::quotes::{Marks, QuotedRows};
 use super::ranges::{Range, Stripe};
+use super::records::{Cuts, Fault, Parse, line_end_of};
+use crate::timestamp::reading_file;
 
-pub(super) struct Fixed<'a> {
+pub(super) struct Fixed<'a, F> {
     pub paths: &'a [PathBuf],
-    pub encoding: Option<&'static Encoding>,
+    pub format: &'a F,
+    pub options: &'a Options,
     /// Whether several subtasks may share a file.
     pub may_cut: bool,
 }
 
-impl Fixed<'_> {
-    pub fn splits<M: Default>(&self, parallelism: usize) -> Result<Vec<FileSplit<M>>, BoxError> {
+type Splits<F> = Vec<FileSplit<<F as Parse>::Memory>>;
+
+/// What the start of a file tells the readers of its later blocks.
+struct Head<M> {
+    memory: M,
+    rows: Option<QuotedRows>,
+}
+
+impl<F: Parse> Fixed<'_, F> {
+    pub fn splits(&self, parallelism: usize) -> Result<Splits<F>, BoxError> {
         self.resume(Vec::new(), parallelism)
     }
 
-    pub fn resume<M: Default>(
-        &self,
-        mut saved: Vec<FileSplit<M>>,
-        parallelism: usize,
-    ) -> Result<Vec<FileSplit<M>>, BoxError> {
+    pub fn resume(&self, mut saved: Splits<F>, parallelism: usize) -> Result<Splits<F>, BoxError> {
         let listing = list(self.paths, MayLack::Nothing)?;
         listing.tell_remarks();
         let mut known = HashSet::new();
         let listed: HashSet<_> =
             listing.files.iter().filter(|_| !saved.is_empty()).map(|it| identity(&it.path)).collect();
+        let (mut marked, mut marks) = (PathBuf::new(), Marks::default());
         for split in &mut saved {
             let path = split.position.path();
+            // The stripes of a file stand together.
+            if path != marked {
+                (marked, marks) = (path.to_owned(), Marks::keeping_all());
+            }
             let file = identity(path);
             if listed.contains(&file) {
-                split.ended &= !split.position.verify(self.encoding)?;
+                split.ended &= !split.position.verify(self.options.encoding, &marks)?;
             } else if !split.ended {
                 let reason = "the checkpoint had not finished it, and it is gone or no longer among the source's paths";
                 return Err(mismatch(path.display(), reason));
@@ -53,30 +67,61 @@ impl Fixed<'_> {
         Ok(saved)
     }
 
-    fn cut<M: Default>(&self, Listed { path, metadata, .. }: &Listed, readers: usize) -> io::Result<Vec<FileSplit<M>>> {
+    fn cut(&self, Listed { path, metadata, .. }: &Listed, readers: usize) -> io::Result<Splits<F>> {
         let name = name_of(path);
         if !metadata.is_file() {
             return Ok(vec![Split::new(name, FilePosition::whole(path, None))]);
         }
         let mut file = File::open(path)?;
         let stamp = Stamp::of(&mut file)?;
-        let stripes = match plain_text_start(&mut file, self.encoding)? {
+        let stripes = match plain_text_start(&mut file, self.options.encoding)? {
             Some(text_start) if self.may_cut => {
                 Stripe::deal(&mut file, text_start, stamp.length().saturating_sub(text_start), readers)?
             }
             _ => Vec::new(),
         };
         let whole = || FilePosition::whole(path, Some(stamp));
-        if stripes.is_empty() {
+        let head = stripes.first().map(|first| reading_file(&self.options.times, || self.head(path, first)));
+        let Some(Head { memory, rows }) = head.transpose()?.flatten() else {
             return Ok(vec![Split::new(name, whole())]);
-        }
-        let mut splits = Vec::new();
-        for stripe in stripes {
+        };
+        let (mut splits, marks) = (Vec::new(), Marks::default());
+        for mut stripe in stripes {
+            (stripe.rows, stripe.line_end) = (rows, line_end_of::<F>().unwrap_or(stripe.line_end));
             let name = format!("{name} (part {} of {})", stripe.index + 1, stripe.count);
-            let split =
-                |Range { start, end }| Split::new(name, FilePosition { start, end, stripe: Some(stripe), ..whole() });
-            splits.extend(stripe.range_after(None, &mut file)?.map(split));
+            let memory = if stripe.index == 0 { F::Memory::default() } else { memory.clone() };
+            let position = |Range { start, end }| FilePosition { start, end, stripe: Some(stripe), memory, ..whole() };
+            splits.extend(stripe.range_after(None, &mut file, &marks)?.map(|range| Split::new(name, position(range))));
         }
         Ok(splits)
+    }
+
+    /// Parses until the format knows where to cut. `None` if the first block does not show that, or is not plain to read.
+    fn head(&self, path: &Path, first: &Stripe) -> io::Result<Option<Head<F::Memory>>> {
+        let mut format = self.format.clone();
+        format.recall(F::Memory::default());
+        let text = text_from(File::open(path)?, self.options.encoding, 0)?.text.take(first.block_length);
+        let progress = TextProgress::default().ending_lines_at(line_end_of::<F>());
+        let mut lines = Lines::new(Box::new(text), 0, progress, self.options.max_record_size);
+        while !lines.input_ended() {
+            if let Some(cuts) = format.cuts() {
+                let rows = match cuts {
+                    Cuts::AtLines => None,
+                    Cuts::OutsideQuotes { delimiter } => Some(QuotedRows { from: lines.bytes_taken(), delimiter }),
+                };
+                return Ok(Some(Head { memory: format.memory(), rows }));
+            }
+            let Some(frame) = lines.next(|line| format.ends_record(line)) else {
+                lines.fill()?;
+                continue;
+            };
+            let text = std::str::from_utf8(frame.bytes).ok().filter(|it| frame.flaw.is_none() && !it.contains('\0'));
+            let parsed = text.map(|text| format.parse(text.strip_prefix(MARK).unwrap_or(text), drop));
+            // The reader of the first block reports what is wrong.
+            if matches!(parsed, None | Some(Err(Fault::File(_)))) {
+                break;
+            }
+        }
+        Ok(None)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::sync::Arc;
 use std::task::Waker;
 
 use stream_operators::{BoxError, ReadStatus, SourceOutput, SplitReader};
@@ -13,6 +14,7 @@ use super::named_pipe::{self, Claim};
 use super::options::Options;
 use super::pipe::Pipe;
 use super::position::{FilePosition, Stamp, line_counter, text_from};
+use super::quotes::Marks;
 use super::ranges::Range;
 use super::records::{Input, InputKind, Parse, Records, line_end_of};
 use super::waiting::read_on_thread;
@@ -26,6 +28,7 @@ pub struct FixedReader<F: Parse> {
     records: Option<Records<F>>,
     /// A stripe keeps its file open between ranges, since another file may take the name.
     file: Option<File>,
+    marks: Arc<Marks>,
     is_pipe: bool,
     pipe: Option<(Pipe, Claim)>,
     /// Whether its text can be reached only by reading all that comes before.
@@ -34,13 +37,20 @@ pub struct FixedReader<F: Parse> {
 }
 
 impl<F: Parse> FixedReader<F> {
-    pub(super) fn new(format: F, options: Options, position: FilePosition<F::Memory>, waker: Waker) -> Self {
+    pub(super) fn new(
+        format: F,
+        options: Options,
+        position: FilePosition<F::Memory>,
+        marks: Arc<Marks>,
+        waker: Waker,
+    ) -> Self {
         Self {
             format,
             options,
             position,
             records: None,
             file: None,
+            marks,
             is_pipe: false,
             pipe: None,
             is_packed: false,
@@ -107,7 +117,7 @@ impl<F: Parse> FixedReader<F> {
         else {
             return Ok(ReadStatus::Ended);
         };
-        let Some(Range { start, end }) = stripe.range_after(Some(self.position.range()), file)? else {
+        let Some(Range { start, end }) = stripe.range_after(Some(self.position.range()), file, &self.marks)? else {
             return Ok(ReadStatus::Ended);
         };
         stripe.seek(file, start)?;

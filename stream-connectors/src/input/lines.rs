@@ -213,6 +213,23 @@ impl Lines {
         (self.input_ended && length > 0).then(|| self.take(self.filled - returns, self.filled, after))
     }
 
+    /// What follows the last record, as far as it is known to be good text whose lines end so and are not too long.
+    #[inline]
+    pub fn plain_text(&self, line_end: LineEnd) -> Option<&str> {
+        let is_between_records = self.progress.after == After::LineEnd && self.searched == self.record_start;
+        let from = self.record_start.checked_sub(self.checked_start)?;
+        let text =
+            self.checked.get(from..).filter(|_| is_between_records && self.progress.line_end == Some(line_end))?;
+        Some(&text[..text.floor_char_boundary(self.limit)])
+    }
+
+    /// So much of the [`plain_text`](Self::plain_text) has become records.
+    #[inline]
+    pub fn pass_over(&mut self, bytes: usize, lines: u64) {
+        self.progress.lines += lines;
+        self.move_to(self.record_start + bytes, After::LineEnd);
+    }
+
     #[inline]
     fn returns_before(&self, end: usize) -> usize {
         self.buffer[self.line_start..end].iter().rev().take(MOST_RETURNS).take_while(|it| **it == b'\r').count()

@@ -41,7 +41,6 @@ impl<F: Parse> Parse for WithOrigin<F> {
     type Memory = F::Memory;
 
     const NAME: &str = F::NAME;
-    const LINES_STAND_ALONE: bool = F::LINES_STAND_ALONE;
     const ENDS_AT_ANY_RETURN: bool = F::ENDS_AT_ANY_RETURN;
     const NEEDS_PLACE: bool = true;
 

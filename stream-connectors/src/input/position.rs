@@ -15,6 +15,7 @@ use super::decode::{decode, plain_text_start};
 use super::errors::{cannot_read, mismatch};
 use super::lines::{LineEnd, TextProgress, count_lines};
 use super::pipe::PipeMark;
+use super::quotes::Marks;
 use super::ranges::{Range, Stripe};
 use super::records::LinesBefore;
 use super::sighting::Live;
@@ -89,9 +90,9 @@ impl<M: Default> FilePosition<M> {
     }
 
     /// Fails if the file has changed other than by growing. Returns whether this range may have more to read.
-    pub(super) fn verify(&self, encoding: Option<&'static Encoding>) -> Result<bool, BoxError> {
+    pub(super) fn verify(&self, encoding: Option<&'static Encoding>, marks: &Marks) -> Result<bool, BoxError> {
         let path = self.path().display();
-        match self.compare(encoding).map_err(|error| cannot_read(&path, error))? {
+        match self.compare(encoding, marks).map_err(|error| cannot_read(&path, error))? {
             Since::Same => Ok(false),
             Since::Grown => Ok(true),
             Since::Changed(how) => {
@@ -107,12 +108,12 @@ impl<M: Default> FilePosition<M> {
         if self.stamp.is_none_or(|then| (now.len(), modified(&now)) == (then.length, then.modified)) {
             return Ok(());
         }
-        let Since::Changed(how) = self.compare(encoding)? else { return Ok(()) };
+        let Since::Changed(how) = self.compare(encoding, &Marks::default())? else { return Ok(()) };
         let advice = "leave it alone while the job runs, and give all hosts of a cluster the same file";
         Err(io::Error::other(format!("it is not the file that the job found when it started: {how}; {advice}")))
     }
 
-    fn compare(&self, encoding: Option<&'static Encoding>) -> io::Result<Since> {
+    fn compare(&self, encoding: Option<&'static Encoding>, marks: &Marks) -> io::Result<Since> {
         if self.pipe.as_ref().is_some_and(|pipe| pipe.progress.bytes > 0) && self.path().is_file() {
             return Ok(Since::Changed("it was a pipe, and is a file now".to_owned()));
         }
@@ -130,7 +131,7 @@ impl<M: Default> FilePosition<M> {
         if (now.len(), modified(&now)) == (then.length, then.modified) {
             return Ok(Since::Same);
         }
-        let earlier = self.checksum_of_earlier_ranges(&mut file)?;
+        let earlier = self.checksum_of_earlier_ranges(&mut file, marks)?;
         let mut text = text_from(file, encoding, self.start)?.skipped()?;
         if checksum(text.by_ref().take(self.progress.bytes), earlier)? != self.progress.checksum {
             return changed("the part that was already read is different".to_owned());
@@ -138,10 +139,10 @@ impl<M: Default> FilePosition<M> {
         Ok(if self.end.or(self.stop).is_none() && text.read(&mut [0])? > 0 { Since::Grown } else { Since::Same })
     }
 
-    fn checksum_of_earlier_ranges(&self, file: &mut File) -> io::Result<u32> {
+    fn checksum_of_earlier_ranges(&self, file: &mut File, marks: &Marks) -> io::Result<u32> {
         let (mut sum, mut previous) = (0, None);
         while let Some(stripe) = self.stripe
-            && let Some(range @ Range { start, end: Some(end) }) = stripe.range_after(previous, file)?
+            && let Some(range @ Range { start, end: Some(end) }) = stripe.range_after(previous, file, marks)?
             && start < self.start
         {
             stripe.seek(file, start)?;
@@ -176,6 +177,10 @@ impl Stamp {
 
     pub fn length(self) -> u64 {
         self.length
+    }
+
+    pub fn sample(self) -> u32 {
+        self.sample
     }
 }
 

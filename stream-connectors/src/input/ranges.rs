@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use stream_operators::source::StripeFacts;
 
 use super::lines::LineEnd;
+use super::quotes::{InCell, Marks, QuotedRows};
 
 /// A shorter block would not repay a reader of its own.
 const SHORTEST_BLOCK: u64 = 64 * 1024;
@@ -37,11 +38,14 @@ pub(super) struct Stripe {
     text_start: u64,
     /// The text's length when it was dealt out. Nothing beyond that moves a cut.
     length: u64,
-    block_length: u64,
+    pub block_length: u64,
     pub index: u64,
     pub count: u64,
     #[serde(default)]
     pub line_end: LineEnd,
+    /// For CSV, where a line end inside quotes does not end a row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<QuotedRows>,
 }
 
 impl Stripe {
@@ -57,7 +61,9 @@ impl Stripe {
         let lines = memchr_iter(b'\n', &sample).count().max(memchr_iter(b'\r', &sample).count()) as u64;
         let fitting = (sample.len() as u64 * LINES_IN_BLOCK / lines.max(1)).clamp(SHORTEST_BLOCK, LONGEST_BLOCK);
         let block_length = length.div_ceil(count).min(fitting);
-        Ok((0..count).map(|index| Self { text_start, length, block_length, index, count, line_end }).collect())
+        Ok((0..count)
+            .map(|index| Self { text_start, length, block_length, index, count, line_end, rows: None })
+            .collect())
     }
 
     /// The block of the range that starts here.
@@ -70,16 +76,30 @@ impl Stripe {
     }
 
     /// The stripe's first range, or the one that follows `previous`.
-    pub fn range_after(&self, previous: Option<Range>, file: &mut File) -> io::Result<Option<Range>> {
+    pub fn range_after(&self, previous: Option<Range>, file: &mut File, marks: &Marks) -> io::Result<Option<Range>> {
+        if let Some(Range { end: Some(end), .. }) = previous.filter(|_| self.rows.is_some()) {
+            marks.add(end, InCell::Start);
+        }
         let first = previous.map_or(self.index, |range| self.block_at(range.start) + self.count);
         for block in (first..self.length.div_ceil(self.block_length)).step_by(self.count as usize) {
             let (from, to) = (block * self.block_length, (block + 1) * self.block_length);
-            let start = if block == 0 { Some(0) } else { self.line_start(file, from, to)? };
+            let start = if block == 0 { Some(0) } else { self.line_start(file, from, to, marks)? };
             if let Some(start) = start {
-                return Ok(Some(Range { start, end: self.line_start(file, to, self.length)? }));
+                return Ok(Some(Range { start, end: self.line_start(file, to, self.length, marks)? }));
             }
         }
         Ok(None)
+    }
+
+    /// The start of the last range that any stripe has, or the end of the head if there is only one.
+    pub fn last_cut(&self, file: &mut File, marks: &Marks) -> io::Result<u64> {
+        for block in (1..self.length.div_ceil(self.block_length)).rev() {
+            let from = block * self.block_length;
+            if let Some(start) = self.line_start(file, from, from + self.block_length, marks)? {
+                return Ok(start);
+            }
+        }
+        Ok(self.rows.map_or(0, |rows| rows.from))
     }
 
     pub fn seek(&self, file: &mut File, offset: u64) -> io::Result<()> {
@@ -87,7 +107,12 @@ impl Stripe {
     }
 
     /// The start of the first line whose predecessor's last byte is in `from..to`.
-    fn line_start(&self, file: &mut File, from: u64, to: u64) -> io::Result<Option<u64>> {
+    fn line_start(&self, file: &mut File, from: u64, to: u64, marks: &Marks) -> io::Result<Option<u64>> {
+        if from >= self.length {
+            return Ok(None);
+        }
+        let read = |offset, text: &mut [u8]| self.seek(file, offset).and_then(|()| file.read_exact(text));
+        let mut in_cell = self.rows.map(|rows| marks.place_at(from, rows, self.block_length, read)).transpose()?;
         self.seek(file, from)?;
         let (mut text, mut place) = (BufReader::new(file.take(self.length.saturating_sub(from))), from);
         while place < to {
@@ -96,8 +121,12 @@ impl Stripe {
                 break;
             }
             let (passed, end) = self.line_end.find(bytes).map_or((bytes.len(), 0), |at| (at + 1, bytes[at]));
+            in_cell = in_cell.zip(self.rows).map(|(in_cell, rows)| in_cell.after(&bytes[..passed], &[rows.delimiter]));
             text.consume(passed);
             place += passed as u64;
+            if in_cell == Some(InCell::Quoted) {
+                continue;
+            }
             if end == b'\n' || end == b'\r' && text.fill_buf()?.first() != Some(&b'\n') {
                 return Ok(Some(place).filter(|place| *place <= to && *place < self.length));
             }

@@ -17,8 +17,6 @@ pub trait Parse: Clone + Send + Sync + 'static {
     type Memory: Record + Default;
 
     const NAME: &str;
-    /// Whether each line can be read without those before it, so that a file can be cut into ranges.
-    const LINES_STAND_ALONE: bool = true;
     /// Whether a CR alone ends a line even in a file that also has LF.
     const ENDS_AT_ANY_RETURN: bool = false;
     /// Whether it wants to be told of each record's [`place`](Self::place).
@@ -26,6 +24,29 @@ pub trait Parse: Clone + Send + Sync + 'static {
 
     /// Emits the record in `text`. Some text holds none, such as a header.
     fn parse(&mut self, text: &str, emit: impl FnOnce(Self::Record)) -> Result<(), Fault>;
+
+    /// Parses as many lines from the start of `text` as are plain, and have room. What it stops at is then parsed as
+    /// any other line is, so a [`parse`](Self::parse) that fails must fail the same way again.
+    #[inline]
+    fn parse_plain(&mut self, text: &str, out: &mut SourceOutput<Self::Record>) -> Parsed {
+        let mut parsed = Parsed::default();
+        for end in memchr::memchr_iter(b'\n', text.as_bytes()) {
+            let line = &text[parsed.bytes..end];
+            let line = line.strip_suffix('\r').unwrap_or(line);
+            let is_plain = !line.ends_with('\r') && !line.starts_with(MARK);
+            if out.room() == 0 || !is_plain || self.parse(line, |record| out.emit(record)).is_err() {
+                break;
+            }
+            parsed = Parsed { bytes: end + 1, lines: parsed.lines + 1 };
+        }
+        parsed
+    }
+
+    /// Where the rest of a file can be cut into ranges, once what has been parsed shows that. A reader of a later
+    /// range starts with the [`memory`](Self::memory) of this one.
+    fn cuts(&self) -> Option<Cuts> {
+        Some(Cuts::AtLines)
+    }
 
     /// The next text starts on this line, counted from 1.
     fn place(&mut self, _file: &str, _line: u64) {}
@@ -69,6 +90,19 @@ pub trait Parse: Clone + Send + Sync + 'static {
     fn recall(&mut self, _memory: Self::Memory) {}
 }
 
+/// Whole lines, with their ends.
+#[derive(Clone, Copy, Default)]
+pub struct Parsed {
+    pub bytes: usize,
+    pub lines: u64,
+}
+
+/// See [`Parse::cuts`].
+pub enum Cuts {
+    AtLines,
+    OutsideQuotes { delimiter: u8 },
+}
+
 /// What is wrong with some input.
 #[derive(Debug)]
 pub enum Fault {
@@ -99,6 +133,10 @@ impl Fault {
         }
     }
 }
+
+/// Where a run of plain lines is this short, so many others are read before the next try.
+const FEW_PLAIN_LINES: u64 = 16;
+const LINES_BETWEEN_TRIES: u32 = 32;
 
 /// The most of a record's text that a message shows, in bytes.
 const EXCERPT: usize = 200;
@@ -142,8 +180,20 @@ impl<F: Parse> Records<F> {
     /// Reads at most once, which bounds the batch in bytes. A reject that is kept holds the whole of its text.
     pub fn poll(&mut self, out: &mut SourceOutput<F::Record>, keeps_rejects: bool) -> Result<ReadStatus, BoxError> {
         let limit = self.lines.limit();
-        let mut has_read = false;
+        let (mut has_read, mut next_try) = (false, 0_u32);
         while out.room() > 0 || self.lines.is_drained() {
+            next_try = next_try.saturating_sub(1);
+            if !F::NEEDS_PLACE
+                && next_try == 0
+                && let Some(text) = self.lines.plain_text(line_end_of::<F>().unwrap_or(LineEnd::Feed))
+            {
+                let Parsed { bytes, lines } = self.format.parse_plain(text, out);
+                next_try = if lines < FEW_PLAIN_LINES { LINES_BETWEEN_TRIES } else { 0 };
+                self.lines.pass_over(bytes, lines);
+                if out.room() == 0 && !self.lines.is_drained() {
+                    break;
+                }
+            }
             if self.lines.is_in_long_line() {
                 self.skip_rest()?;
             }
@@ -156,7 +206,10 @@ impl<F: Parse> Records<F> {
                     break;
                 }
                 match self.lines.fill() {
-                    Ok(()) => continue,
+                    Ok(()) => {
+                        next_try = 0;
+                        continue;
+                    }
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                         return Ok(if self.lines.has_line_without_more() {
                             ReadStatus::More

@@ -17,6 +17,7 @@ use super::options::Options;
 use super::origin::WithOrigin;
 use super::paths::Paths;
 use super::position::{FilePosition, FileSplit};
+use super::quotes::AllMarks;
 use super::reader::FileReader;
 use super::records::Parse;
 use crate::timestamp::Times;
@@ -33,6 +34,9 @@ pub struct FileSource<F> {
     pub(super) options: Options,
     pub(super) watching: Watching,
     unknown_encoding: Option<String>,
+    marks: AllMarks,
+    /// Whether the job knows of its stripes, and so can keep their order.
+    is_read_by_job: bool,
 }
 
 impl<F> FileSource<F> {
@@ -40,7 +44,16 @@ impl<F> FileSource<F> {
         let max_record_size = DEFAULT_MAX_RECORD_SIZE;
         let options =
             Options { encoding: None, max_record_size, allows_gaps: false, rejects: None, times: Times::default() };
-        Self { paths: paths.into_paths(), format, options, watching: Watching::default(), unknown_encoding: None }
+        let (watching, marks) = Default::default();
+        Self {
+            paths: paths.into_paths(),
+            format,
+            options,
+            watching,
+            unknown_encoding: None,
+            marks,
+            is_read_by_job: false,
+        }
     }
 
     /// Gives each record as `(Origin, T)`, with the file and the line that it comes from. One subtask reads each file.
@@ -62,8 +75,16 @@ impl<F> FileSource<F> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn with_origin(self) -> FileSource<WithOrigin<F>> {
-        let Self { paths, format, options, watching, unknown_encoding } = self;
-        FileSource { paths, format: WithOrigin::new(format), options, watching, unknown_encoding }
+        let Self { paths, format, options, watching, unknown_encoding, marks, is_read_by_job } = self;
+        FileSource {
+            paths,
+            format: WithOrigin::new(format),
+            options,
+            watching,
+            unknown_encoding,
+            marks,
+            is_read_by_job,
+        }
     }
 
     /// Sends bad records to a side output, and does not fail the job.
@@ -138,8 +159,10 @@ impl<F: Parse> FileSource<F> {
         self.format.check()
     }
 
-    fn fixed(&self) -> Fixed<'_> {
-        Fixed { paths: &self.paths, encoding: self.options.encoding, may_cut: F::LINES_STAND_ALONE && !F::NEEDS_PLACE }
+    fn fixed(&self) -> Fixed<'_, F> {
+        // Inside a source of the user's, lines are shared in any order, and a table keeps its own.
+        let may_cut = !F::NEEDS_PLACE && (self.is_read_by_job || self.format.cuts().is_some());
+        Fixed { paths: &self.paths, format: &self.format, options: &self.options, may_cut }
     }
 
     fn live(&self) -> live::Start<'_, F> {
@@ -204,6 +227,10 @@ impl<F: Parse> Source for FileSource<F> {
         position.live.as_mut().zip(news.live).is_some_and(|(live, news)| live.amend(news))
     }
 
+    fn expect_job(&mut self) {
+        self.is_read_by_job = true;
+    }
+
     fn is_gone(&self, position: &Self::Position) -> bool {
         position.live.as_ref().is_some_and(|live| live.is_gone())
     }
@@ -224,7 +251,17 @@ impl<F: Parse> Source for FileSource<F> {
                 let reader = LiveReader::new(format, options, self.watching, (position.path(), live), waker);
                 FileReader::Live(Box::new(reader))
             }
-            None => FileReader::Fixed(Box::new(FixedReader::new(format, options, position, waker))),
+            None => {
+                let quoted = position.stamp.zip(position.stripe.and_then(|stripe| stripe.rows));
+                let marks = quoted.map(|(stamp, rows)| self.marks.of(position.path(), stamp.sample(), rows));
+                FileReader::Fixed(Box::new(FixedReader::new(
+                    format,
+                    options,
+                    position,
+                    marks.unwrap_or_default(),
+                    waker,
+                )))
+            }
         })
     }
 }

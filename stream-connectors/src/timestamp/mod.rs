@@ -8,6 +8,7 @@ mod format;
 mod numbers;
 mod spellings;
 mod times;
+mod usual;
 mod value;
 mod zone;
 

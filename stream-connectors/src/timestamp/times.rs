@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::format::Format;
 use super::numbers::{Number, is_sure};
 use super::spellings::{self, DateOrder};
+use super::usual;
 use super::zone::Zone;
 
 /// How the times in a source's files are written. Cheap to clone.
@@ -64,7 +65,20 @@ pub(crate) fn reading_file<R>(times: &Times, read: impl FnOnce() -> R) -> R {
 }
 
 /// The milliseconds since the epoch that a text stands for.
+#[inline]
 pub(super) fn read_text(text: &str) -> Result<i64, String> {
+    let has_no_say = |file: &Times, has_offset| file.formats.is_empty() && (has_offset || file.zone.is_none());
+    match usual::read(text) {
+        Some((millis, has_offset))
+            if READING.with_borrow(|file| file.as_ref().is_none_or(|it| has_no_say(it, has_offset))) =>
+        {
+            Ok(millis)
+        }
+        _ => read_any_text(text),
+    }
+}
+
+fn read_any_text(text: &str) -> Result<i64, String> {
     let text = text.trim();
     READING.with_borrow(|file| {
         let (order, zone) = file.as_ref().map_or((None, None), |file| (file.order, file.zone.as_ref()));

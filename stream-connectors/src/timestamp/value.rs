@@ -78,6 +78,7 @@ pub struct InvalidTimestamp(String);
 impl FromStr for Timestamp {
     type Err = InvalidTimestamp;
 
+    #[inline]
     fn from_str(text: &str) -> Result<Self, InvalidTimestamp> {
         read_text(text).map(Self).map_err(InvalidTimestamp)
     }

@@ -18,6 +18,7 @@ use crate::input::file_id::nanoseconds;
 use crate::input::listing::{entries_of, name_of};
 use crate::input::options::Options;
 use crate::input::position::{FilePosition, FileSplit, checksum, text_from};
+use crate::input::quotes::Marks;
 use crate::input::records::Parse;
 use crate::input::sighting::{Live, LiveFile, Sighting};
 
@@ -68,7 +69,7 @@ fn whole_file<M: Default>(split: FileSplit<M>, options: &Options) -> Result<Opti
     if position.progress.bytes == 0 {
         return Ok(None);
     }
-    let (path, is_read) = match position.verify(options.encoding) {
+    let (path, is_read) = match position.verify(options.encoding, &Marks::default()) {
         Ok(has_grown) => (position.path().to_owned(), ended && !has_grown),
         Err(error) => match rotated(&position, options) {
             Some(path) => (path, false),
@@ -102,25 +103,36 @@ fn rotated<M: Default>(position: &FilePosition<M>, options: &Options) -> Option<
         .max_by_key(|path| path.metadata().and_then(|it| it.modified()).ok())
 }
 
-/// The stripes go on to the last line that the file has now. What comes after that is read whole.
+/// The stripes go on to the last line that the file has now, or in CSV to its last block. What comes after that is read whole.
 fn rest_after<F: Parse>(
     path: &Path,
     stripes: &mut Splits<F>,
     format: &F,
     options: &Options,
 ) -> Result<Option<LiveFile<F::Memory>>, BoxError> {
-    if !path.exists() && stripes.iter().all(|stripe| stripe.ended) {
+    let marks = Marks::keeping_all();
+    let have_grown: Result<Vec<_>, _> = stripes.iter().map(|it| it.position.verify(options.encoding, &marks)).collect();
+    // The file has gone, or another has its name.
+    if have_grown.is_err() && stripes.iter().all(|stripe| stripe.ended) {
         stripes.clear();
         return Ok(None);
     }
-    let mut file = LiveFile::unread(look_at(path)?);
+    let (have_grown, mut file) = (have_grown?, LiveFile::unread(look_at(path)?));
     let skipped = OpenFile::new(&file.seen).and_then(|open| open.skip_lines(&mut file, format, options));
     skipped.map_err(|error| cannot_read(path.display(), error))?;
+    if let Some(later) = stripes.iter().find(|it| it.position.stripe.is_some_and(|stripe| stripe.index > 0)) {
+        file.memory = later.position.memory.clone();
+    }
+    // The last line end may be inside quotes.
+    if let Some(stripe) = stripes.iter().find_map(|it| it.position.stripe.filter(|stripe| stripe.rows.is_some())) {
+        let cut = File::open(path).and_then(|mut text| stripe.last_cut(&mut text, &marks));
+        (file.start, file.read) = (cut.map_err(|error| cannot_read(path.display(), error))?, 0);
+    }
     // One of them may have read a last line that has no end.
     let reached = stripes.iter().map(|stripe| stripe.position.start + stripe.position.progress.bytes);
     file.start = reached.fold(file.start, u64::max);
-    for stripe in stripes {
-        stripe.ended &= !stripe.position.verify(options.encoding)?;
+    for (stripe, has_grown) in stripes.iter_mut().zip(have_grown) {
+        stripe.ended &= !has_grown;
         stripe.position.stop = Some(file.start);
     }
     Ok(Some(file))
