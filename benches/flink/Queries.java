@@ -4,6 +4,7 @@ import java.util.Collections;
 import java.util.List;
 import org.apache.flink.api.common.eventtime.SerializableTimestampAssigner;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.functions.FilterFunction;
 import org.apache.flink.api.common.functions.FlatMapFunction;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
@@ -108,9 +109,27 @@ final class Queries {
     private static void highestBids(DataStream<Event> events) {
         select(withWatermarks(events), Queries.<Tuple4<Long, Long, Long, Long>>longs(4),
                         it -> it.bid == null ? null : Tuple4.of(it.bid.auction, it.bid.bidder, it.bid.price, it.bid.time))
+                .filter(new LocalMaximum())
                 .windowAll(TumblingEventTimeWindows.of(TEN_SECONDS))
                 .aggregate(new Aggregates.Highest())
                 .sinkTo(Tally.sink((tally, best) -> List.of(best.offers).forEach(it -> Offer.count(tally, it))));
+    }
+
+    /** Drops a bid that a higher one of the same window and subtask has come before, so few cross the exchange. */
+    private static final class LocalMaximum implements FilterFunction<Tuple4<Long, Long, Long, Long>> {
+        private long window = Long.MIN_VALUE;
+        private long highest;
+
+        @Override
+        public boolean filter(Tuple4<Long, Long, Long, Long> bid) {
+            long own = Math.floorDiv(bid.f3, 10_000L);
+            if (own == window && bid.f2 < highest) {
+                return false;
+            }
+            window = own;
+            highest = bid.f2;
+            return true;
+        }
     }
 
     private static void newSellers(DataStream<Event> events) {

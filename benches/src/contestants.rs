@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use workloads::nexmark::Nexmark;
 use workloads::{Outcome, Task, Work};
 
+use crate::duckdb::DuckDb;
 use crate::flink::Flink;
 use crate::options::Options;
 use crate::programs::{self, Program, root, target};
@@ -26,6 +27,9 @@ pub enum Contestant {
     OursWithSystemAllocator,
     /// The `spill` program.
     OursOnDisk,
+    /// The `tutorial` program.
+    Tutorial,
+    DuckDb,
     /// The last release's `ours`.
     Released,
     /// One of the ways of the `peers` program.
@@ -38,6 +42,7 @@ pub struct Contestants {
     programs: PathBuf,
     released: Option<PathBuf>,
     pub flink: Option<Flink>,
+    duckdb: Option<DuckDb>,
     residents: RefCell<HashMap<Contestant, Resident>>,
 }
 
@@ -53,7 +58,8 @@ impl Contestants {
         if wants_flink && flink.is_none() {
             println!("Flink is left out, as there is no `javac`.");
         }
-        Ok(Self { programs, released, flink, residents: RefCell::default() })
+        let duckdb = needed.contains(&Program::DuckDb).then(DuckDb::install).transpose()?;
+        Ok(Self { programs, released, flink, duckdb, residents: RefCell::default() })
     }
 
     /// Runs the task in a new process.
@@ -87,6 +93,8 @@ impl Contestants {
             Contestant::Ours | Contestant::OursInProcesses => programs::command(&self.programs, "ours"),
             Contestant::OursWithSystemAllocator => programs::command(&self.programs, "footprint"),
             Contestant::OursOnDisk => programs::command(&self.programs, "spill"),
+            Contestant::Tutorial => programs::command(&self.programs, "tutorial"),
+            Contestant::DuckDb => self.duckdb.as_ref().context("it is not installed")?.contestant(),
             Contestant::Released => programs::command(self.released.as_ref().context("it is not built")?, "ours"),
             Contestant::Peer(way) => {
                 let mut peers = programs::command(&self.programs, "peers");

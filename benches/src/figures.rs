@@ -17,11 +17,6 @@ impl Samples {
         self.0.iter().zip(&other.0).map(|(own, other)| own / other).collect()
     }
 
-    /// The lesser of the two in each round, or its own where the other has none.
-    pub fn least(&self, other: &Self) -> Self {
-        self.0.iter().enumerate().map(|(round, own)| other.0.get(round).map_or(*own, |other| own.min(*other))).collect()
-    }
-
     /// Round by round.
     pub fn geometric_mean(all: &[Self]) -> Self {
         let rounds = all.iter().map(|samples| samples.0.len()).min().unwrap_or(0);

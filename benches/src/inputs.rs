@@ -16,6 +16,8 @@ const SEED: u64 = 1;
 const VOCABULARY: usize = 50_000;
 const LINE_WIDTH: usize = 72;
 const ORDERS: u64 = 2_000_000;
+const SALES: u64 = 5_000_000;
+const SHOPS: u32 = 200;
 
 /// The top of the vocabulary, roughly in order of frequency.
 const COMMON_WORDS: &str = "the of and to a in that was he it is for with as his I on be at by had not this but from \
@@ -49,6 +51,31 @@ pub fn csv(bench: &Bench) -> Result<PathBuf> {
 pub fn json_lines(bench: &Bench) -> Result<PathBuf> {
     generate(bench, &format!("orders-{}.jsonl", bench.scaled(ORDERS)), |out| {
         orders(bench).try_for_each(|order| Ok(writeln!(out, "{}", serde_json::to_string(&order)?)?))
+    })
+}
+
+/// Five sales a second, up to 30 seconds out of order, in six columns.
+pub fn sales(bench: &Bench, is_csv: bool) -> Result<PathBuf> {
+    let (mut words, mut random, count) = (Words::new(), Rng::with_seed(SEED), bench.scaled(SALES));
+    generate(bench, &format!("sales-{count}.{}", if is_csv { "csv" } else { "jsonl" }), |out| {
+        if is_csv {
+            writeln!(out, "id,time,shop,customer,item,cents")?;
+        }
+        for id in 0..count {
+            let second = id / 5 + random.u64(..30);
+            let (day, hour, minute) = (1 + second / 86_400, second / 3600 % 24, second / 60 % 60);
+            let time = format!("2024-03-{day:02}T{hour:02}:{minute:02}:{:02}Z", second % 60);
+            let (shop, customer) =
+                (format!("shop-{}", random.u32(..SHOPS)), format!("customer-{}", random.u32(..100_000)));
+            let (item, cents) = ([(); 6].map(|()| words.draw()).join(" "), random.u32(100..100_000));
+            if is_csv {
+                writeln!(out, "{id},{time},{shop},{customer},{item},{cents}")?;
+            } else {
+                let start = format!(r#""id":{id},"time":"{time}","shop":"{shop}""#);
+                writeln!(out, r#"{{{start},"customer":"{customer}","item":"{item}","cents":{cents}}}"#)?;
+            }
+        }
+        Ok(())
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod chart;
 mod contestants;
+mod duckdb;
 mod figures;
 mod flink;
 mod inputs;

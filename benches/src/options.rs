@@ -21,7 +21,7 @@ pub struct Options {
     /// Check that everything runs and agrees, on small inputs and without optimization; the times mean nothing
     #[arg(long)]
     pub quick: bool,
-    /// How often each contestant runs [default: 5 for words, numbers and the released ones, 1 for disk-checkpoints, else 3]
+    /// How often each contestant runs [default: 1 for the disk sections, else 7]
     #[arg(long, value_name = "N", default_value_if("quick", "true", "1"))]
     pub rounds: Option<NonZeroUsize>,
     /// The allocator of every contestant in Rust

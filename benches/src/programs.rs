@@ -14,6 +14,8 @@ pub enum Program {
     Ours,
     Footprint,
     Spill,
+    Tutorial,
+    DuckDb,
     Peers,
     Flink,
     Released,
@@ -31,8 +33,9 @@ pub fn build(
         Program::Ours => Some(("ours", "ours")),
         Program::Footprint => Some(("ours", "footprint")),
         Program::Spill => Some(("ours", "spill")),
+        Program::Tutorial => Some(("ours", "tutorial")),
         Program::Peers => Some(("peers", "peers")),
-        Program::Flink | Program::Released => None,
+        Program::Flink | Program::Released | Program::DuckDb => None,
     }));
     if binaries.is_empty() {
         return Ok(built(target, !options.quick));

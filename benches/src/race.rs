@@ -1,5 +1,6 @@
 //! Runs several contestants in turn, round after round.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -65,14 +66,29 @@ impl Entry {
         let folder = TempDir::new_in(&bench.scratch)?;
         let checkpoints =
             self.checkpoint_interval.map(|interval| Checkpoints { folder: folder.path().into(), interval });
-        let (task, is_flink) = (Task { checkpoints, ..self.task.clone() }, self.contestant == Contestant::Flink);
+        let (mut task, is_flink) = (Task { checkpoints, ..self.task.clone() }, self.contestant == Contestant::Flink);
+        let output = task.work.output().map(|name| {
+            *name = folder.path().join(&*name);
+            name.clone()
+        });
         if is_flink && bench.contestants.flink.is_none() {
             return Ok(());
         }
         let run = if self.resident || is_flink { Contestants::run_resident } else { Contestants::run };
-        self.outcomes.push(run(&bench.contestants, self.contestant, &task)?);
+        let mut outcome = run(&bench.contestants, self.contestant, &task)?;
+        if let Some(output) = output {
+            outcome.tally = tally_of_lines(&std::fs::read_to_string(output)?);
+        }
+        self.outcomes.push(outcome);
         Ok(())
     }
+}
+
+/// The same for the same lines in any order.
+fn tally_of_lines(text: &str) -> Tally {
+    let hash = |line| BuildHasherDefault::<DefaultHasher>::default().hash_one(line);
+    let checksum = text.lines().map(hash).fold(0, u64::wrapping_add);
+    Tally { records: text.lines().count() as u64, checksum, ..Tally::default() }
 }
 
 /// Times entries that must all give the same result.

@@ -2,6 +2,7 @@
 
 mod configure;
 mod counting;
+mod growth;
 mod large_state;
 mod latency;
 mod live;
@@ -72,6 +73,8 @@ fn run(task: &Task) -> Result<JobReport> {
         Work::Save(keys) => return large_state::save(task, keys),
         Work::Restore(keys) => return large_state::restore(task, keys),
         Work::Change(keys) => return large_state::change(task, keys),
+        Work::Growth(growth) => growth::job(growth),
+        Work::Sales(sales) => bail!("{sales:?} is a job of `tutorial`"),
         Work::Spill(spill) => bail!("{spill:?} is a job of `spill`"),
         Work::Footprint(footprint) => bail!("{footprint:?} is a job of `footprint`"),
     };

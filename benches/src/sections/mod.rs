@@ -10,7 +10,9 @@ mod nexmark;
 mod readers;
 mod rebuild;
 mod released;
+mod scaling;
 mod throughput;
+mod tutorial;
 mod windows;
 
 use anyhow::Result;
@@ -26,6 +28,8 @@ const STATEFUL_QUERIES: [u8; 6] = [3, 4, 5, 7, 8, 11];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Section {
+    /// The tutorial's job over CSV and JSON Lines, beside DuckDB
+    Tutorial,
     /// Nine Nexmark queries, from memory and from a file, beside Renoir and Flink
     Nexmark,
     /// A rolling word count, beside plain loops, timely, Renoir and Flink
@@ -48,6 +52,12 @@ pub enum Section {
     Keys,
     /// 8 workers beside 2
     Workers,
+    /// A keyed sum at parallelism 2 to 128
+    Parallelism,
+    /// A window's sum where one key has half of all records
+    HotKey,
+    /// Shuffled sessions, long count windows and wide rows, at two sizes each
+    Growth,
     /// The cost of a checkpoint each second
     Checkpoints,
     /// Saving and restoring 1 and 10 million keys, and a checkpoint after 1% of them changed
@@ -71,15 +81,15 @@ pub enum Section {
 impl Section {
     pub fn rounds(self) -> usize {
         match self {
-            Self::Words | Self::Numbers | Self::Released | Self::ReleasedState => 5,
-            Self::DiskCheckpoints => 1,
-            _ => 3,
+            Self::Disk | Self::DiskCheckpoints => 1,
+            _ => 7,
         }
     }
 
     pub fn programs(self) -> &'static [Program] {
         match self {
             Self::Nexmark | Self::Words | Self::Numbers => &[Program::Ours, Program::Peers, Program::Flink],
+            Self::Tutorial => &[Program::Tutorial, Program::DuckDb],
             Self::Disk => &[Program::Spill, Program::Flink],
             Self::DiskCheckpoints => &[Program::Spill],
             Self::Released | Self::ReleasedState => &[Program::Ours, Program::Released],
@@ -93,6 +103,10 @@ impl Section {
 
     pub fn run(self, bench: &Bench) -> Result<()> {
         match self {
+            Self::Tutorial => tutorial::run(bench),
+            Self::Parallelism => scaling::parallelism(bench),
+            Self::HotKey => scaling::hot_key(bench),
+            Self::Growth => scaling::growth(bench),
             Self::Nexmark => nexmark::run(bench),
             Self::Words => throughput::words(bench),
             Self::Numbers => throughput::numbers(bench),

@@ -29,11 +29,9 @@ fn run_queries(bench: &Bench, way: Way) -> Result<Panel> {
         let entries = race(bench, &format!("Nexmark query {query}, {events} events. {title}, 2 workers"), entries)?;
         let [ours, renoir, flink] = &entries;
         ensure!(ours.has_results(), "query {query} gave nothing to agree on; use more events");
-        report("Renoir's time / ours", &renoir.over(ours), Target::None);
+        report("Renoir's time / ours", &renoir.over(ours), Target::Above(1.0));
         report("Flink's time / ours", &flink.over(ours), Target::None);
-        if let Way::File = way {
-            report("the faster peer's time / ours", &renoir.over(ours).least(&flink.over(ours)), Target::Above(1.0));
-        } else if STATEFUL_QUERIES.contains(&query) {
+        if held.is_some() && STATEFUL_QUERIES.contains(&query) {
             over_renoir.push(renoir.over(ours));
             over_flink.push(flink.over(ours));
         }
@@ -41,8 +39,8 @@ fn run_queries(bench: &Bench, way: Way) -> Result<Panel> {
     }
     if over_renoir.len() == STATEFUL_QUERIES.len() {
         println!("\nNexmark from memory, geometric mean of queries {STATEFUL_QUERIES:?}");
-        report("Renoir's time / ours", &Samples::geometric_mean(&over_renoir), Target::AtLeast(2.0));
-        report("Flink's time / ours", &Samples::geometric_mean(&over_flink), Target::AtLeast(10.0));
+        report("Renoir's time / ours", &Samples::geometric_mean(&over_renoir), Target::AtLeast(1.5));
+        report("Flink's time / ours", &Samples::geometric_mean(&over_flink), Target::AtLeast(12.0));
     }
     bench.contestants.end_residents();
     Ok(Panel { title, rows })

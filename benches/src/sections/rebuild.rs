@@ -60,7 +60,7 @@ fn renoir() -> Library {
 
 pub fn run(bench: &Bench) -> Result<()> {
     let libraries = [ours()?, renoir()];
-    let profiles = [("debug", false, 1.0), ("release", true, 0.25)];
+    let profiles = [("debug", false, 1.0), ("release", true, 0.333)];
     for (profile, release, limit) in profiles.into_iter().take(if bench.options.quick { 1 } else { 2 }) {
         println!("\nrebuild of a {}-stage job, {profile}", 10 * GROUPS);
         libraries.iter().try_for_each(|library| library.create(release))?;

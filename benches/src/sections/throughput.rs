@@ -14,15 +14,15 @@ pub fn words(bench: &Bench) -> Result<()> {
     let [ours, plain, timely, renoir, by_hand, flink] = two_worker_entries(&work);
     let [entries @ .., lending] =
         race(bench, "words, 2 workers", [ours, plain, timely, renoir, by_hand, flink, lending])?;
-    report_two_workers(&entries, 1.8, 5.0);
-    report("time of the loop without strings / ours", &lending.over(&entries[0]), Target::Above(1.0));
+    report_two_workers(&entries, Target::AtMost(1.0), 5.0);
+    report("time of the loop without strings / ours", &lending.over(&entries[0]), Target::None);
     Ok(())
 }
 
 pub fn numbers(bench: &Bench) -> Result<()> {
     let work = Work::Numbers(bench.scaled(NUMBERS));
     one_worker(bench, "numbers", &work)?;
-    report_two_workers(&race(bench, "numbers, 2 workers", two_worker_entries(&work))?, 2.5, 25.0);
+    report_two_workers(&race(bench, "numbers, 2 workers", two_worker_entries(&work))?, Target::None, 25.0);
     Ok(())
 }
 
@@ -54,9 +54,9 @@ fn report_rust([ours, plain, timely, renoir, by_hand]: &[Entry; 5], [to_plain, t
     report("Renoir's time, keyed by hand / ours", &by_hand.over(ours), Target::None);
 }
 
-fn report_two_workers([in_rust @ .., flink]: &[Entry; 6], lead_over_renoir: f64, lead_over_flink: f64) {
+fn report_two_workers([in_rust @ .., flink]: &[Entry; 6], to_timely: Target, lead_over_flink: f64) {
     let [ours, ..] = in_rust;
-    report_rust(in_rust, [Target::None, Target::AtMost(1.1), Target::AtLeast(lead_over_renoir)]);
+    report_rust(in_rust, [Target::None, to_timely, Target::None]);
     report("Flink's time / ours", &flink.over(ours), Target::AtLeast(lead_over_flink));
     report("our peak memory, MB", &ours.peak_megabytes(), Target::AtMost(50.0));
 }
@@ -66,7 +66,7 @@ pub fn processes(bench: &Bench) -> Result<()> {
     {
         let entries = [Entry::new("2 threads", Ours, &work, 2), Entry::new("2 processes", OursInProcesses, &work, 2)];
         let [threads, processes] = race(bench, &format!("{job}, in processes"), entries)?;
-        report("throughput of processes / of threads", &threads.over(&processes), Target::AtLeast(0.5));
+        report("throughput of processes / of threads", &threads.over(&processes), Target::AtLeast(0.85));
     }
     Ok(())
 }

@@ -2,8 +2,10 @@
 
 mod compete;
 pub mod footprint;
+pub mod growth;
 pub mod latency;
 pub mod nexmark;
+pub mod sales;
 pub mod spill;
 mod tally;
 mod words;
@@ -64,6 +66,20 @@ pub enum Work {
     Change(u64),
     Footprint(footprint::Footprint),
     Spill(spill::Spill),
+    Sales(sales::Sales),
+    Growth(growth::Growth),
+}
+
+impl Work {
+    /// The file that it writes its results to, if it does not count them.
+    pub fn output(&mut self) -> Option<&mut PathBuf> {
+        match self {
+            Self::Sales(sales::Sales { output, .. }) | Self::Growth(growth::Growth::WideRows { output, .. }) => {
+                Some(output)
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -82,6 +98,7 @@ pub struct Checkpoints {
 /// What a contestant prints, as JSON.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
+    #[serde(default)]
     pub tally: Tally,
     pub elapsed: Duration,
     /// Resident memory at its highest, less what held events take; known on Linux only.

@@ -1,0 +1,51 @@
+//! The tutorial's job as a user builds it: a program of its own, with `String` and the system's allocator.
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use stream_dsl::prelude::*;
+use workloads::sales::Sales;
+use workloads::{Recovery, Work};
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Sale {
+    time: Timestamp,
+    shop: String,
+    cents: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Takings {
+    hour: Timestamp,
+    shop: String,
+    cents: u64,
+}
+
+const HOUR: i64 = 3_600_000;
+
+fn main() -> Result<()> {
+    workloads::compete(|task| {
+        let Work::Sales(sales) = task.work else { bail!("{:?} is a job of `ours`", task.work) };
+        job(sales).parallelism(task.workers).execute()?;
+        Ok(Recovery::default())
+    })
+}
+
+fn job(Sales { file, is_csv, sums, output }: Sales) -> Job {
+    let sales = if is_csv { source(csv_files::<Sale>(file)) } else { source(json_lines::<Sale>(file)) };
+    let hours = stream!(sales |> watermarks(.time, bounded(1min)) |> key_by(.shop) |> window(tumbling(1h)));
+    if sums {
+        let hour_of = |time: Timestamp| Timestamp::from_millis(time.millis() / HOUR * HOUR);
+        return stream_job! {
+            hours
+                |> sum(.cents)
+                |> map(move |sale| Takings { hour: hour_of(sale.time), shop: sale.shop, cents: sale.cents })
+                |> write_csv(output)
+        };
+    }
+    stream_job! {
+        hours
+            |> fold(0, |total, sale| total + sale.cents)
+            |> map(|row| Takings { hour: Timestamp::from_millis(row.start), shop: row.key, cents: row.value })
+            |> write_csv(output)
+    }
+}
