@@ -33,7 +33,7 @@ pub fn job(growth: Growth) -> Job {
         },
         Growth::WindowSum { records, keys, is_skewed } => stream_job! {
             source(sequence(0..records))
-                |> map(move |number| (key_of(number, keys, is_skewed), (number / 1000) as i64, number % 7))
+                |> map(move |number| (key_of(number, keys, is_skewed), time_of(number, records), number % 7))
                 |> watermarks(.1, bounded(0ms))
                 |> key_by(0)
                 |> window(tumbling(1s))
@@ -48,4 +48,10 @@ fn key_of(number: u64, keys: u64, is_skewed: bool) -> u64 {
     let random = scrambled(number);
     let is_hot = is_skewed & (random >> 63 == 1);
     (((random >> 20 & 0xffff_ffff) * keys) >> 32) * u64::from(!is_hot)
+}
+
+/// Each half of the numbers spans all of the time, so that both workers read at once.
+#[inline]
+fn time_of(number: u64, records: u64) -> i64 {
+    (if number < records / 2 { number } else { number - records / 2 } / 500) as i64
 }
