@@ -63,7 +63,9 @@ pub struct StreamSink {
 /// # Ok::<(), BoxError>(())
 /// ```
 #[track_caller]
-pub fn source<T: Record>(mut source: impl Source<Record = T>) -> DataStream<T> {
+pub fn source<T: Record>(source: impl Source<Record = T>) -> DataStream<T> {
+    // Not in the signature, which compile errors quote.
+    let mut source = source;
     source.expect_job();
     let mut logic = Logic::new(source.name(), Vec::new());
     logic.non_parallel = !source.is_parallel();
