@@ -32,6 +32,11 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// See [`Disk::close`].
+    pub fn close(&self) {
+        self.disk.close();
+    }
+
     /// A budget of `limit` bytes.
     pub fn new(limit: usize, disk: Box<dyn Disk>) -> Self {
         let (used, in_pieces, tables, has_spilled) = Default::default();

@@ -10,6 +10,8 @@ pub trait Disk: Send + Sync {
 
     /// Puts a few megabytes aside until the result is dropped.
     fn stash(&self, bytes: &[u8]) -> io::Result<Box<dyn Stashed>>;
+    /// Removes all that it has, as the job is over.
+    fn close(&self) {}
 }
 
 /// See [`Disk::stash`].

@@ -129,5 +129,7 @@ impl Drop for Supervisor {
                 source.close();
             }
         }
+        // A thread that listens to a peer may still hold the budget when the process exits.
+        self.plan.environment.budget.iter().for_each(|budget| budget.close());
     }
 }

@@ -50,12 +50,16 @@ impl Folder {
             }
         }
     }
+
+    /// What stays is tried again at the next start.
+    pub(super) fn remove(&self) {
+        let _ = remove(&self.path);
+    }
 }
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        // What stays is tried again at the next start.
-        let _ = remove(&self.path);
+        self.remove();
     }
 }
 
@@ -130,7 +134,9 @@ fn remove(folder: &Path) -> io::Result<()> {
         let name = entry?.file_name();
         let number = name.to_str().and_then(|name| name.strip_suffix(EXTENSION));
         if number.is_some_and(|number| number.parse::<u64>().is_ok()) {
-            fs::remove_file(folder.join(name))?;
+            // Its owner may just have removed it.
+            fs::remove_file(folder.join(name))
+                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
         }
     }
     // It is missing if making it was what failed.

@@ -107,6 +107,10 @@ impl Disk for SpillDisk {
         fs::write(file.path(), bytes).map_err(|error| file.explain(&error))?;
         Ok(Box::new(file))
     }
+
+    fn close(&self) {
+        lock(&self.folder).iter().for_each(|folder| folder.remove());
+    }
 }
 
 impl Stashed for OwnFile {
