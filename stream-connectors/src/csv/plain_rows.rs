@@ -101,6 +101,6 @@ impl<T: Record> Csv<T> {
     fn is_ordinary(&self, row: &str, delimiter: u8) -> bool {
         row.bytes().find(|byte| *byte != delimiter).is_some_and(|first| first > b' ')
             && !row.starts_with(MARK)
-            && !self.reader.layout.header.as_ref().is_some_and(|header| header.row == row && header.names.len() > 1)
+            && !self.reader.layout.header.as_ref().is_some_and(|header| header.is_repeated_by(row))
     }
 }

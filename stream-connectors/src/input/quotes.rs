@@ -6,10 +6,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use memchr::memchr;
 use serde::{Deserialize, Serialize};
+
+use crate::lock;
 
 /// So much text before a place may show whether it is inside quotes.
 const TELLING_BYTES: u64 = 2048;
@@ -76,10 +78,6 @@ pub(super) struct Marks {
     places: Mutex<BTreeMap<u64, InCell>>,
     /// For stripes that go through the file one after another.
     keeps_all: bool,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Marks {
