@@ -4,10 +4,13 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
+use std::task::Waker;
 
 use serde::{Deserialize, Serialize};
+use stream_dsl::ReadStatus;
 use stream_dsl::connectors::{FileSource, Text};
 use stream_dsl::prelude::*;
+use stream_operators::source::{AnySource, Polled};
 
 use crate::support::{Folder, Live, Said, append, assert_fails, gzip, sorted, utf16};
 
@@ -71,6 +74,28 @@ fn a_log_that_is_moved_far_away_is_read_to_its_end() {
     folder.file("logs/app.log", "new\n");
     assert_eq!(job.next(2), ["last", "new"]);
     job.stop();
+}
+
+/// Without a job, as only so can the log be moved before the lookout's first look.
+#[test]
+fn a_log_that_is_moved_far_away_as_the_job_starts_is_read_to_its_end() {
+    let folder = Folder::new();
+    let path = folder.file("logs/app.log", "old\n");
+    let log: &dyn AnySource = &text_files(&path).follow();
+    let splits = log.splits(1).unwrap();
+    let mut reader = log.open(&splits[0], Waker::noop().clone()).unwrap();
+    fs::rename(&path, folder.path("away")).unwrap();
+    append(&folder.path("away"), "last\n");
+    for news in log.tracker(&splits).unwrap().unwrap().look(0).unwrap().splits {
+        reader.amend(&news.position).unwrap();
+    }
+    let mut polled = Vec::new();
+    while reader.poll(10, &mut polled).unwrap() == ReadStatus::More {}
+    let lines = polled.iter().flat_map(|polled| match polled {
+        Polled::Records(batch) => batch.records::<String>().unwrap(),
+        _ => &[],
+    });
+    assert_eq!(Vec::from_iter(lines), ["old", "last"]);
 }
 
 #[test]

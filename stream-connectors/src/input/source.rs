@@ -12,7 +12,7 @@ use super::fixed::Fixed;
 use super::fixed_reader::FixedReader;
 use super::lines::DEFAULT_MAX_RECORD_SIZE;
 use super::listing::{MayLack, list, name_of, whole_folders, would_list};
-use super::live::{self, LiveReader, Lookout, Watching};
+use super::live::{self, Handover, LiveReader, Lookout, Watching};
 use super::options::Options;
 use super::origin::WithOrigin;
 use super::paths::Paths;
@@ -35,6 +35,7 @@ pub struct FileSource<F> {
     pub(super) watching: Watching,
     unknown_encoding: Option<String>,
     marks: AllMarks,
+    handover: Handover,
     /// Whether the job knows of its stripes, and so can keep their order.
     is_read_by_job: bool,
 }
@@ -44,7 +45,7 @@ impl<F> FileSource<F> {
         let max_record_size = DEFAULT_MAX_RECORD_SIZE;
         let options =
             Options { encoding: None, max_record_size, allows_gaps: false, rejects: None, times: Times::default() };
-        let (watching, marks) = Default::default();
+        let (watching, marks, handover) = Default::default();
         Self {
             paths: paths.into_paths(),
             format,
@@ -52,6 +53,7 @@ impl<F> FileSource<F> {
             watching,
             unknown_encoding: None,
             marks,
+            handover,
             is_read_by_job: false,
         }
     }
@@ -75,7 +77,7 @@ impl<F> FileSource<F> {
     /// # Ok::<(), BoxError>(())
     /// ```
     pub fn with_origin(self) -> FileSource<WithOrigin<F>> {
-        let Self { paths, format, options, watching, unknown_encoding, marks, is_read_by_job } = self;
+        let Self { paths, format, options, watching, unknown_encoding, marks, handover, is_read_by_job } = self;
         FileSource {
             paths,
             format: WithOrigin::new(format),
@@ -83,6 +85,7 @@ impl<F> FileSource<F> {
             watching,
             unknown_encoding,
             marks,
+            handover,
             is_read_by_job,
         }
     }
@@ -166,7 +169,8 @@ impl<F: Parse> FileSource<F> {
     }
 
     fn live(&self) -> live::Start<'_, F> {
-        live::Start { paths: &self.paths, watching: self.watching, format: &self.format, options: &self.options }
+        let Self { paths, format, options, handover, .. } = self;
+        live::Start { paths, watching: self.watching, format, options, handover }
     }
 }
 
@@ -220,7 +224,7 @@ impl<F: Parse> Source for FileSource<F> {
     }
 
     fn tracker(&self, splits: Splits<F>) -> Option<Box<dyn Tracker<FileSplit<F::Memory>>>> {
-        Some(Box::new(Lookout::new(&self.paths, self.watching, &splits)))
+        Some(Box::new(Lookout::new(&self.paths, self.watching, &splits).taking_over(&self.handover)))
     }
 
     fn amend(&self, position: &mut Self::Position, news: Self::Position) -> bool {

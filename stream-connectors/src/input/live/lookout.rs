@@ -11,6 +11,7 @@ use stream_operators::source::{Changes, Tracker};
 use stream_operators::{BoxError, Millis};
 
 use super::adopt::{Intake, Newcomers};
+use super::handover::Handover;
 use super::key::Keys;
 use super::log::Log;
 use super::sight::{Logs, Sight};
@@ -55,6 +56,12 @@ impl<M: Default> Lookout<M> {
         Self::of_files(paths, watching, splits, |file| !file.seen.is_gone)
     }
 
+    /// Goes on with the files that the [`first_look`](Self::first_look) has left open.
+    pub fn taking_over(mut self, handover: &Handover) -> Self {
+        handover.give_to(&mut self.logs);
+        self
+    }
+
     /// For the [`first_look`](Self::first_look) of a job that resumes. What was lost may have been put back.
     pub(super) fn resuming(paths: &[PathBuf], watching: Watching, splits: &[FileSplit<M>]) -> Self {
         Self::of_files(paths, watching, splits, |file| !file.is_gone())
@@ -92,7 +99,11 @@ impl<M: Default> Lookout<M> {
     }
 
     /// What there is before the job starts.
-    pub(super) fn first_look(mut self, listed: Vec<Listed>) -> Result<Vec<FileSplit<M>>, BoxError> {
+    pub(super) fn first_look(
+        mut self,
+        listed: Vec<Listed>,
+        handover: &Handover,
+    ) -> Result<Vec<FileSplit<M>>, BoxError> {
         let mut listed = Some(listed);
         for attempts_left in (0..=MOST_DEFERRALS).rev() {
             match self.survey(0, true, listed.take())? {
@@ -101,7 +112,9 @@ impl<M: Default> Lookout<M> {
                 _ => break,
             }
         }
-        Ok(self.news(0))
+        let news = self.news(0);
+        handover.take_from(&mut self.logs);
+        Ok(news)
     }
 
     fn survey(&mut self, now: i64, is_start: bool, listed: Option<Vec<Listed>>) -> Result<Doubts, BoxError> {

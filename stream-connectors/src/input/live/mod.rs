@@ -10,6 +10,7 @@
 mod adopt;
 mod candidate;
 mod copies;
+mod handover;
 mod key;
 mod log;
 mod lookout;
@@ -24,6 +25,7 @@ mod tracked;
 mod upgrade;
 mod watching;
 
+pub(super) use handover::Handover;
 pub(super) use lookout::Lookout;
 pub(super) use reader::LiveReader;
 pub(super) use start::Start;

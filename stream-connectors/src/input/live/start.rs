@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use stream_operators::{BoxError, Split};
 
+use super::handover::Handover;
 use super::lookout::Lookout;
 use super::opened::OpenFile;
 use super::upgrade;
@@ -22,6 +23,7 @@ pub struct Start<'a, F> {
     pub watching: Watching,
     pub format: &'a F,
     pub options: &'a Options,
+    pub handover: &'a Handover,
 }
 
 type Splits<F> = Vec<FileSplit<<F as Parse>::Memory>>;
@@ -29,7 +31,7 @@ type Splits<F> = Vec<FileSplit<<F as Parse>::Memory>>;
 impl<F: Parse> Start<'_, F> {
     pub fn afresh(&self) -> Result<Splits<F>, BoxError> {
         let (mut splits, files) = self.list(self.paths, self.watching.interval.is_some())?;
-        splits.extend(Lookout::new(self.paths, self.watching, &splits).first_look(files)?);
+        splits.extend(Lookout::new(self.paths, self.watching, &splits).first_look(files, self.handover)?);
         let files = splits.iter_mut().filter_map(|split| split.position.live.as_mut()).flat_map(|live| &mut live.files);
         for file in files.filter(|file| self.watching.starts_at_end && !file.is_done()) {
             self.go_to_end(file).map_err(|error| cannot_read(file.seen.path().display(), error))?;
@@ -53,7 +55,7 @@ impl<F: Parse> Start<'_, F> {
             log.passes_over_before = passed_over.get(&log.split).copied().unwrap_or(0);
         }
         let mut news: HashMap<_, _> = HashMap::new();
-        let found = lookout.first_look(files)?;
+        let found = lookout.first_look(files, self.handover)?;
         let names: HashSet<_> = splits.iter().map(|split| split.name.clone()).collect();
         for split in found {
             if names.contains(&split.name) { _ = news.insert(split.name, split.position) } else { splits.push(split) }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use stream_operators::log::warn;
-use stream_operators::{BoxError, Split};
+use stream_operators::{BoxError, Split, StateMismatch};
 
 use super::key::folder_of;
 use super::names::logs_of;
@@ -64,6 +64,11 @@ fn look_at(path: &Path) -> Result<Sighting, BoxError> {
     File::open(path).and_then(|file| probe(&file, path)).map_err(|error| cannot_read(path.display(), error))
 }
 
+/// Whether the file has gone or another has its name. After any other error it may be the same, and must not be read twice.
+fn is_replaced(path: &Path, error: &BoxError) -> bool {
+    error.is::<StateMismatch>() || matches!(path.try_exists(), Ok(false))
+}
+
 fn whole_file<M: Default>(split: FileSplit<M>, options: &Options) -> Result<Option<LiveFile<M>>, BoxError> {
     let Split { position, ended, .. } = split;
     if position.progress.bytes == 0 {
@@ -73,7 +78,8 @@ fn whole_file<M: Default>(split: FileSplit<M>, options: &Options) -> Result<Opti
         Ok(has_grown) => (position.path().to_owned(), ended && !has_grown),
         Err(error) => match rotated(&position, options) {
             Some(path) => (path, false),
-            None if ended => return Ok(None),
+            None if ended && is_replaced(position.path(), &error) => return Ok(None),
+            None if ended => return Err(error),
             None if position.remaining(options.encoding).is_some_and(|left| left > 0) => return Err(error),
             None => {
                 let (path, bytes) = (position.path().display(), position.progress.bytes);
@@ -112,8 +118,7 @@ fn rest_after<F: Parse>(
 ) -> Result<Option<LiveFile<F::Memory>>, BoxError> {
     let marks = Marks::keeping_all();
     let have_grown: Result<Vec<_>, _> = stripes.iter().map(|it| it.position.verify(options.encoding, &marks)).collect();
-    // The file has gone, or another has its name.
-    if have_grown.is_err() && stripes.iter().all(|stripe| stripe.ended) {
+    if have_grown.as_ref().is_err_and(|error| is_replaced(path, error)) && stripes.iter().all(|stripe| stripe.ended) {
         stripes.clear();
         return Ok(None);
     }
