@@ -25,8 +25,6 @@ struct Request {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Traffic {
-    start: Timestamp,
-    path: String,
     requests: u64,
     /// Of answers with a status of 400 or more.
     error_share: f64,
@@ -72,16 +70,9 @@ fn main() -> ExitCode {
             // The clock ends the last minute of a site that has fallen silent.
             |> watermarks(.time, bounded(patience).advance_by_clock(patience))
             |> key_by(.path)
-            |> window(tumbling(every)).late_to(LATE)
-            |> fold((0u64, 0u64), |(all, errors), request| (all + 1, errors + u64::from(request.status >= 400))).uid("counts");
-        counts
-            |> map(|Windowed { key: path, start, value: (requests, errors), .. }| Traffic {
-                start: Timestamp::from_millis(start),
-                path,
-                requests,
-                error_share: errors as f64 / requests as f64,
-            })
-            |> write_csv(output).uid("output");
+            |> window(tumbling(every)).late_to(LATE).flat_rows()
+            |> summarize(Traffic { requests: count(), error_share: mean(|request| request.status >= 400) }).uid("traffic");
+        counts |> write_csv(output).uid("output");
 
         lines |> side_output(BAD) |> union(requests |> side_output(BAD)) |> for_each(|bad| eprintln!("skipped {bad}"));
         counts |> side_output(LATE) |> for_each(|late| eprintln!("too late: {late:?}"));

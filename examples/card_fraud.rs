@@ -1,5 +1,5 @@
 //! Raises an alert when a card makes a tiny payment and then a large one within a minute, as a thief does who first
-//! tries whether the card works. A timer forgets the tiny payment. There is no window, so no payment is ever late.
+//! tries whether the card works.
 //!
 //! ```sh
 //! cargo run --example card_fraud
@@ -30,22 +30,11 @@ fn alerts(payments: DataStream<Payment>) -> DataStream<Alert> {
         payments
             |> watermarks(.time, bounded(0s))
             |> key_by(.card)
-            |> process_with_timers(
-                |Payment { card, cents, time }, last_try: &mut Option<i64>, ctx| {
-                    if let Some(tried_at) = last_try.take() {
-                        ctx.cancel_timer(tried_at + 1min);
-                        // The timer waits for the watermark, which trails the records.
-                        if cents >= LARGE_CENTS && time <= tried_at + 1min {
-                            ctx.emit(Alert { card, cents, tried_at });
-                        }
-                    }
-                    if cents < TINY_CENTS {
-                        *last_try = Some(time);
-                        ctx.set_timer(time + 1min);
-                    }
-                },
-                |_, last_try, _| *last_try = None,
-            )
+            |> pattern(|payment| payment.cents < TINY_CENTS)
+            |> next(|payment| payment.cents >= LARGE_CENTS)
+            |> within(1min)
+            |> matches()
+            |> map(|(tiny, large)| Alert { card: large.card, cents: large.cents, tried_at: tiny.time })
     }
 }
 
@@ -84,8 +73,8 @@ mod tests {
     #[test]
     fn the_large_payment_must_come_within_a_minute() -> Result<(), JobError> {
         let pair = |time| [Payment { card: 1, cents: 50, time: 0 }, Payment { card: 1, cents: 70_000, time }];
-        assert_eq!(alerts_for(pair(60_000))?, [Alert { card: 1, cents: 70_000, tried_at: 0 }]);
-        assert_eq!(alerts_for(pair(60_001))?, []);
+        assert_eq!(alerts_for(pair(59_999))?, [Alert { card: 1, cents: 70_000, tried_at: 0 }]);
+        assert_eq!(alerts_for(pair(60_000))?, []);
         Ok(())
     }
 

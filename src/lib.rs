@@ -18,6 +18,7 @@
 //! sinks, and [`Job`] the ways to run.
 
 mod flags;
+mod flat_rows;
 mod job;
 mod macros;
 mod manual;
@@ -77,14 +78,29 @@ pub mod connectors {
     pub use stream_operators::source::Then;
 }
 
+/// What `summarize` computes.
+pub mod measures {
+    pub use stream_operators::measures::{Measurable, Measure, Measures, Summarizer, Summary};
+}
+
+/// Patterns, and the types that work out those of their matches.
+pub mod patterns {
+    pub use stream_graph_core::api::{PatternStream, TimedPattern, Times};
+    pub use stream_operators::pattern::{Many, Maybe, Member, Members, Nothing, One, StepKind};
+}
+
 /// Windows, and the triggers, evictors and aggregates that shape them.
 pub mod windows {
-    pub use stream_graph_core::api::{ByCount, ByTime, WindowKind};
+    pub use stream_connectors::WindowRow;
+    pub use stream_graph_core::api::{ByCount, ByTime, Nested, RowStyle, WindowKind};
+    pub use stream_operators::measures::{Emptiness, Filled, Unfilled};
     pub use stream_operators::window::{
-        Aggregate, EndOfWindow, EveryRecords, Evictor, KeepLast, KeepRecent, Purging, Trigger, TriggerAction,
-        TriggerContext, Window, WindowContext, WindowSpec, Windowed, end_of_window, every_records, keep_last,
-        keep_recent, purging, session, sliding, tumbling,
+        Aggregate, EndOfWindow, EveryRecords, Evictor, Firing, KeepLast, KeepRecent, MovedBy, Purging, Trigger,
+        TriggerAction, TriggerContext, Window, WindowContext, WindowSpec, Windowed, end_of_window, every_records,
+        global, keep_last, keep_recent, moved_by, purging, session, sliding, tumbling,
     };
+
+    pub use crate::flat_rows::{Flat, FlatRows};
 }
 
 /// Tests a piece of a job without threads or sleeps.
@@ -103,7 +119,8 @@ pub mod prelude {
     #[cfg(feature = "async")]
     pub use crate::in_flight;
     pub use crate::windows::{
-        Windowed, end_of_window, every_records, keep_last, keep_recent, purging, session, sliding, tumbling,
+        FlatRows as _, Windowed, end_of_window, every_records, global, keep_last, keep_recent, moved_by, purging,
+        session, sliding, tumbling,
     };
     pub use crate::{
         BoxError, Collected, DataStream, Either, Job, KeyedStream, Millis, Mode, OutputTag, Rejected, SinkStages,

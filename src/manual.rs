@@ -16,11 +16,17 @@ struct Graph;
 #[doc = include_str!("../docs/monitoring.md")]
 struct Monitoring;
 
+#[doc = include_str!("../docs/patterns.md")]
+struct Patterns;
+
 #[doc = include_str!("../docs/running.md")]
 struct Running;
 
 #[doc = include_str!("../docs/state.md")]
 struct State;
+
+#[doc = include_str!("../docs/summaries.md")]
+struct Summaries;
 
 #[doc = include_str!("../docs/testing.md")]
 struct Testing;

@@ -2,7 +2,10 @@
 
 pub use stream_dsl_macros::{stream, stream_job};
 pub use stream_graph_core::api::{Piece, attach, source};
+pub use stream_operators::measures::Fills;
+use stream_operators::measures::{Measure, Measures};
 
+pub use crate::flat_rows::FlatRows;
 use crate::{DataStream, Key, KeyedStream, Record, StreamSink};
 pub use crate::{Job, Millis, SinkStages, Source};
 
@@ -81,7 +84,7 @@ impl<S> IntoIterator for Union<S> {
     }
 }
 
-/// Keeps a type that is no record or key from being reported by every stage after the one that made it.
+/// Keeps a type that is no record or key, or cannot be measured, from being reported by every stage after the one that made it.
 ///
 /// rustc looks for a method on `self`, then `&self`, then `&mut self`, and passes over an impl whose bounds fail. So
 /// a good stream goes through [`Sound`], and a bad one through [`Unsound`], which leaves its type open. After an
@@ -134,6 +137,14 @@ impl<K: Key, T: Record> Sound<KeyedStream<K, T>> for Verdict<KeyedStream<K, T>> 
         self.take()
     }
 }
+
+impl<T, L: Measure<T>, G> Sound<Measures<T, L, G>> for Verdict<Measures<T, L, G>> {
+    fn __stream_dsl_pass(mut self) -> Measures<T, L, G> {
+        self.take()
+    }
+}
+
+impl<T, L, G> Unsound for Verdict<Measures<T, L, G>> {}
 
 impl<T> Unsound for Verdict<DataStream<T>> {}
 

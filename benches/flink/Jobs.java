@@ -24,6 +24,7 @@ final class Jobs {
                         ? FileParts.events(environment, file, share)
                         : HeldEvents.stream(environment, file, held.asInt(), share));
             }
+            case "Stages" -> Logins.add(environment, (long) (input.get("Logins").asLong() * share));
             case "Spill" -> SpillJobs.add(environment, input.get("input"), share < 1);
             default -> throw new IllegalArgumentException("there is no Flink job for " + work);
         }

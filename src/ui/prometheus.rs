@@ -10,7 +10,7 @@ pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8"
 /// A metric's name, its help, and how to read it. One whose name ends in `_total` is a counter.
 type Family<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
-const OF_SUBTASK: [Family<Readings>; 12] = [
+const OF_SUBTASK: [Family<Readings>; 13] = [
     ("records_in_total", "Records that a subtask was given.", |it| Some(it.records_in as f64)),
     ("records_out_total", "Records that a subtask passed on.", |it| Some(it.records_out as f64)),
     ("late_records_total", "Records that came too late.", |it| Some(it.late_records as f64)),
@@ -22,6 +22,7 @@ const OF_SUBTASK: [Family<Readings>; 12] = [
     ("watermark_timestamp_seconds", "How far event time has come.", |it| Some(it.watermark? as f64 / 1e3)),
     ("watermark_lag_seconds", "How far that is behind the clock.", |it| Some(it.watermark_lag?.get() as f64 / 1e3)),
     ("keys", "Keys that have state.", |it| Some(it.keys? as f64)),
+    ("timers", "Timers that are waiting.", |it| Some(it.timers? as f64)),
     ("progress_ratio", "The share of its input that a source has read.", |it| it.progress),
     ("idle", "Whether event time has stopped waiting for a subtask.", |it| Some(it.is_idle.into())),
     ("ended", "Whether a subtask's input has ended.", |it| Some(it.has_ended.into())),

@@ -19,6 +19,7 @@ mod sequence;
 mod serializing;
 mod text;
 mod timestamp;
+mod window_row;
 
 pub use channel::{ChannelSender, ChannelSource, JobEnded, channel_source};
 pub use collection::{Elements, elements, text_lines};
@@ -33,6 +34,7 @@ pub use output::{Destination, FileSink, OneFile, PartFiles, Print, file, part_fi
 pub use sequence::{Integer, Sequence, sequence};
 pub use text::Text;
 pub use timestamp::{InvalidTimestamp, Timestamp};
+pub use window_row::WindowRow;
 
 /// A number that tells one job's output from another's. It is never 0, and fits a JSON number of any reader.
 fn new_owner() -> u64 {

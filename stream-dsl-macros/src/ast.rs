@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 
-use crate::vocabulary::{self, Role};
+use crate::vocabulary::{self, Role, Row};
 
 /// What the macro evaluates to.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,6 +68,8 @@ pub struct Doubt {
     pub problem: String,
     pub way_out: String,
     pub receiver: Receiver,
+    /// Whether the macro only lacks proof that the call is right.
+    pub is_precaution: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,6 +100,8 @@ pub enum Argument {
     Field(FieldPath),
     /// The key `(.a, .b)`.
     Fields(Span, Vec<FieldPath>),
+    /// All arguments of `summarize`.
+    Measures(Measures),
     /// Already reported.
     Unreadable(TokenStream),
 }
@@ -108,9 +112,32 @@ pub struct FieldPath {
     pub tokens: TokenStream,
 }
 
+pub struct Measures {
+    /// The struct that the results fill, as in `Stats { hits: count() }`, and the place of its braces.
+    pub record: Option<(TokenStream, Span)>,
+    pub list: Vec<Measure>,
+}
+
+pub struct Measure {
+    pub field: Option<Ident>,
+    pub row: &'static Row,
+    /// The measure itself, and then each `.only(..)`.
+    pub calls: Vec<Call>,
+}
+
+impl Measures {
+    pub fn arguments(&self) -> impl Iterator<Item = &Argument> {
+        self.list.iter().flat_map(|measure| &measure.calls).flat_map(|call| &call.arguments)
+    }
+}
+
 impl Call {
+    pub fn row(&self) -> Option<&'static Row> {
+        vocabulary::row(&self.name.to_string())
+    }
+
     pub fn role(&self) -> Option<Role> {
-        vocabulary::role(&self.name.to_string())
+        self.row().map(|row| row.role)
     }
 
     pub fn is_option(&self) -> bool {

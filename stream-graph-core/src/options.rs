@@ -1,6 +1,7 @@
 //! The options that a user has given one stage.
 
 use stream_operators::Millis;
+use stream_operators::batch::RecordType;
 
 use crate::{Resources, SlotSharingGroup};
 
@@ -19,6 +20,8 @@ pub(crate) struct Options {
     /// The minimum and the preferred.
     pub(crate) resources: Option<(Resources, Resources)>,
     pub(crate) managed_memory: Option<u32>,
+    pub(crate) late_to: Option<(&'static str, RecordType)>,
+    pub(crate) reload_every: Option<Millis>,
     /// The key or field, if the macro was given it as a path.
     pub(crate) field_path: Option<&'static str>,
     /// Every option that was given, in order.

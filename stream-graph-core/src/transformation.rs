@@ -77,8 +77,10 @@ pub(crate) struct Logic {
     pub(crate) batch_combiner: Option<Combiner>,
     /// Whether the user's closure can emit to any side output.
     pub(crate) emits_any_tag: bool,
-    /// The side output for rejects or late records, which must be read.
+    /// The side output for rejects or time-outs, which must be read.
     pub(crate) own_tag: Option<(&'static str, RecordType)>,
+    /// The type of its late records, if it takes `.late_to`.
+    pub(crate) late_type: Option<RecordType>,
     pub(crate) non_parallel: bool,
     pub(crate) needs_event_time: bool,
     /// What is wrong with the stage's arguments. Builder calls cannot fail, so it waits for the generator.
@@ -137,6 +139,11 @@ impl Transformation {
 
     pub(crate) fn logic(&self) -> Option<&Logic> {
         if let TransformationKind::Physical(_, logic) = &self.kind { Some(logic) } else { None }
+    }
+
+    /// The side outputs that its own settings name. Each must be read.
+    pub(crate) fn own_tags(&self) -> impl Iterator<Item = (&'static str, RecordType)> + use<> {
+        self.logic().and_then(|logic| logic.own_tag).into_iter().chain(self.options().late_to)
     }
 
     pub(crate) fn stage(&self) -> Stage {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stream_operators::keyed::{Combiner, Router};
-use stream_operators::operator::OperatorFactory;
+use stream_operators::operator::{OperatorFactory, StageOptions};
 use stream_operators::sink::AnySink;
 use stream_operators::source::AnySource;
 use stream_operators::time::WatermarkStrategy;
@@ -21,6 +21,10 @@ pub struct Work {
     pub combiner: Option<Combiner>,
     /// The side output whose records count as rejected.
     pub rejects: Option<&'static str>,
+    /// The table of a `lookup`, which its operator reads.
+    pub table: Option<Arc<dyn AnySource>>,
+    /// What its operators are told.
+    pub options: StageOptions,
     /// How it treats time.
     pub timing: Timing,
 }
@@ -68,11 +72,11 @@ pub enum Lateness {
     /// It takes records of any time.
     #[default]
     Impossible,
-    /// It is a join, which has no options for late records.
-    Join,
-    /// It is a window without `late_to`.
+    /// It has no `allowed_lateness`, as a join or a pattern.
+    Strict,
+    /// It is a window.
     Window,
-    /// It is a window with `late_to`.
+    /// It is either, with `late_to`.
     SetAside,
 }
 

@@ -47,6 +47,11 @@ pub trait Operator {
         None
     }
 
+    /// How many timers are waiting, if it has any kind.
+    fn timers(&self) -> Option<usize> {
+        None
+    }
+
     /// Has a combiner pass on what it holds, as its task is about to send.
     fn end_step(&mut self, _out: &mut dyn Output) -> Outcome {
         Ok(())
@@ -129,6 +134,17 @@ pub struct Setup {
     pub counters: Rc<Counters>,
     /// What it makes its tables with.
     pub store: Store,
+    /// Its stage's options.
+    pub options: StageOptions,
+}
+
+/// The options that follow a stage, and so are not known when its factory is made.
+#[derive(Clone, Copy, Default)]
+pub struct StageOptions {
+    /// The side output for late records.
+    pub late_to: Option<&'static str>,
+    /// How often a `lookup` reads its table again.
+    pub reload_every: Option<Millis>,
 }
 
 type Make = dyn Fn(&Setup) -> Result<Box<dyn Operator>, BoxError> + Send + Sync;

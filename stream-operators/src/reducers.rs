@@ -204,17 +204,36 @@ pub fn is_greater<N: PartialOrd>(next: &N, best: &N) -> bool {
     beats(next, best, Ordering::Greater)
 }
 
+/// Tells whether a value is `None`, which generic code cannot name. It has whether the type is an `Option` at all.
+#[derive(Clone, Copy)]
+pub struct NoneTest(bool);
+
+impl NoneTest {
+    pub(crate) fn of<N: Record>() -> Self {
+        Self(Self::none::<N>().is_some())
+    }
+
+    /// Serde reads `None` from nothing.
+    fn none<N: Record>() -> Option<N> {
+        N::deserialize::<UnitDeserializer<Error>>(().into_deserializer()).ok()
+    }
+
+    #[inline]
+    pub(crate) fn is_none<N: Record + PartialEq>(self, value: &N) -> bool {
+        self.0 && Self::none().is_some_and(|none: N| none == *value)
+    }
+
+    /// Whether `next` is to replace `best` as the least. It passes over `None`.
+    #[inline]
+    pub(crate) fn is_less<N: Record + PartialOrd>(self, next: &N, best: &N) -> bool {
+        !self.is_none(next) && (self.is_none(best) || beats(next, best, Ordering::Less))
+    }
+}
+
 /// Gives the test of whether `next` is to replace `best` as the least. It passes over `None`.
 pub fn is_less<N: Record + PartialOrd>() -> impl Fn(&N, &N) -> bool + Send + Sync + 'static {
-    // Generic code cannot name `None`, but serde reads it from nothing if `N` is an `Option`.
-    let read_none = || N::deserialize::<UnitDeserializer<Error>>(().into_deserializer()).ok();
-    let is_optional = read_none().is_some();
-    move |next, best| {
-        if is_optional && let Some(none) = read_none().filter(|none| none == next || none == best) {
-            return *next != none;
-        }
-        beats(next, best, Ordering::Less)
-    }
+    let test = NoneTest::of::<N>();
+    move |next, best| test.is_less(next, best)
 }
 
 /// Keeps the value of a field that no other `replaces`.

@@ -9,9 +9,6 @@ use stream_operators::{BoxError, Millis};
 
 use crate::JobError;
 
-const DROP_LATE: &str = "drop late records with `job.drop_late()` or `--drop-late`";
-const LATE_TO: &str = "set late records aside with `.late_to(TAG)` on the window";
-
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct TooLate(String);
@@ -43,15 +40,14 @@ pub(crate) fn notice_at_start(graph: &StreamGraph) -> Option<String> {
     if graph.settings().drop_late {
         return None;
     }
-    let would_fail = |node: &&StreamNode| matches!(node.work().timing.lateness, Lateness::Window | Lateness::Join);
+    let would_fail = |node: &&StreamNode| matches!(node.work().timing.lateness, Lateness::Window | Lateness::Strict);
     let has_endless_input = |node: &&StreamNode| above(graph, node.id(), |_| false).into_iter().any(is_endless);
     let at_risk: Vec<_> = graph.nodes().filter(would_fail).filter(has_endless_input).collect();
     if at_risk.is_empty() {
         return None;
     }
     let stages: Vec<_> = at_risk.iter().map(|node| node.stage().to_string()).collect();
-    let has_join = at_risk.iter().any(|node| node.work().timing.lateness == Lateness::Join);
-    let ways = if has_join { DROP_LATE.to_owned() } else { format!("{LATE_TO}, or {DROP_LATE}") };
+    let ways = ways_to_go_on(at_risk.iter().all(|node| node.work().timing.lateness == Lateness::Window));
     Some(format!("the job's input has no end, and one late record at {} will fail it; {ways}", stages.join(" or ")))
 }
 
@@ -77,6 +73,14 @@ fn what_happened(late: LateRecords) -> String {
     format!("a record with timestamp {earliest} came {late_by} late, when the watermark was {watermark}{loss}")
 }
 
+fn ways_to_go_on(is_window: bool) -> String {
+    format!(
+        "set late records aside with `.late_to(TAG)` on the {}, or drop late records with `job.drop_late()` or \
+         `--drop-late`",
+        if is_window { "window" } else { "stage" }
+    )
+}
+
 fn ways_out(graph: &StreamGraph, node: NodeId, late: LateRecords, seen_disorder: &dyn Fn(NodeId) -> Millis) -> String {
     let is_window = graph[node].work().timing.lateness == Lateness::Window;
     let mut to_keep = Vec::new();
@@ -90,7 +94,7 @@ fn ways_out(graph: &StreamGraph, node: NodeId, late: LateRecords, seen_disorder:
     if !graph.nodes().any(is_endless) && graph.feedback_edges().next().is_none() {
         to_keep.push("run with `--mode batch`".to_owned());
     }
-    let to_go_on = if is_window { format!("{LATE_TO}, or {DROP_LATE}") } else { DROP_LATE.to_owned() };
+    let to_go_on = ways_to_go_on(is_window);
     let checkpoints = &graph.settings().checkpoints;
     // A checkpoint holds the watermark that made the record late, and has lost the windows that fired before it.
     if checkpoints.dir.is_some() || checkpoints.restore.is_some() {

@@ -47,7 +47,9 @@ fn wait_until(mut holds: impl FnMut() -> bool) {
 fn totals(output: &Path) -> (BTreeMap<String, (u64, u64)>, bool) {
     let (text, mut totals, mut rows) = (fs::read_to_string(output).unwrap_or_default(), BTreeMap::new(), Vec::new());
     for line in text.split_inclusive('\n').skip(1).filter_map(|line| line.strip_suffix('\n')) {
-        let [start, path, requests, share] = line.split(',').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let [path, start, _, "on_time", requests, share] = line.split(',').collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
         let (total, requests): (&mut (u64, u64), u64) =
             (totals.entry(path.to_owned()).or_default(), requests.parse().unwrap());
         *total = (total.0 + requests, total.1 + (share.parse::<f64>().unwrap() * requests as f64).round() as u64);

@@ -75,8 +75,10 @@ fn nexmark_answers_each_query_alike_from_its_generator_and_from_a_file() {
 
 #[test]
 fn order_payments_gives_each_hours_takings() {
-    let hour = |(hour, orders): (usize, u64)| format!("(1970-01-01T0{hour}:00:00.000Z,{})", orders * 2_500);
-    let takings = Vec::from_iter([47, 48, 48, 1].into_iter().enumerate().map(hour));
+    let hour = |(hour, (paid, unpaid)): (usize, (u64, u64))| {
+        format!("(1970-01-01T0{hour}:00:00.000Z,{},{unpaid})", paid * 2_500)
+    };
+    let takings = Vec::from_iter([(47, 9), (48, 12), (48, 12), (1, 3)].into_iter().enumerate().map(hour));
     assert_eq!(Example("order_payments").sorted_lines(&[]), takings);
 }
 

@@ -227,3 +227,30 @@ fn a_users_names_may_be_those_of_a_source_and_its_settings() {
     let text_files = |n: u8| stream!(source(elements([n])).watch(1) |> collect());
     assert_eq!(run(stream!(text_files(1) |> map(|n| n * 2))), [4]);
 }
+
+#[test]
+fn a_stage_of_the_users_may_have_the_name_of_ours_where_ours_does_not_apply() {
+    trait Own {
+        fn distinct(self) -> KeyedStream<u32, u32>;
+        fn times(self, factor: u32) -> KeyedStream<u32, u32>;
+    }
+
+    impl Own for DataStream<u32> {
+        fn distinct(self) -> KeyedStream<u32, u32> {
+            self.key_by(|n| *n)
+        }
+
+        fn times(self, factor: u32) -> KeyedStream<u32, u32> {
+            self.map(move |n| n * factor).distinct()
+        }
+    }
+
+    let (sums, products) = (Collected::new(), Collected::new());
+    let job = stream_job! {
+        let ones = source(elements([1u32, 1]));
+        ones |> distinct() |> reduce(|a, b| a + b) |> collect_into(&sums);
+        ones |> times(3) |> reduce(|a, b| a * b) |> collect_into(&products);
+    };
+    job.parallelism(1).execute().unwrap();
+    assert_eq!((sums.take(), products.take()), (vec![1, 2], vec![3, 9]));
+}

@@ -71,3 +71,23 @@ fn formats_go_by_their_spelling_in_the_flag() {
     let refusal = "png".parse::<PlanFormat>().unwrap_err().to_string();
     assert!(refusal.contains("\"png\"") && names.iter().all(|name| refusal.contains(name)), "{refusal}");
 }
+
+#[test]
+fn each_stage_shows_what_it_computes() {
+    let job = stream_job! {
+        let keyed = source(elements([(1u8, 2i64)]))
+            |> lookup(.0, csv_files::<(u8,)>("known.csv"), .0)
+            |> map(|(pair, _)| pair)
+            |> watermarks(.1, bounded(0s))
+            |> key_by(0);
+        keyed |> summarize(count(), mean(.1)) |> discard();
+        keyed |> window(tumbling(1min)).fill_gaps(1h) |> summarize(quantile(.1, 0.95)) |> discard();
+        keyed |> window(global()).trigger(every_records(9)) |> top(3, .1) |> discard();
+        keyed |> left_interval_join(keyed, 0s..=1h) |> discard();
+        keyed |> outer_interval_join(keyed, 0s..=1h) |> discard();
+        keyed |> join_as_of(keyed) |> discard();
+        keyed |> sort_by_time() |> distinct(1h) |> discard();
+        keyed |> pattern(|_| true).times(3) |> next(|_| true) |> within(5min).skip_past_match() |> matches() |> discard();
+    };
+    insta::assert_snapshot!("stages-text", job.parallelism(2).stream_graph().unwrap().plan(PlanFormat::Text));
+}

@@ -10,7 +10,8 @@ use crate::fuse::{Id, Moment, Tripwire, pass};
 
 pub const JOB: &str = "STREAM_DSL_TEST_JOB";
 
-pub const KILLED: [&str; 8] = ["sum", "windows", "contents", "join", "timers", "batch", "loop", "numbers"];
+pub const KILLED: [&str; 10] =
+    ["sum", "windows", "contents", "join", "summaries", "in order", "timers", "batch", "loop", "numbers"];
 
 pub fn records_of(job: &str) -> u64 {
     if job == "numbers" { 1_000_000 } else { 20_000 }
@@ -81,6 +82,38 @@ pub fn named(job: &str) -> Job {
             let left = all |> filter(|n| n % 2 == 0) |> key_by(|n| Id(n % 31));
             let right = all |> filter(|n| n % 3 == 0) |> key_by(|n| Id(n % 31));
             left |> interval_join(right, -100ms..=100ms) |> union(left |> join(right, tumbling(200ms)))
+        }),
+        "summaries" => written(stream! {
+            let named = timed(job)
+                |> filter(|n| n % 2_000 < 1_200)
+                |> lookup(|n| n % 13, sequence(0..9u64), |row| *row).reload_every(5ms)
+                |> key_by(|(n, _)| Id(n % 13));
+            let measured = named
+                |> window(sliding(300ms, 100ms)).fill_gaps(500ms)
+                |> summarize(count(), sum(.1), first(.0), quantile(.0, 0.9), approx_distinct(.0), count_distinct(.0))
+                |> map(|row| format!("{} {} {:?}", row.key.0, row.start, row.value));
+            let best = named |> window(tumbling(500ms)) |> top(3, .0) |> map(|row| format!("{:?}", row.value));
+            measured |> union(best)
+        }),
+        "in order" => written(stream! {
+            let all = timed(job);
+            let keyed = all |> key_by(|n| Id(n % 31));
+            let thirds = all |> filter(|n| n % 3 == 0 && n % 1_000 < 500) |> key_by(|n| Id(n % 31));
+            let unmatched = keyed |> outer_interval_join(thirds, -40ms..=100ms);
+            let latest = keyed |> join_as_of(thirds) |> map(|(n, third)| (Some(n), third));
+            let spaced = keyed |> distinct(100ms) |> map(|n| (Some(n), Some(0)));
+            let moves = keyed
+                |> sort_by_time()
+                |> window(global()).trigger(purging(moved_by(|n: &u64| *n, 200)))
+                |> summarize(last(|n| *n), count())
+                |> map(|row| (Some(row.value.0), Some(row.value.1)));
+            let matches = keyed
+                |> pattern(|n| n % 5 == 0).times(2..=3)
+                |> followed_by(|n| n % 7 == 0)
+                |> within(600ms).skip_past_match()
+                |> matches()
+                |> map(|(fifths, seventh)| (Some(fifths.iter().sum()), Some(seventh)));
+            unmatched |> union(latest, spaced, moves, matches)
         }),
         "timers" => written(stream! {
             timed(job) |> key_by(|n| Id(n / 7)) |> process_with_timers(

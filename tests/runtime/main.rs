@@ -21,6 +21,7 @@ mod stored_folders;
 mod stored_formats;
 #[cfg(unix)]
 mod stored_promises;
+mod stored_stages;
 mod support;
 mod unrestorable;
 

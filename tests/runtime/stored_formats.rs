@@ -11,10 +11,10 @@ use crate::samples::{folder_of, new_format, stored};
 use crate::support::*;
 
 /// A key, a time and a value.
-type Event = (u8, i64, u32);
+pub type Event = (u8, i64, u32);
 
 const EVENTS: u32 = 40;
-const SAVED_AFTER: usize = 23;
+pub const SAVED_AFTER: usize = 23;
 const DISTANT: i64 = i64::MAX / 2;
 
 /// An exactly-once sink whose promises hold all that it was ever given, so that the savepoint holds the output too.
@@ -131,7 +131,7 @@ fn job(tap: &Tap<Event>, mode: Mode, rules_in: &Counter, loop_opens: bool, ledge
     Job::new().add(all.sink(ledger.clone()).uid("ledger")).mode(mode)
 }
 
-fn events(released: usize) -> Tap<Event> {
+pub fn events(released: usize) -> Tap<Event> {
     Tap::new((0..EVENTS).map(|n| ((n % 3) as u8, i64::from(n + n / 15 * 4), n)), released)
 }
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use stream_dsl::prelude::*;
-use stream_dsl::windows::{Aggregate, WindowContext};
+use stream_dsl::windows::{Aggregate, WindowContext, WindowSpec};
 
 use crate::ends::World;
 use crate::model::last_of_window;
-use crate::shape::{InputKind, Row, Shape, Stage, Stamping, mix};
+use crate::shape::{FAR, InputKind, Row, Shape, Stage, Stamping, mix};
 
 /// `random` decides what may differ from run to run.
 pub fn job_of(shape: &Shape, world: &World, random: &mut Rng) -> Job {
@@ -18,6 +18,7 @@ pub fn job_of(shape: &Shape, world: &World, random: &mut Rng) -> Job {
     for (index, &stage) in shape.stages.iter().enumerate() {
         let (uid, of) = (format!("stage {index}"), |stage: usize| streams[stage].clone());
         let keyed = |stage| of(stage).key_by(|row| row.key);
+        let untied = |stage| of(stage).map(Row::without_ties).key_by(|row| row.key);
         let stream = match stage {
             Stage::Input(input) => stamped(shape, input, raw[input].clone(), random),
             Stage::InFileOrder(input) => {
@@ -90,6 +91,49 @@ pub fn job_of(shape: &Shape, world: &World, random: &mut Rng) -> Job {
             Stage::Rekey(rows) => {
                 of(rows).shuffle().map(|row| Row { key: (row.value % 4) as u8, ..row }).parallelism(random.usize(1..=4))
             }
+            Stage::Lookup(rows) => stream! {
+                of(rows)
+                    |> lookup(.key, elements([(0u8, 5u32), (1, 6), (2, 7)]), .0)
+                    |> map(|(row, found)| Row { value: mix(row.value, found.map_or(0, |it| it.1)), ..row })
+            },
+            Stage::Summary { of, size, slide, gaps } => summary(keyed(of), sliding(ms(size), ms(slide)), gaps, uid),
+            Stage::Top { of, size } => stream! {
+                keyed(of) |> window(tumbling(ms(size))) |> top(2, .value).uid(uid) |> map(|it| {
+                    Row { key: it.key, time: it.end - 1, value: it.value.iter().map(|row| row.value).fold(0, mix) }
+                })
+            },
+            Stage::OuterJoin { left, right, before, after, keeps_rights } => {
+                let (lefts, rights, reach) = (keyed(left), keyed(right), ms(-before)..=ms(after));
+                let joined = if keeps_rights {
+                    lefts.outer_interval_join(rights, reach).uid(uid)
+                } else {
+                    lefts.left_interval_join(rights, reach).uid(uid).map(|(left, right)| (Some(left), right))
+                };
+                joined.process(|(left, right), ctx| {
+                    let value = |row: Option<Row>| row.map_or(1, |row| row.value);
+                    let key = left.or(right).unwrap().key;
+                    ctx.emit(Row { key, time: ctx.timestamp(), value: mix(value(left), value(right)) });
+                })
+            }
+            Stage::AsOfJoin(left, right) => keyed(left)
+                .join_as_of(untied(right))
+                .uid(uid)
+                .map(|(left, right)| Row { value: mix(left.value, right.map_or(1, |right| right.value)), ..left }),
+            Stage::Distinct { of, span } => untied(of).distinct(ms(span)).uid(uid),
+            Stage::Sorted(of) => stream! {
+                untied(of) |> sort_by_time().uid(uid) |> process(|row, last: &mut Option<u32>, ctx| {
+                    ctx.emit(Row { value: mix(last.replace(row.value).unwrap_or(0), row.value), ..row });
+                }).uid(format!("after {index}"))
+            },
+            Stage::Moves(of) => stream! {
+                untied(of)
+                    |> sort_by_time().uid(uid)
+                    |> window(global()).trigger(purging(moved_by(|row: &Row| row.value, 40)))
+                    |> summarize(count(), last(.time)).uid(format!("moves {index}"))
+                    |> map(|it| Row { key: it.key, time: it.value.1, value: it.value.0 as u32 })
+                    |> watermarks(.time, bounded(ms(FAR))).uid(format!("time {index}"))
+            },
+            Stage::Pattern { of, within, skips } => matched(untied(of), within, skips, uid),
         };
         streams.push(stream);
     }
@@ -176,6 +220,46 @@ fn left_join(lefts: KeyedStream<u8, Row>, rights: KeyedStream<u8, Row>, size: i6
             }
         },
     )
+}
+
+fn summary(rows: KeyedStream<u8, Row>, windows: WindowSpec, gaps: Option<i64>, uid: String) -> DataStream<Row> {
+    let row = |it: Windowed<u8, (u64, u64, Option<u32>, u64, Option<i64>)>| {
+        let (count, sum, least, different, last) = it.value;
+        let parts = [count as u32, sum as u32, least.unwrap_or(1), different as u32, last.unwrap_or(1) as u32];
+        Row { key: it.key, time: it.end - 1, value: parts.into_iter().fold(0, mix) }
+    };
+    let (windows, wide) = (rows.window(windows), |row: &Row| u64::from(row.value));
+    let rows = match gaps {
+        Some(limit) => stream! {
+            windows.fill_gaps(ms(limit)) |> summarize(count(), sum(wide), min(.value), count_distinct(.value), last(.time))
+        },
+        None => stream! {
+            windows |> summarize(
+                count(),
+                sum(wide),
+                min(.value).only(|_| true),
+                count_distinct(.value),
+                last(.time).only(|_| true),
+            )
+        },
+    };
+    rows.uid(uid).map(row)
+}
+
+fn matched(rows: KeyedStream<u8, Row>, within: i64, skips: bool, uid: String) -> DataStream<Row> {
+    const STUCK: OutputTag<Vec<Row>> = OutputTag::new("stuck");
+    let pattern = stream! {
+        rows
+            |> pattern(|row| row.value % 2 == 0).times(2)
+            |> not_followed_by(|row| row.value % 5 == 0)
+            |> followed_by(|row| row.value % 2 == 1).given(|(evens,), row| row.value > evens[0].value)
+            |> within(ms(within)).timeouts_to(STUCK)
+    };
+    let matches = if skips { pattern.skip_past_match() } else { pattern }.matches().uid(uid);
+    let rows = matches.clone().map(|(evens, odd)| [evens, vec![odd]].concat()).union([matches.side_output(STUCK)]);
+    rows.process(|rows, ctx| {
+        ctx.emit(Row { key: rows[0].key, time: ctx.timestamp(), value: rows.iter().map(|row| row.value).fold(0, mix) });
+    })
 }
 
 fn looped(rows: DataStream<Row>) -> DataStream<Row> {

@@ -1,6 +1,6 @@
 //! The right answer, by plain loops over all rows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::shape::{Row, Shape, Stage, Stamping, mix};
 
@@ -55,6 +55,61 @@ pub fn rows_of(shape: &Shape) -> Vec<Vec<Row>> {
                 (0..4).map(|key| Row { key, time: 9, value: full(key) }).filter(|row| row.value > 0).collect()
             }
             Stage::Rekey(of) => all[of].iter().map(|row| Row { key: (row.value % 4) as u8, ..*row }).collect(),
+            Stage::Lookup(of) => all[of]
+                .iter()
+                .map(|row| Row { value: mix(row.value, [5, 6, 7, 0][usize::from(row.key)]), ..*row })
+                .collect(),
+            Stage::Summary { of, size, slide, gaps } => summaries(&all[of], size, slide, gaps),
+            Stage::Top { of, size } => per_window(&all[of], size, size, |rows| {
+                let mut values = Vec::from_iter(rows.iter().map(|row| row.value));
+                values.sort();
+                values.into_iter().rev().take(2).fold(0, mix)
+            }),
+            Stage::OuterJoin { left, right, before, after, keeps_rights } => {
+                let (lefts, rights) = (&all[left], &all[right]);
+                let meet = |left: i64, right: i64| (-before..=after).contains(&(right - left));
+                let is_pair = |left: &Row, right: &Row| left.key == right.key && meet(left.time, right.time);
+                let mut rows = pairs(lefts, rights, |left, right| meet(left, right).then(|| left.max(right)));
+                for left in lefts.iter().filter(|left| !rights.iter().any(|right| is_pair(left, right))) {
+                    rows.push(Row { time: left.time + after, value: mix(left.value, 1), ..*left });
+                }
+                for right in
+                    rights.iter().filter(|right| keeps_rights && !lefts.iter().any(|left| is_pair(left, right)))
+                {
+                    rows.push(Row { time: right.time + before, value: mix(1, right.value), ..*right });
+                }
+                rows
+            }
+            Stage::AsOfJoin(left, right) => {
+                let with_latest = |left: &Row| {
+                    let latest = all[right].iter().filter(|it| it.key == left.key && it.time <= left.time).max();
+                    Row { value: mix(left.value, latest.map_or(1, |it| it.without_ties().value)), ..*left }
+                };
+                all[left].iter().map(with_latest).collect()
+            }
+            Stage::Distinct { of, span } => in_time_order(&all[of], |rows| {
+                let mut passed = Vec::<Row>::new();
+                for row in rows {
+                    passed.extend(passed.last().is_none_or(|last| row.time >= last.time + span).then_some(row));
+                }
+                passed
+            }),
+            Stage::Sorted(of) => in_time_order(&all[of], |rows| {
+                let before = std::iter::once(0).chain(rows.iter().map(|row| row.value));
+                rows.iter().zip(before).map(|(row, before)| Row { value: mix(before, row.value), ..*row }).collect()
+            }),
+            Stage::Moves(of) => in_time_order(&all[of], |rows| {
+                let (mut moves, mut from, mut count) = (Vec::new(), rows[0].value, 0);
+                for row in rows {
+                    count += 1;
+                    if row.value.abs_diff(from) >= 40 {
+                        moves.push(Row { value: count, ..*row });
+                        (from, count) = (row.value, 0);
+                    }
+                }
+                moves
+            }),
+            Stage::Pattern { of, within, skips } => in_time_order(&all[of], |rows| matches(rows, within, skips)),
         };
         all.push(rows);
     }
@@ -65,14 +120,73 @@ pub fn last_of_window(time: i64, size: i64) -> i64 {
     time - time.rem_euclid(size) + size - 1
 }
 
-fn sums(rows: &[Row], size: i64, slide: i64) -> Vec<Row> {
-    let mut sums = BTreeMap::<_, u32>::new();
+/// The rows of each key and window, by the window's last millisecond.
+fn windows(rows: &[Row], size: i64, slide: i64) -> BTreeMap<(u8, i64), Vec<Row>> {
+    let mut windows = BTreeMap::<_, Vec<Row>>::new();
     for row in rows {
         for window in 0..size / slide {
-            *sums.entry((row.key, last_of_window(row.time, slide) + window * slide)).or_default() += row.value;
+            windows.entry((row.key, last_of_window(row.time, slide) + window * slide)).or_default().push(*row);
         }
     }
-    sums.into_iter().map(|((key, time), sum)| Row { key, time, value: sum % 10_007 }).collect()
+    windows
+}
+
+fn per_window(rows: &[Row], size: i64, slide: i64, value: impl Fn(&[Row]) -> u32) -> Vec<Row> {
+    windows(rows, size, slide).into_iter().map(|((key, time), rows)| Row { key, time, value: value(&rows) }).collect()
+}
+
+fn sums(rows: &[Row], size: i64, slide: i64) -> Vec<Row> {
+    per_window(rows, size, slide, |rows| rows.iter().map(|row| row.value).sum::<u32>() % 10_007)
+}
+
+fn summaries(rows: &[Row], size: i64, slide: i64, gaps: Option<i64>) -> Vec<Row> {
+    let mut windows = windows(rows, size, slide);
+    for row in rows {
+        let starts = (last_of_window(row.time, slide) + 1..row.time + gaps.unwrap_or(0)).step_by(slide as usize);
+        starts.for_each(|start| _ = windows.entry((row.key, start + size - 1)).or_default());
+    }
+    let summary = |((key, time), rows): (_, Vec<Row>)| {
+        let values = BTreeSet::from_iter(rows.iter().map(|row| row.value));
+        let sum = rows.iter().map(|row| row.value).fold(0, u32::wrapping_add);
+        let last = rows.iter().map(|row| row.time).max().unwrap_or(1);
+        let parts = [rows.len() as u32, sum, values.first().copied().unwrap_or(1), values.len() as u32, last as u32];
+        Row { key, time, value: parts.into_iter().fold(0, mix) }
+    };
+    windows.into_iter().map(summary).collect()
+}
+
+fn in_time_order(rows: &[Row], of_one_key: impl Fn(&[Row]) -> Vec<Row>) -> Vec<Row> {
+    let mut rows = Vec::from_iter(rows.iter().map(|row| row.without_ties()));
+    rows.sort();
+    rows.chunk_by(|a, b| a.key == b.key).flat_map(of_one_key).collect()
+}
+
+/// See [`Stage::Pattern`].
+fn matches(rows: &[Row], within: i64, skips: bool) -> Vec<Row> {
+    // When the attempts so far have all ended, and where the next may start.
+    let (mut results, mut settled, mut free_from) = (Vec::new(), i64::MIN, 0);
+    for (start, first) in rows.iter().enumerate().filter(|(_, row)| row.value % 2 == 0) {
+        if start < free_from {
+            continue;
+        }
+        let deadline = first.time + within - 1;
+        let mut later = rows.iter().enumerate().skip(start + 1).take_while(|(_, row)| row.time <= deadline);
+        let second = later.find(|(_, row)| row.value % 2 == 0).map(|(_, row)| row);
+        let completes = |row: &Row| row.value % 2 == 1 && row.value > first.value;
+        let end = later.find(|(_, row)| completes(row) || row.value % 5 == 0);
+        let time = end.map_or(deadline, |(_, row)| row.time);
+        settled = if skips { settled.max(time) } else { time };
+        let value = [Some(first), second, end.map(|(_, row)| row)].iter().flatten().map(|row| row.value).fold(0, mix);
+        match end {
+            Some((index, last)) if completes(last) => {
+                results.push(Row { time: settled, value, ..*first });
+                free_from = if skips { index + 1 } else { 0 };
+            }
+            Some(_) => {}
+            None => results.push(Row { time: deadline, value, ..*first }),
+        }
+    }
+    results
 }
 
 fn sessions(rows: &[Row], gap: i64) -> Vec<Row> {

@@ -109,6 +109,49 @@ pub enum Stage {
         size: usize,
     },
     Rekey(usize),
+    /// Adds a value from a table that lacks one key.
+    Lookup(usize),
+    /// Of the count, sum, least value, different values and last time. `gaps` is the limit of `fill_gaps`.
+    Summary {
+        of: usize,
+        size: i64,
+        slide: i64,
+        gaps: Option<i64>,
+    },
+    /// Of the two greatest values.
+    Top {
+        of: usize,
+        size: i64,
+    },
+    OuterJoin {
+        left: usize,
+        right: usize,
+        before: i64,
+        after: i64,
+        keeps_rights: bool,
+    },
+    AsOfJoin(usize, usize),
+    Distinct {
+        of: usize,
+        span: i64,
+    },
+    /// Of each row and the one before it with its key, by time.
+    Sorted(usize),
+    /// After sorting, a global window gives its count whenever the value has moved by 40, and starts anew.
+    Moves(usize),
+    /// Two even values, no multiple of 5, and an odd value that is greater than the first. Also its time-outs.
+    Pattern {
+        of: usize,
+        within: i64,
+        skips: bool,
+    },
+}
+
+impl Row {
+    /// Rows of one key and time become equal, for the stages to which their order of arrival would show.
+    pub fn without_ties(self) -> Self {
+        Self { value: mix(self.key.into(), (self.time as u32).wrapping_mul(37)) % 101, ..self }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -133,13 +176,14 @@ impl Shape {
         for _ in 0..random.usize(2..=6) {
             let stage = stage(random, &stages, &inputs, is_endless);
             // Rows multiply in these, and three in a row would be millions.
-            pairings += usize::from(matches!(
+            let multiplies = matches!(
                 stage,
-                Stage::WindowJoin { .. } | Stage::IntervalJoin { .. } | Stage::Burst { .. }
-            ));
-            if pairings <= 2
-                || !matches!(stage, Stage::WindowJoin { .. } | Stage::IntervalJoin { .. } | Stage::Burst { .. })
-            {
+                Stage::WindowJoin { .. } | Stage::IntervalJoin { .. } | Stage::OuterJoin { .. } | Stage::Burst { .. }
+            );
+            pairings += usize::from(multiplies);
+            // After those, one key may have more partial matches than a pattern allows.
+            let is_too_dense = matches!(stage, Stage::Pattern { .. }) && pairings > 1;
+            if (pairings <= 2 || !multiplies) && !is_too_dense {
                 stages.push(stage);
             }
         }
@@ -168,6 +212,9 @@ impl Stage {
             Self::CountWindow { of, .. } | Self::Broadcast { of, .. } => vec![of],
             Self::Union(left, right) | Self::WindowJoin { left, right, .. } => vec![left, right],
             Self::IntervalJoin { left, right, .. } | Self::LeftJoin { left, right, .. } => vec![left, right],
+            Self::Lookup(of) | Self::Sorted(of) | Self::Moves(of) | Self::Pattern { of, .. } => vec![of],
+            Self::Summary { of, .. } | Self::Top { of, .. } | Self::Distinct { of, .. } => vec![of],
+            Self::OuterJoin { left, right, .. } | Self::AsOfJoin(left, right) => vec![left, right],
         }
     }
 }
@@ -217,7 +264,7 @@ fn stage(random: &mut Rng, stages: &[Stage], inputs: &[Input], is_endless: bool)
     let (of, other) = (if random.bool() { last } else { random.usize(..=last) }, random.usize(..=last));
     let size = [10, 20, 60, 100][random.usize(..4)];
     let is_bounded = |input: &usize| inputs[*input].is_bounded();
-    match random.u8(..15) {
+    match random.u8(..25) {
         0 => Stage::Sliding { of, size, slide: size / 2, folds: random.bool() },
         1 | 2 => Stage::Session { of, gap: size / 2 },
         3 | 4 => Stage::Union(of, other),
@@ -231,6 +278,22 @@ fn stage(random: &mut Rng, stages: &[Stage], inputs: &[Input], is_endless: bool)
         11 if !is_endless => Stage::Restamp(of),
         12 if !is_endless => Stage::CountWindow { of, size: random.usize(1..5) },
         13 => Stage::Rekey(of),
+        14 => Stage::Lookup(of),
+        15 | 16 => {
+            let gaps = random.bool().then(|| random.i64(1..150));
+            Stage::Summary { of, size, slide: size / random.i64(1..=2), gaps }
+        }
+        17 => Stage::Top { of, size },
+        18 => {
+            let (before, after) = (random.i64(0..15), random.i64(0..15));
+            Stage::OuterJoin { left: of, right: other, before, after, keeps_rights: random.bool() }
+        }
+        19 => Stage::AsOfJoin(of, other),
+        20 => Stage::Distinct { of, span: size },
+        21 => Stage::Sorted(of),
+        // Its results need new watermarks too.
+        22 if !is_endless => Stage::Moves(of),
+        23 => Stage::Pattern { of, within: size * 2, skips: random.bool() },
         _ => Stage::Sliding { of, size, slide: size, folds: random.bool() },
     }
 }

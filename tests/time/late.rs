@@ -42,7 +42,7 @@ fn each_way_out_works() {
 }
 
 #[test]
-fn a_join_is_offered_no_options_of_windows() {
+fn a_join_is_offered_no_allowed_lateness() {
     type Times = KeyedStream<(), i64>;
     type Join = fn(Times, Times) -> DataStream<(i64, i64)>;
     let joins: [Join; 2] = [|a, b| a.join(b, tumbling(ms(10_000))), |a, b| a.interval_join(b, ms(0)..=ms(1))];
@@ -53,8 +53,8 @@ fn a_join_is_offered_no_options_of_windows() {
         });
         rig.send([1_000, 20_000]);
         let error = rig.harness.send(&rig.input, 2_000).unwrap_err().to_string();
-        assert_mentions(&error, &["13s late", "`bounded(18s)`", "--drop-late"]);
-        assert!(!error.contains("allowed_lateness") && !error.contains("late_to"), "{error}");
+        assert_mentions(&error, &["13s late", "`bounded(18s)`", "late_to", "--drop-late"]);
+        assert!(!error.contains("allowed_lateness"), "{error}");
     }
 }
 

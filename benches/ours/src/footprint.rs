@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use counting::counting;
 use stream_dsl::prelude::*;
-use workloads::footprint::{FAN_OUT_KEYS, Footprint, JOIN_DISTANCE, Reading, SESSION_GAP, digest};
+use workloads::footprint::{FAN_OUT_KEYS, Footprint, JOIN_DISTANCE, Reading, SESSION_GAP, Stage, digest};
 use workloads::{Recovery, Work};
 
 fn main() -> Result<()> {
@@ -27,6 +27,9 @@ fn pipeline(footprint: Footprint) -> StreamSink {
         Footprint::IntervalJoin(left, right) => {
             tally_pairs(stream!(read(left) |> interval_join(read(right), 0s..=Millis::new(JOIN_DISTANCE))))
         }
+        Footprint::Stage(stage, count) => {
+            rows_of(stage, generate(count, Reading::of_short_burst)).sink(counting(|row: &(u64, i64, u64)| digest(row)))
+        }
         Footprint::FanOut(count) => stream! {
             source(elements([count]))
                 |> flat_map(|count| (0..count).map(|number| (number % FAN_OUT_KEYS, 1u64)))
@@ -39,6 +42,48 @@ fn pipeline(footprint: Footprint) -> StreamSink {
             // A chained sink would take the pairs as they are made, so none would have to wait.
             tally_pairs(stream!(left |> join(right, tumbling(1d)) |> rebalance()))
         }
+    }
+}
+
+fn rows_of(stage: Stage, readings: KeyedStream<u64, Reading>) -> DataStream<(u64, i64, u64)> {
+    let row = |reading: Reading, number: u64| (reading.key, reading.time, number);
+    let time = |reading: Option<Reading>| reading.map_or(0, |reading| reading.time as u64);
+    let seconds = readings.clone().window(tumbling(Millis::seconds(1)));
+    match stage {
+        Stage::Lookup => stream! {
+            readings |> lookup(.key, sequence(0..1_000u64), |key| *key) |> map(move |(it, found)| row(it, found.unwrap_or(0)))
+        },
+        Stage::Summarize => stream! {
+            seconds
+                |> summarize(count_distinct(.time), approx_distinct(.key), quantile(.time, 1.0))
+                |> map(|it| (it.key, it.value.2 as i64, it.value.0 + it.value.1))
+        },
+        Stage::Top => stream! { seconds |> top(2, .time) |> map(move |it| row(it.value[1], 0)) },
+        Stage::FillGaps => stream! { seconds.fill_gaps(1s) |> count() |> map(|it| (it.key, it.start, it.value)) },
+        Stage::LeftJoin => stream! {
+            readings |> left_interval_join(readings, 3ms..=1s) |> map(move |(left, right)| row(left, time(right)))
+        },
+        Stage::OuterJoin => stream! {
+            readings |> outer_interval_join(readings, 3ms..=1s) |> map(move |(left, right)| (time(left), 0, time(right)))
+        },
+        // It keeps a record for each key, so its keys must come again.
+        Stage::AsOfJoin => stream! {
+            let by_few_keys = readings |> map(|it| it) |> key_by(|it| it.key % 1_000);
+            by_few_keys |> join_as_of(by_few_keys) |> map(move |(left, right)| row(left, time(right)))
+        },
+        Stage::Distinct => stream! { readings |> distinct(1s) |> map(move |it| row(it, 0)) },
+        Stage::Sort => stream! { readings |> sort_by_time() |> map(move |it| row(it, 0)) },
+        Stage::Global => stream! {
+            readings |> window(global()).trigger(purging(every_records(4))) |> count() |> map(|it| (it.key, 0, it.value))
+        },
+        Stage::Pattern => stream! {
+            readings
+                |> pattern(|_| true).times(3)
+                |> followed_by(|_| true)
+                |> within(1s)
+                |> matches()
+                |> map(move |(_, last)| row(last, 0))
+        },
     }
 }
 

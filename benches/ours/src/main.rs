@@ -7,6 +7,7 @@ mod large_state;
 mod latency;
 mod live;
 mod nexmark;
+mod stages;
 
 use anyhow::{Result, bail};
 use configure::{configure, recovery};
@@ -74,6 +75,7 @@ fn run(task: &Task) -> Result<JobReport> {
         Work::Restore(keys) => return large_state::restore(task, keys),
         Work::Change(keys) => return large_state::change(task, keys),
         Work::Growth(growth) => growth::job(growth),
+        Work::Stages(stages) => stages::job(stages),
         Work::Sales(sales) => bail!("{sales:?} is a job of `tutorial`"),
         Work::Spill(spill) => bail!("{spill:?} is a job of `spill`"),
         Work::Footprint(footprint) => bail!("{footprint:?} is a job of `footprint`"),

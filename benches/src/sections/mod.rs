@@ -11,6 +11,7 @@ mod readers;
 mod rebuild;
 mod released;
 mod scaling;
+mod stages;
 mod throughput;
 mod tutorial;
 mod windows;
@@ -74,6 +75,10 @@ pub enum Section {
     Live,
     /// Sliding windows that overlap 2 and 100 times
     Windows,
+    /// `summarize` and `lookup` beside the same written by hand, and a pattern beside Flink's
+    Stages,
+    /// Peak memory of the stages that wait for event time, at ten times the input
+    StageMemory,
     /// The build after one edit of a 50-stage job, beside Renoir
     Rebuild,
 }
@@ -93,8 +98,8 @@ impl Section {
             Self::Disk => &[Program::Spill, Program::Flink],
             Self::DiskCheckpoints => &[Program::Spill],
             Self::Released | Self::ReleasedState => &[Program::Ours, Program::Released],
-            Self::Start | Self::Latency => &[Program::Ours, Program::Flink],
-            Self::Memory => &[Program::Footprint],
+            Self::Start | Self::Latency | Self::Stages => &[Program::Ours, Program::Flink],
+            Self::Memory | Self::StageMemory => &[Program::Footprint],
             Self::Keys => &[Program::Ours, Program::Peers],
             Self::Readers => &[Program::Ours, Program::Peers, Program::Released],
             _ => &[Program::Ours],
@@ -126,6 +131,8 @@ impl Section {
             Self::Readers => readers::run(bench),
             Self::Live => live::run(bench),
             Self::Windows => windows::run(bench),
+            Self::Stages => stages::run(bench),
+            Self::StageMemory => memory::of_stages(bench),
             Self::Rebuild => rebuild::run(bench),
         }
     }

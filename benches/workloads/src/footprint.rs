@@ -25,6 +25,24 @@ pub enum Footprint {
     FanOut(u64),
     /// Joins so many [`Reading::of_one_window`] on the left with so many on the right.
     WindowJoin(u64, u64),
+    /// Over so many readings from [`Reading::of_short_burst`].
+    Stage(Stage, u64),
+}
+
+/// Each gives a key, a time and a number.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Stage {
+    Lookup,
+    Summarize,
+    Top,
+    FillGaps,
+    LeftJoin,
+    OuterJoin,
+    AsOfJoin,
+    Distinct,
+    Sort,
+    Global,
+    Pattern,
 }
 
 #[derive(Clone, Copy, Debug, Hash, Serialize, Deserialize)]
@@ -34,6 +52,11 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// One each millisecond. A key has four in a row and never comes again.
+    pub fn of_short_burst(number: u64) -> Self {
+        Self { key: number / 4, time: number as i64 }
+    }
+
     pub fn of_new_key(number: u64) -> Self {
         Self { key: number, time: number as i64 }
     }

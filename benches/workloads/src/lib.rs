@@ -7,6 +7,7 @@ pub mod latency;
 pub mod nexmark;
 pub mod sales;
 pub mod spill;
+pub mod stages;
 mod tally;
 mod words;
 
@@ -68,6 +69,7 @@ pub enum Work {
     Spill(spill::Spill),
     Sales(sales::Sales),
     Growth(growth::Growth),
+    Stages(stages::Stages),
 }
 
 impl Work {

@@ -56,7 +56,7 @@ impl Checker<'_> {
         for position in 0..pipeline.calls.len() {
             let (earlier, later) = pipeline.calls.split_at_mut(position);
             later[0].doubt = doubts::wrong_brackets(&pipeline.head, earlier, &later[0]);
-            if later[0].is_option() {
+            if later[0].is_option() && doubts::wrong_order(&stream.kind, &later[0]).is_none() {
                 stream = self.option(stream, &mut later[0], &earlier[last_stage..]);
             } else {
                 stream = self.stage(stream, &mut later[0]);

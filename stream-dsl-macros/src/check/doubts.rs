@@ -2,28 +2,51 @@
 
 use proc_macro2::TokenTree;
 
+use super::keys;
 use super::stream::StreamKind;
 use crate::ast::{Call, Doubt, Head, Receiver};
 use crate::tokens::trees;
 use crate::vocabulary::{self, DESTINATION_SETTINGS, Role, SOURCE_SETTINGS};
 
-/// A stage of ours that a stream of this kind lacks.
+/// A stage or option of ours that a stream of this kind lacks, or may lack.
 pub(super) fn wrong_order(input: &StreamKind, call: &Call) -> Option<Doubt> {
-    let name = &call.name;
-    let (problem, way_out) = match (input, call.role()?) {
-        (StreamKind::Keyed, Role::Watermarks | Role::Union) => {
+    let (name, row) = (&call.name, call.row().filter(|row| !row.is_reserved && *input != StreamKind::Sink)?);
+    let is_keyed = *input == StreamKind::Keyed;
+    let (is_windowed, has_steps) = (*input == StreamKind::Windowed, *input == StreamKind::Pattern { has_limit: false });
+    let has_limit = *input == StreamKind::Pattern { has_limit: true };
+    let option_of = |stage: &str| (format!("`.{name}` is an option of {stage}"), "move it there".to_owned());
+    let (problem, way_out) = match row.role {
+        Role::Watermarks | Role::Union if is_keyed => {
             (format!("`{name}` cannot follow `key_by`"), format!("put `{name}` before `key_by`"))
         }
-        (StreamKind::Keyed, Role::WindowFunction) => {
+        Role::WindowFunction if is_keyed => {
             (format!("`{name}` needs a window"), "add `window(..)` or `count_window(..)` before it".to_owned())
         }
-        (StreamKind::Plain { .. }, Role::WindowFunction) => (
+        Role::WindowFunction if !is_windowed => (
             format!("`{name}` needs a window"),
             "add `key_by(..) |> window(..)` or `window_all(..)` before it".to_owned(),
         ),
+        Role::Aggregation if is_windowed => return None,
+        Role::KeyedOperator | Role::KeepsKey | Role::Join | Role::PatternStart if is_windowed => {
+            (format!("`{name}` cannot follow a window"), "put it straight after `key_by(..)`".to_owned())
+        }
+        Role::Aggregation | Role::KeyedOperator | Role::KeepsKey | Role::Join | Role::PatternStart if !is_keyed => {
+            (format!("`{name}` needs a keyed stream"), keys::way_to_key(input, name))
+        }
+        Role::PatternStep | Role::Within if !has_steps => (
+            format!("`{name}` must follow a step of a pattern"),
+            "start with `pattern(..)`, and end with `within(..)`".to_owned(),
+        ),
+        Role::Matches if !has_limit => {
+            (format!("`{name}` needs a pattern"), "add `pattern(..) |> within(..)` before it".to_owned())
+        }
+        Role::WindowOption if !is_windowed => option_of("`window(..)`"),
+        Role::StepOption if !has_steps => option_of("a pattern's step, such as `followed_by(..)`"),
+        Role::WithinOption if !has_limit => option_of("a pattern's `within(..)`"),
         _ => return None,
     };
-    Some(Doubt { problem, way_out, receiver: Receiver::Stream })
+    let is_precaution = matches!(input, StreamKind::Unknown | StreamKind::Foreign);
+    Some(Doubt { problem, way_out, receiver: Receiver::Stream, is_precaution })
 }
 
 /// A call that gets the brackets of a source or a sink wrong. `earlier` are the calls between `head` and it.
@@ -53,5 +76,5 @@ pub(super) fn wrong_brackets(head: &Head, earlier: &[Call], call: &Call) -> Opti
         }
         _ => return None,
     };
-    Some(Doubt { problem, way_out, receiver })
+    Some(Doubt { problem, way_out, receiver, is_precaution: false })
 }

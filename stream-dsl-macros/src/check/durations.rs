@@ -8,14 +8,18 @@ use super::stream::StreamKind;
 use crate::ast::{Argument, Call};
 use crate::errors::Errors;
 use crate::tokens::library_alias;
+use crate::vocabulary::{Role, Takes};
 
 pub(super) fn check(input: &StreamKind, call: &mut Call, errors: &mut Errors) {
-    let (position, wanted, function) = match (input, call.name.to_string().as_str()) {
-        (StreamKind::Keyed, "window") | (StreamKind::Plain { .. }, "window_all") => (0, "a kind of window", "tumbling"),
-        (StreamKind::Keyed, "join" | "co_group") => (1, "a kind of window", "tumbling"),
-        (StreamKind::Plain { .. }, "watermarks") => (1, "a strategy", "bounded"),
+    let Some(row) = call.row() else { return };
+    let (takes, wanted, function) = match (input, row.role) {
+        (StreamKind::Keyed, Role::Window | Role::Join) | (StreamKind::Plain { .. }, Role::WindowAll) => {
+            (Takes::Window, "a kind of window", "tumbling")
+        }
+        (StreamKind::Plain { .. }, Role::Watermarks) => (Takes::Strategy, "a strategy", "bounded"),
         _ => return,
     };
+    let Some(position) = row.position_of(takes) else { return };
     let Some(Expr::Call(written)) = argument(call, position) else { return };
     if is_duration(&written) {
         let problem = format!("`{}` needs {wanted}, not a bare duration", call.name);

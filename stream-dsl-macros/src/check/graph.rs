@@ -9,7 +9,7 @@ use syn::parse::Parse;
 use syn::{Expr, LitInt, LitStr};
 
 use crate::ast::{Argument, Call};
-use crate::vocabulary::{self, BuiltInSource, Role};
+use crate::vocabulary::{self, BuiltInSource, Role, Takes};
 
 /// Every edge leads from an earlier node to a later one: feedback is not drawn.
 #[derive(Default)]
@@ -27,6 +27,7 @@ pub(super) struct Node {
     pub max_parallelism: Option<Count>,
     pub uid: Option<LitStr>,
     pub needs_event_time: bool,
+    pub has_late_records: bool,
     /// A `close_with` names it, or code that the macro cannot read gets it.
     pub may_be_closed: bool,
 }
@@ -55,6 +56,7 @@ impl Node {
             max_parallelism: None,
             uid: None,
             needs_event_time: false,
+            has_late_records: false,
             may_be_closed: false,
         }
     }
@@ -73,14 +75,14 @@ impl Node {
         Node::new(call.name.clone(), Origin::Source(built_in))
     }
 
-    pub fn stage(role: Role, call: &Call) -> Self {
-        let has_event_time_window = |position| argument(call, position).is_some_and(|window| is_event_time(&window));
-        let needs_event_time = match role {
-            Role::Window | Role::WindowAll => has_event_time_window(0),
-            Role::Join => call.name == "interval_join" || has_event_time_window(1),
-            _ => false,
-        };
-        Node { needs_event_time, ..Node::new(call.name.clone(), Origin::Stage(role)) }
+    pub fn stage(role: Role, call: &Call, follows_window: bool) -> Self {
+        let is_timed = call.row().is_some_and(|row| row.is_timed);
+        let window = call.row().and_then(|row| argument(call, row.position_of(Takes::Window)?));
+        Node {
+            needs_event_time: is_timed || window.as_ref().is_some_and(is_event_time),
+            has_late_records: is_timed || follows_window || matches!(role, Role::Join | Role::Matches),
+            ..Node::new(call.name.clone(), Origin::Stage(role))
+        }
     }
 
     pub fn set_option(&mut self, option: &Call) {

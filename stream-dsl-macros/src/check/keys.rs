@@ -1,5 +1,7 @@
 //! Stages that need a `key_by` above them.
 
+use proc_macro2::Ident;
+
 use super::stream::{Stream, StreamKind};
 use crate::ast::{Argument, Call};
 use crate::errors::Errors;
@@ -17,20 +19,17 @@ pub(super) fn is_missing(
     let parameters = closure_parameters(call).filter(|_| name == "process");
     let problem = format!("`{name}` needs a keyed stream");
     let with_state = "`process` with a `state` parameter needs a keyed stream";
-    let add_key = |key_lost_at: &Option<_>| match key_lost_at {
-        Some(stage) => format!("`{stage}` drops the key, so add `key_by(..)` again before `{name}`"),
-        None => format!("add `key_by(..)` before `{name}`"),
-    };
+    let add_key = way_to_key(input, name);
     match (input, role) {
-        (StreamKind::Plain { key_lost_at }, Role::Window) if name == "window" => {
-            errors.report(name, problem, format!("{}, or use `window_all`", add_key(key_lost_at)));
+        (StreamKind::Plain { .. }, Role::Window) if name == "window" => {
+            errors.report(name, problem, format!("{add_key}, or use `window_all`"));
         }
         (
-            StreamKind::Plain { key_lost_at },
+            StreamKind::Plain { .. },
             Role::Aggregation | Role::KeyedOperator | Role::Join | Role::Window | Role::KeyedOption,
-        ) => errors.report(name, problem, add_key(key_lost_at)),
-        (StreamKind::Plain { key_lost_at }, _) if parameters == Some(3) => {
-            errors.report(name, with_state, format!("{}, or write `|record, ctx|`", add_key(key_lost_at)));
+        ) => errors.report(name, problem, add_key),
+        (StreamKind::Plain { .. }, _) if parameters == Some(3) => {
+            errors.report(name, with_state, format!("{add_key}, or write `|record, ctx|`"));
         }
         (StreamKind::Inputs { is_keyed: false, has_table: false }, _) if parameters == Some(3) => {
             errors.report(name, with_state, "add `key_by(..)` to every input, or write `|record, ctx|`");
@@ -54,6 +53,15 @@ pub(super) fn is_missing(
         _ => return false,
     }
     true
+}
+
+pub(super) fn way_to_key(input: &StreamKind, name: &Ident) -> String {
+    match input {
+        StreamKind::Plain { key_lost_at: Some(stage) } => {
+            format!("`{stage}` drops the key, so add `key_by(..)` again before `{name}`")
+        }
+        _ => format!("add `key_by(..)` before `{name}`"),
+    }
 }
 
 fn closure_parameters(call: &Call) -> Option<usize> {

@@ -15,9 +15,10 @@ impl Checker<'_> {
         let role = call.role().filter(|role| *role != Role::Pipe && call.recovery == Recovery::NotNeeded);
         let wrong_order = doubts::wrong_order(&input.kind, call);
         let role = role.filter(|_| wrong_order.is_none());
+        let is_doubted = wrong_order.is_some();
         call.doubt = wrong_order.or(call.doubt.take());
         let others = self.arguments(call, role.is_some());
-        let is_misplaced = self.is_misplaced(&input, call, &others);
+        let is_misplaced = !is_doubted && self.is_misplaced(&input, call, &others);
         let Some(role) = role.filter(|_| !is_misplaced) else {
             if is_misplaced {
                 call.recovery = Recovery::Untyped;
@@ -29,7 +30,9 @@ impl Checker<'_> {
         };
         durations::check(&input.kind, call, self.errors);
         let inputs = [&input].into_iter().chain(others.iter().filter(|_| role != Role::CloseWith));
-        let node = self.graph.add(Node::stage(role, call), inputs.map(|stream| stream.node));
+        let node = self
+            .graph
+            .add(Node::stage(role, call, input.kind == StreamKind::Windowed), inputs.map(|stream| stream.node));
         if let (Role::CloseWith, Some(head)) = (role, others.first()) {
             self.graph.hand_over(head.node);
         }
@@ -44,6 +47,7 @@ impl Checker<'_> {
                 Argument::Stream(pipeline) => streams.push(self.pipeline(pipeline)),
                 Argument::Rust(code) | Argument::Unreadable(code) => self.hand_over_names_in(code, &[]),
                 Argument::Closure { header, body } => self.hand_over_closure(header, body, &[]),
+                Argument::Measures(measures) => measures.arguments().for_each(|it| self.hand_over_argument(it, &[])),
                 Argument::Field(_) | Argument::Fields(..) => {}
             }
         }
@@ -72,12 +76,17 @@ impl Checker<'_> {
             Head::Missing => None,
         };
         for argument in source.into_iter().chain(&pipeline.calls).flat_map(|call| &call.arguments) {
-            match argument {
-                Argument::Stream(inner) => self.hand_over_pipeline(inner, hidden),
-                Argument::Closure { header, body } => self.hand_over_closure(header, body, hidden),
-                Argument::Rust(code) | Argument::Unreadable(code) => self.hand_over_names_in(code, hidden),
-                Argument::Field(_) | Argument::Fields(..) => {}
-            }
+            self.hand_over_argument(argument, hidden);
+        }
+    }
+
+    fn hand_over_argument(&mut self, argument: &Argument, hidden: &[Ident]) {
+        match argument {
+            Argument::Stream(inner) => self.hand_over_pipeline(inner, hidden),
+            Argument::Closure { header, body } => self.hand_over_closure(header, body, hidden),
+            Argument::Rust(code) | Argument::Unreadable(code) => self.hand_over_names_in(code, hidden),
+            Argument::Measures(measures) => measures.arguments().for_each(|it| self.hand_over_argument(it, hidden)),
+            Argument::Field(_) | Argument::Fields(..) => {}
         }
     }
 
@@ -123,6 +132,15 @@ impl Checker<'_> {
                 );
                 true
             }
+            (StreamKind::Pattern { has_limit }, Some(role)) => {
+                let is_part = matches!(role, Role::PatternStep | Role::Within | Role::Matches);
+                if !is_part {
+                    let missing = if *has_limit { "matches()" } else { "within(..) |> matches()" };
+                    let problem = format!("`{name}` follows a pattern that gives no records yet");
+                    self.errors.report(name, problem, format!("put `{missing}` between them"));
+                }
+                !is_part
+            }
             (_, Some(Role::WithFeedback)) => self.is_no_loop(input, name.span(), name),
             (_, Some(Role::CloseWith)) => match (others.first(), call.arguments.first()) {
                 (Some(head), Some(Argument::Stream(written))) => self.is_no_loop(head, written.end_span(), name),
@@ -137,22 +155,23 @@ fn kind_after(before: StreamKind, role: Role, call: &Call) -> StreamKind {
     let has_table = role == Role::WithBroadcast;
     match (before, role) {
         (StreamKind::Foreign, _) => StreamKind::Foreign,
-        // Anywhere but after a window, these names are free for a user's trait.
-        (
-            StreamKind::Plain { .. } | StreamKind::Keyed | StreamKind::Inputs { .. } | StreamKind::Unknown,
-            Role::WindowFunction,
-        ) => StreamKind::Foreign,
         (_, Role::Sink | Role::CloseWith) => StreamKind::Sink,
-        (_, Role::KeyBy) => StreamKind::Keyed,
+        (_, Role::KeyBy | Role::KeepsKey) => StreamKind::Keyed,
+        (_, Role::PatternStart | Role::PatternStep) => StreamKind::Pattern { has_limit: false },
+        (_, Role::Within) => StreamKind::Pattern { has_limit: true },
         (_, Role::Window | Role::WindowAll) => StreamKind::Windowed,
         (StreamKind::Plain { .. }, Role::Connect | Role::WithBroadcast | Role::WithFeedback) => {
             StreamKind::Inputs { is_keyed: false, has_table }
         }
         (StreamKind::Keyed, Role::Connect | Role::WithBroadcast) => StreamKind::Inputs { is_keyed: true, has_table },
         (before, Role::Connect | Role::WithBroadcast | Role::WithFeedback) => before,
-        (StreamKind::Keyed | StreamKind::Windowed | StreamKind::Inputs { is_keyed: true, .. }, _) => {
-            StreamKind::Plain { key_lost_at: Some(call.name.clone()) }
-        }
+        (
+            StreamKind::Keyed
+            | StreamKind::Windowed
+            | StreamKind::Pattern { .. }
+            | StreamKind::Inputs { is_keyed: true, .. },
+            _,
+        ) => StreamKind::Plain { key_lost_at: Some(call.name.clone()) },
         (plain @ StreamKind::Plain { .. }, _) => plain,
         _ => StreamKind::Plain { key_lost_at: None },
     }

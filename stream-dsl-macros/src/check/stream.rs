@@ -18,6 +18,10 @@ pub(super) enum StreamKind {
     },
     Keyed,
     Windowed,
+    /// A pattern that is yet to get its `matches`.
+    Pattern {
+        has_limit: bool,
+    },
     /// Several inputs that wait for their operator.
     Inputs {
         is_keyed: bool,

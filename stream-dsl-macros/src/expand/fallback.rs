@@ -22,13 +22,14 @@ fn misspelling(written: &Ident) -> Option<Doubt> {
     } else {
         format!("there is no {kind} `{written}`; did you mean `{meant}`?")
     };
-    Some(Doubt { problem, way_out: format!("write `{meant}`"), receiver: Receiver::Stream })
+    Some(Doubt { problem, way_out: format!("write `{meant}`"), receiver: Receiver::Stream, is_precaution: false })
 }
 
 /// rustc looks up no method after one that failed, so the first error speaks for the next few.
 fn notes(later: &[Call]) -> impl Iterator<Item = String> {
     let note = |call: &Call| {
-        Some(format!("check `{}` further on too: unless it is your own, {}", call.name, doubt(call)?.way_out))
+        let Doubt { way_out, .. } = doubt(call).filter(|doubt| !doubt.is_precaution)?;
+        Some(format!("check `{}` further on too: unless it is your own, {way_out}", call.name))
     };
     later.iter().filter_map(note).take(3)
 }
@@ -36,7 +37,7 @@ fn notes(later: &[Call]) -> impl Iterator<Item = String> {
 /// The items to put in scope of `call`, if it looks like a slip. It calls `method`, and `later` follow it.
 pub fn items(call: &Call, method: &Ident, arguments: usize, later: &[Call]) -> Option<TokenStream> {
     let written = &call.name;
-    let Doubt { problem: message, way_out: label, receiver } = doubt(call)?;
+    let Doubt { problem: message, way_out: label, receiver, .. } = doubt(call)?;
     let notes = notes(later);
     let receiver = match receiver {
         Receiver::Stream => quote!(Piece),

@@ -5,7 +5,9 @@
 
 mod copies;
 mod fallback;
+mod field_paths;
 mod flat_map;
+mod measures;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -13,10 +15,11 @@ use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 
 use self::copies::cloned;
-use crate::ast::{Argument, Binding, Call, FieldPath, Head, Pipeline, Product, Receiver, Recovery, Statement, Uses};
+use self::field_paths::{accessor, lends_keys, note_field_paths};
+use crate::ast::{Argument, Binding, Call, Head, Pipeline, Product, Receiver, Recovery, Statement, Uses};
 use crate::errors::{Errors, untyped};
 use crate::tokens::{generated_at, group, is_punct, library_alias, variables};
-use crate::vocabulary::{self, FieldAccess};
+use crate::vocabulary::Row;
 
 pub fn body(library: Option<TokenTree>, statements: &[Statement], product: Product, errors: Errors) -> TokenStream {
     let alias = library_alias(Span::mixed_site());
@@ -45,7 +48,7 @@ pub fn body(library: Option<TokenTree>, statements: &[Statement], product: Produ
         Product::Piece => (result.unwrap_or_else(|| untyped().into_token_stream()), quote!(#alias::attach)),
     };
     quote!({
-        use #library::__private::{self as #alias, SinkStages as _, Sound as _, Unsound as _, Unjudged as _};
+        use #library::__private::{self as #alias, FlatRows as _, SinkStages as _, Sound as _, Unsound as _, Unjudged as _};
         #code
         let #made = #start;
         #(let #made = #add(#made, #sinks);)*
@@ -90,8 +93,8 @@ impl Expander {
             stream = stream_variable(call.name.span());
             let value = self.call(&stream, call, &pipeline.calls[position + 1..]);
             code.extend(quote!(let #stream = #value;));
-            code.extend(note_field_path(&stream, call));
-            if vocabulary::makes_new_type(&call.name.to_string()) {
+            code.extend(note_field_paths(&stream, call));
+            if call.row().is_some_and(|row| row.makes_new_type) {
                 code.extend(stop_follow_up_errors(&stream));
             }
         }
@@ -147,8 +150,9 @@ impl Expander {
     /// The builder's method, where it is not the one that the stage names, and its arguments.
     fn method_and_arguments(&self, call: &Call) -> (Option<&'static str>, TokenStream) {
         match (call.name.to_string().as_str(), call.arguments.as_slice()) {
-            ("key_by", [Argument::Field(_)]) => (Some("key_by_ref"), self.arguments(call)),
-            ("key_by_ref", [Argument::Fields(..)]) => (Some("key_by"), self.arguments(call)),
+            _ if let Some(twins) = call.row().and_then(|row| row.twins) => {
+                (Some(twins[usize::from(lends_keys(call))]), self.arguments(call))
+            }
             ("flat_map", [Argument::Rust(code)])
                 if call.turbofish.is_empty()
                     && let Some(closure) = flat_map::emitting(code) =>
@@ -156,7 +160,7 @@ impl Expander {
                 (Some("flat_map_into"), closure)
             }
             _ if is_our_union(call) => {
-                let inputs = call.arguments.iter().map(|argument| self.union_input(call, argument));
+                let inputs = call.arguments.iter().map(|argument| self.union_input(argument));
                 (None, quote_spanned!(generated_at(call.parentheses)=> inputs #(.and(#inputs))*))
             }
             _ => (None, self.arguments(call)),
@@ -164,11 +168,17 @@ impl Expander {
     }
 
     fn arguments(&self, call: &Call) -> TokenStream {
-        let arguments = call.arguments.iter().map(|argument| self.argument(call, argument));
+        self.arguments_as(call, call.row())
+    }
+
+    fn arguments_as(&self, call: &Call, row: Option<&Row>) -> TokenStream {
+        let arguments = call.arguments.iter().enumerate().map(|(position, argument)| {
+            accessor(call, row.map(|row| row.takes_at(position)), argument).unwrap_or_else(|| self.argument(argument))
+        });
         quote!(#(#arguments),*)
     }
 
-    fn argument(&self, call: &Call, argument: &Argument) -> TokenStream {
+    fn argument(&self, argument: &Argument) -> TokenStream {
         match argument {
             Argument::Rust(code) => self.with_copies(code),
             Argument::Stream(pipeline) => self.pipeline(pipeline),
@@ -176,24 +186,20 @@ impl Expander {
                 let body = self.pipeline(body);
                 quote!(#header #body)
             }
-            Argument::Field(path) => accessor(path, vocabulary::field_access(&call.name.to_string())),
-            Argument::Fields(span, paths) => {
-                let (span, paths) = (generated_at(*span), paths.iter().map(|path| &path.tokens));
-                quote_spanned!(span=> |record| (#(::core::clone::Clone::clone(&record #paths),)*))
-            }
-            Argument::Unreadable(_) => untyped().into_token_stream(),
+            Argument::Measures(list) => measures::closure(list, &|call, row| self.arguments_as(call, row)),
+            Argument::Field(_) | Argument::Fields(..) | Argument::Unreadable(_) => untyped().into_token_stream(),
         }
     }
 
     /// Every name in a list given to `union` is a stream, even one from outside the macro.
-    fn union_input(&self, call: &Call, argument: &Argument) -> TokenStream {
+    fn union_input(&self, argument: &Argument) -> TokenStream {
         match argument {
             Argument::Stream(Pipeline { head: Head::Rust(code), calls, cut_short: false }) if calls.is_empty() => {
                 let listed = copies::listed_names(code);
                 let is_stream = |name: &Ident| listed.contains(name) || self.shared.contains_key(&name.to_string());
                 self.with_own_streams([code], copies::in_code(code, &is_stream))
             }
-            _ => self.argument(call, argument),
+            _ => self.argument(argument),
         }
     }
 
@@ -225,18 +231,6 @@ fn stop_follow_up_errors(stream: &Ident) -> TokenStream {
     quote_spanned!(stream.span()=> let #stream = #library::Verdict::on(#stream).__stream_dsl_pass();)
 }
 
-/// Checkpoints keep the path, so that state is not restored under another key or field.
-fn note_field_path(stream: &Ident, call: &Call) -> Option<TokenStream> {
-    let text = |path: &FieldPath| path.tokens.to_string().replace(char::is_whitespace, "");
-    let path = match call.arguments.first().filter(|_| call.recovery == Recovery::NotNeeded)? {
-        Argument::Field(path) => text(path),
-        Argument::Fields(_, paths) => format!("({})", Vec::from_iter(paths.iter().map(text)).join(", ")),
-        _ => return None,
-    };
-    let library = library_alias(stream.span());
-    Some(quote_spanned!(stream.span()=> let #stream = #library::Verdict::on(#stream).__stream_dsl_with_path(#path);))
-}
-
 fn stream_variable(place: Span) -> Ident {
     Ident::new("stream", generated_at(place))
 }
@@ -244,13 +238,4 @@ fn stream_variable(place: Span) -> Ident {
 /// On a keyed stream, `union` is a mistake or a user's own stage, and gets its arguments as they are.
 fn is_our_union(call: &Call) -> bool {
     call.name == "union" && call.doubt.as_ref().is_none_or(|doubt| doubt.receiver == Receiver::Source)
-}
-
-fn accessor(FieldPath { span, tokens }: &FieldPath, access: Option<FieldAccess>) -> TokenStream {
-    let span = generated_at(*span);
-    match access {
-        Some(FieldAccess::Update) => quote_spanned!(span=> |record| &mut record #tokens),
-        Some(FieldAccess::Copy) => quote_spanned!(span=> |record| record #tokens),
-        Some(FieldAccess::Key | FieldAccess::Read) | None => quote_spanned!(span=> |record| &record #tokens),
-    }
 }

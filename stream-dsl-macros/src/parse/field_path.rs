@@ -28,7 +28,7 @@ pub fn is_path(tokens: &[TokenTree]) -> bool {
 pub fn parse(stage: &Ident, access: FieldAccess, tokens: &[TokenTree], errors: &mut Errors) -> Argument {
     let parsed = match tuple(tokens) {
         None => single(tokens, errors).map(Argument::Field),
-        Some(inner) if access == FieldAccess::Key => {
+        Some(inner) if matches!(access, FieldAccess::Key | FieldAccess::Value) => {
             let paths: Vec<_> = split(&inner).into_iter().map(|path| single(&unwrapped(path), errors)).collect();
             paths.into_iter().collect::<Option<_>>().map(|paths| Argument::Fields(tokens[0].span(), paths))
         }

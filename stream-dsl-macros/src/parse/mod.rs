@@ -3,6 +3,7 @@
 mod arguments;
 mod duration;
 mod field_path;
+mod measures;
 mod pipeline;
 mod rust_code;
 

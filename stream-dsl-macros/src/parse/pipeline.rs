@@ -3,14 +3,14 @@
 use proc_macro2::{Ident, TokenStream, TokenTree};
 
 use super::arguments::{closure_header_length, split};
-use super::{field_path, rust_code};
+use super::{field_path, measures, rust_code};
 use crate::ast::{Argument, Call, Head, Pipeline, Recovery};
 use crate::errors::Errors;
 use crate::tokens::{
     ends_operand, generics_length, has_pipe, is_keyword, is_punct, is_word, joined, parenthesized,
     starts_with_operator, starts_with_pipe, trees, unwrapped,
 };
-use crate::vocabulary::{self, FieldAccess, Role};
+use crate::vocabulary::{self, FieldAccess, Role, Row, Takes};
 
 /// Parses a pipeline, and leaves in `rest` the statement that follows it without a `;`, if there is one.
 pub fn in_statement(rest: &mut &[TokenTree], errors: &mut Errors) -> Pipeline {
@@ -182,7 +182,8 @@ impl<'a> Parser<'a, '_> {
             let way_out = "to hand the stream to a function, write `pipe(path::to::function)`";
             self.errors.report(quote::quote!(#name #(#skipped)*), "a stage is one name, not a path", way_out);
         } else {
-            let arguments = if vocabulary::takes_no_arguments(&name.to_string()) { "" } else { ".." };
+            let arguments =
+                if vocabulary::row(&name.to_string()).is_some_and(|row| row.takes.is_empty()) { "" } else { ".." };
             self.errors.report(&name, format!("`{name}` needs parentheses"), format!("write `{name}({arguments})`"));
         }
         Call { name, ..unreadable(skipped) }
@@ -192,32 +193,43 @@ impl<'a> Parser<'a, '_> {
 /// Parses what stands between the parentheses of a stage.
 fn arguments(stage: &Ident, tokens: &[TokenTree], errors: &mut Errors) -> (Vec<Argument>, Recovery) {
     let name = stage.to_string();
-    // A misspelt stage is one mistake, so its arguments are read as those of the stage that was meant.
-    let meant = vocabulary::suggestion(&name).map(|suggestion| suggestion.name);
+    // A misspelt stage is one mistake, so its paths are read as those of the stage that was meant.
+    let meant = vocabulary::suggestion(&name).and_then(|suggestion| vocabulary::row(suggestion.name));
+    let (row, meant) = (vocabulary::row(&name), vocabulary::row(&name).or(meant));
+    let arguments = if meant.is_some_and(|row| row.takes == [Takes::Measures]) && measures::are_in(tokens) {
+        let read =
+            |name: &Ident, row, tokens: &[TokenTree], errors: &mut Errors| listed(name, [row; 2], tokens, errors);
+        vec![measures::parse(tokens, &read, errors)]
+    } else {
+        listed(stage, [row, meant], tokens, errors)
+    };
+    let is_readable = !arguments.iter().any(|argument| matches!(argument, Argument::Unreadable(_)));
+    (arguments, if is_readable { Recovery::NotNeeded } else { Recovery::Untyped })
+}
+
+fn listed(stage: &Ident, [row, meant]: [Option<&Row>; 2], tokens: &[TokenTree], errors: &mut Errors) -> Vec<Argument> {
     let mut arguments = Vec::new();
     for (position, written) in split(tokens).into_iter().enumerate() {
         let tokens = unwrapped(written);
-        let is_path = field_path::is_dotted(&tokens);
-        let access = vocabulary::field_access(meant.filter(|_| is_path).unwrap_or(&name));
-        arguments.push(match access {
-            Some(FieldAccess::Key) if position == 1 && field_path::is_path(&tokens) => {
+        let is_dotted = field_path::is_dotted(&tokens);
+        let row = if is_dotted { meant } else { row };
+        let takes_one_key = row.is_some_and(|row| row.takes == [Takes::Field(FieldAccess::Key)]);
+        arguments.push(match row.map_or(Takes::Rust, |row| row.takes_at(position)) {
+            _ if takes_one_key && position == 1 && field_path::is_path(&tokens) => {
                 let way_out = format!("for a key of several fields write `{stage}((.first, .second))`");
                 errors.report(joined(&tokens), format!("`{stage}` takes one key"), way_out);
                 Argument::Unreadable(joined(&tokens))
             }
-            Some(access) if position == 0 && field_path::is_path(&tokens) => {
-                field_path::parse(stage, access, &tokens, errors)
-            }
-            _ if is_path => {
+            Takes::Field(access) if field_path::is_path(&tokens) => field_path::parse(stage, access, &tokens, errors),
+            _ if is_dotted => {
                 let problem = format!("`{stage}` does not take a field path here");
                 errors.report(joined(&tokens), problem, "write a closure, such as `|record| record.field`");
                 Argument::Unreadable(joined(&tokens))
             }
-            _ => code_argument(&tokens, vocabulary::takes_stream(&name, position), errors),
+            takes => code_argument(&tokens, takes == Takes::Stream, errors),
         });
     }
-    let is_readable = !arguments.iter().any(|argument| matches!(argument, Argument::Unreadable(_)));
-    (arguments, if is_readable { Recovery::NotNeeded } else { Recovery::Untyped })
+    arguments
 }
 
 fn code_argument(tokens: &[TokenTree], is_stream: bool, errors: &mut Errors) -> Argument {

@@ -1,19 +1,17 @@
 //! The stages that match the records of two keyed streams by time.
 
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, RangeBounds, RangeInclusive};
 
-use stream_operators::keyed::{self, Keying};
+use stream_operators::keyed::{self, InnerJoin, JoinKind, Keying, LeftJoin, Mark, OuterJoin};
 use stream_operators::record::Either;
 use stream_operators::window::functions::WindowFunction;
 use stream_operators::window::{Listing, Pairing, Window, WindowContext, WindowSpec, Windowed};
 use stream_operators::{Key, Millis, Record};
 
-use super::keyed::stateful;
-use super::windows::{NO_TTL, Windows};
+use super::keyed::timed;
+use super::windows::Windows;
 use super::{DataStream, Inputs, KeyedBy, KeyedStream};
-use crate::transformation::Logic;
-use crate::work::Lateness;
 
 type Both<K, M> = (Inputs<M>, Keying<K, M>);
 
@@ -41,7 +39,13 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     ) -> DataStream<F::Output> {
         let (inputs, keying) = self.beside(other);
         inputs.node(spelling, [spelling; 2], |name, merge| {
-            Windows::by_time(keying, spec).logic(name, Some(merge), function)
+            let is_global = spec.layout().is_ok_and(|layout| layout.is_global());
+            let windows = Windows::by_time(keying, spec);
+            windows.require(!is_global, "a join has no trigger to fire `global()`; give it a window that ends").logic(
+                name,
+                Some(merge),
+                function,
+            )
         })
     }
 
@@ -123,22 +127,120 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         other: impl KeyedBy<K, R>,
         distance: impl RangeBounds<M>,
     ) -> DataStream<(T, R)> {
-        let inclusive = |bound: Bound<&M>, inwards: i64, open: i64| match bound {
-            Bound::Included(&end) => end.into().get(),
-            Bound::Excluded(&end) => inwards + end.into(),
-            Bound::Unbounded => open,
-        };
-        let distance = inclusive(distance.start_bound(), 1, i64::MIN)..=inclusive(distance.end_bound(), -1, i64::MAX);
-        let (inputs, Keying { selector, ttl }) = self.beside(other);
-        inputs.node("interval_join", ["Interval Join"; 2], |name, merge| {
-            let (sort, join) =
-                (keyed::in_time_order(selector.clone()), keyed::interval_join(selector, distance.clone()));
-            let mut logic = stateful(name, None, vec![merge.clone(), join.clone()])
-                .waiting_for_time(true)
-                .require(ttl.is_none(), NO_TTL)
-                .require(!distance.is_empty(), "the range is empty, so nothing would match; write the lower end first");
-            logic.work.timing.lateness = Lateness::Join;
-            Logic { batch_steps: Some(vec![merge, sort, join]), needs_event_time: true, ..logic }
+        self.within_distance::<R, InnerJoin>(("interval_join", "Interval Join"), other, inclusive(distance))
+    }
+
+    /// Like [`interval_join`](Self::interval_join), and also gives each record of this stream that has had no match, once
+    /// the watermark says that none can come. That row has the timestamp of the end of its range.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     let orders = source(elements([('a', 1_000), ('a', 20_000)])) |> watermarks(.1, bounded(0s)) |> key_by(0);
+    ///     let payments = source(elements([('a', 3_000), ('a', 12_000)])) |> watermarks(.1, bounded(0s)) |> key_by(0);
+    ///     orders
+    ///         |> left_interval_join(payments, 0s..=5s)
+    ///         |> map(|(order, payment)| (order.1, payment.map(|payment| payment.1)))
+    ///         |> collect_into(&out);
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// let mut rows = out.take();
+    /// rows.sort();
+    /// assert_eq!(rows, [(1_000, Some(3_000)), (20_000, None)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn left_interval_join<R: Record, M: Into<Millis> + Copy>(
+        self,
+        other: impl KeyedBy<K, R>,
+        distance: impl RangeBounds<M>,
+    ) -> DataStream<(T, Option<R>)> {
+        self.within_distance::<R, LeftJoin>(("left_interval_join", "Left Interval Join"), other, inclusive(distance))
+    }
+
+    /// Like [`left_interval_join`](Self::left_interval_join), and also gives each record of `other` that has had no match.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     let orders = source(elements([('a', 1_000), ('a', 20_000)])) |> watermarks(.1, bounded(0s)) |> key_by(0);
+    ///     let payments = source(elements([('a', 3_000), ('a', 12_000)])) |> watermarks(.1, bounded(0s)) |> key_by(0);
+    ///     orders
+    ///         |> outer_interval_join(payments, 0s..=5s)
+    ///         |> map(|(order, payment)| (order.map(|order| order.1), payment.map(|payment| payment.1)))
+    ///         |> collect_into(&out);
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// let mut rows = out.take();
+    /// rows.sort();
+    /// assert_eq!(rows, [(None, Some(12_000)), (Some(1_000), Some(3_000)), (Some(20_000), None)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn outer_interval_join<R: Record, M: Into<Millis> + Copy>(
+        self,
+        other: impl KeyedBy<K, R>,
+        distance: impl RangeBounds<M>,
+    ) -> DataStream<(Option<T>, Option<R>)> {
+        self.within_distance::<R, OuterJoin>(("outer_interval_join", "Outer Interval Join"), other, inclusive(distance))
+    }
+
+    #[track_caller]
+    fn within_distance<R: Record, J: JoinKind<T, R>>(
+        self,
+        (spelling, name): (&'static str, &str),
+        other: impl KeyedBy<K, R>,
+        distance: RangeInclusive<i64>,
+    ) -> DataStream<J::Row> {
+        let waits_for_ever =
+            (J::Left::IS_KEPT && *distance.end() == i64::MAX) || (J::Right::IS_KEPT && *distance.start() == i64::MIN);
+        let (inputs, keying) = self.beside(other);
+        let join = keyed::interval_join::<K, T, R, J>(keying.selector.clone(), distance.clone());
+        inputs.node(spelling, [name; 2], |name, merge| {
+            timed(name, Some(merge), keying, join)
+                .require(!distance.is_empty(), "the range is empty, so nothing would match; write the lower end first")
+                .require(!waits_for_ever, "with an open end a record could wait for its match for ever; give both ends")
         })
     }
+
+    /// Gives each record, once the watermark has reached it, with the latest record of `other` that has the same key and
+    /// is not later. Of several at one time, that is the last to arrive. Each key's latest is kept for ever.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     let orders = source(elements([('a', 1_000), ('a', 20_000)])) |> watermarks(.1, bounded(0s)) |> key_by(0);
+    ///     let payments = source(elements([('a', 3_000), ('a', 12_000)])) |> watermarks(.1, bounded(0s)) |> key_by(0);
+    ///     orders
+    ///         |> join_as_of(payments)
+    ///         |> map(|(order, payment)| (order.1, payment.map(|payment| payment.1)))
+    ///         |> collect_into(&out);
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// let mut rows = out.take();
+    /// rows.sort();
+    /// assert_eq!(rows, [(1_000, None), (20_000, Some(12_000))]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn join_as_of<R: Record>(self, other: impl KeyedBy<K, R>) -> DataStream<(T, Option<R>)> {
+        let (inputs, mut keying) = self.beside(other);
+        let (join, ttl) = (keyed::as_of_join(keying.selector.clone()), keying.ttl.take());
+        inputs.node("join_as_of", ["As-Of Join"; 2], |name, merge| {
+            timed(name, Some(merge), keying, join)
+                .require(ttl.is_none(), "`state_ttl` would make the result depend on the clock; remove it")
+        })
+    }
+}
+
+fn inclusive<M: Into<Millis> + Copy>(distance: impl RangeBounds<M>) -> RangeInclusive<i64> {
+    let end = |bound: Bound<&M>, inwards: i64, open: i64| match bound {
+        Bound::Included(&end) => end.into().get(),
+        Bound::Excluded(&end) => inwards + end.into(),
+        Bound::Unbounded => open,
+    };
+    end(distance.start_bound(), 1, i64::MIN)..=end(distance.end_bound(), -1, i64::MAX)
 }

@@ -3,14 +3,15 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use stream_operators::batch::RecordType;
 use stream_operators::emitter::Emitter;
-use stream_operators::keyed::{self, KeyedContext, KeyedProcess, Keying};
+use stream_operators::keyed::{self, KeyedContext, KeyedProcess, Keying, TimedStage};
 use stream_operators::operator::OperatorFactory;
-use stream_operators::reducers::{self, Carry, Reducer, Summable, Which, is_greater, is_less};
 use stream_operators::{BoxError, Key, Millis, OutputTag, Record, Sink};
 
 use super::{DataStream, Piece, StreamSink};
-use crate::transformation::{Handle, Logic, Physical};
+use crate::transformation::{Handle, Logic};
+use crate::work::Lateness;
 
 /// A stream whose records are grouped by a key of type `K`. The next stage keeps state for each key, and its result is
 /// no longer keyed.
@@ -18,11 +19,23 @@ use crate::transformation::{Handle, Logic, Physical};
 pub struct KeyedStream<K: Clone, T> {
     pub(super) stream: DataStream<T>,
     pub(super) keying: Keying<K, T>,
+    /// Whether it is the result of a stage that keeps the key, and not of a `key_by`.
+    pub(super) keeps_key: bool,
+}
+
+impl<K: Clone, T> KeyedStream<K, T> {
+    /// The result of the stage that the user wrote last.
+    pub(super) fn last_stage(&self) -> DataStream<T> {
+        let partition = &self.stream.handle;
+        let mut stage = if self.keeps_key { partition.transformation.inputs[0].clone() } else { partition.clone() };
+        stage.attached.clone_from(&partition.attached);
+        DataStream::from_handle(stage)
+    }
 }
 
 impl<K: Clone, T> Clone for KeyedStream<K, T> {
     fn clone(&self) -> Self {
-        Self { stream: self.stream.clone(), keying: self.keying.clone() }
+        Self { stream: self.stream.clone(), keying: self.keying.clone(), ..*self }
     }
 }
 
@@ -52,6 +65,23 @@ pub(super) fn processing<K: Key, T: Record, P: KeyedProcess<K, T>>(
     let process = keyed::keyed_process(keying, make);
     let batch_steps = Some(before.iter().cloned().chain([sort, process.clone()]).collect());
     Logic { batch_steps, emits_any_tag: true, ..stateful(name, ttl, before.into_iter().chain([process]).collect()) }
+}
+
+pub(super) const NO_TTL: &str = "this stage drops its state as time passes, so `state_ttl` has no use; remove it";
+
+/// The logic of a stage that keeps records until event time has passed them, after the step in `before`.
+pub(super) fn timed<K: Key, T: Record>(
+    name: impl Into<String>,
+    before: Option<OperatorFactory>,
+    keying: Keying<K, T>,
+    stage: TimedStage,
+) -> Logic {
+    let sort = keyed::in_time_order(keying.selector);
+    let batch_steps = Some(before.iter().cloned().chain([sort, stage.after_sort]).collect());
+    let mut logic = stateful(name, None, before.into_iter().chain([stage.streaming]).collect()).waiting_for_time(true);
+    logic.work.timing.lateness = Lateness::Strict;
+    Logic { batch_steps, needs_event_time: true, late_type: Some(RecordType::of::<T>()), ..logic }
+        .require(keying.ttl.is_none(), NO_TTL)
 }
 
 /// The closures of `process` or `process_with_timers` as a [`KeyedProcess`].
@@ -84,11 +114,6 @@ where
 
 pub(super) fn no_timers<K, S, U: Record>(_: i64, _: &mut Option<S>, ctx: &mut KeyedContext<'_, K, U>) {
     ctx.fail("a timer fired with nothing to handle it; use `process_with_timers`");
-}
-
-/// A fold that starts each key or window from a clone of `initial`.
-pub(super) fn starting_at<A: Clone, T>(initial: A, f: impl Fn(A, T) -> A) -> impl Fn(Option<A>, T) -> A {
-    move |so_far, record| f(so_far.unwrap_or_else(|| initial.clone()), record)
 }
 
 /// Stages that ignore the key are those of [`DataStream`].
@@ -125,158 +150,6 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     pub fn state_ttl(mut self, ttl: impl Into<Millis>) -> Self {
         self.keying.ttl = Some(ttl.into());
         self
-    }
-
-    #[track_caller]
-    fn rolling<R: Reducer<T>>(self, spelling: &'static str, name: &str, reducer: R) -> DataStream<T> {
-        let (reducer, key) = (Arc::new(reducer), self.keying.selector.clone());
-        let last = keyed::final_reduce(key.clone(), reducer.clone()).with_state(format!("batch {spelling}"));
-        // A combiner hands on plain records, which have no room for a carry.
-        let combiner = (R::REGROUPS && !R::Carry::IS_NEEDED).then(|| keyed::combiner(key, reducer.clone()));
-        let mut logic =
-            stateful(name, self.keying.ttl, vec![keyed::rolling_reduce(self.keying, reducer).with_state(spelling)]);
-        (logic.batch_steps, logic.batch_combiner) = (Some(vec![last]), combiner);
-        DataStream::physical(spelling, Physical::OneInput, vec![self.stream.handle], logic)
-    }
-
-    /// Gives, for each record, that record with the field summed over its key so far. In batch mode only each key's
-    /// last result comes. An integer that overflows fails the job. In the macro, write `sum(1)` or `sum(.price)`.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(elements([('a', 1), ('b', 5), ('a', 2)])) |> key_by(0) |> sum(1) |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', 1), ('b', 5), ('a', 3)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    #[track_caller]
-    pub fn sum<N: Summable>(self, field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static) -> DataStream<T> {
-        self.rolling("sum", "Keyed Aggregation", reducers::sum(Which::Later, field))
-    }
-
-    /// Like [`sum`](Self::sum), with the field's least value so far. `None` and NaN are passed over.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(elements([('a', 2), ('a', 1), ('a', 3)])) |> key_by(0) |> min(1) |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', 2), ('a', 1), ('a', 1)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    #[track_caller]
-    pub fn min<N: Record + PartialOrd>(
-        self,
-        field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static,
-    ) -> DataStream<T> {
-        self.rolling("min", "Keyed Aggregation", reducers::extreme(Which::Later, is_less(), field))
-    }
-
-    /// Like [`sum`](Self::sum), with the field's greatest value so far.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(elements([('a', 2), ('a', 1), ('a', 3)])) |> key_by(0) |> max(1) |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', 2), ('a', 2), ('a', 3)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    #[track_caller]
-    pub fn max<N: Record + PartialOrd>(
-        self,
-        field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static,
-    ) -> DataStream<T> {
-        self.rolling("max", "Keyed Aggregation", reducers::extreme(Which::Later, is_greater, field))
-    }
-
-    /// Gives, for each record, the first of its key so far that has the least value in the field.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(elements([('a', 1, 'x'), ('a', 2, 'y')])) |> key_by(0) |> min_by(1) |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', 1, 'x'), ('a', 1, 'x')]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    #[track_caller]
-    pub fn min_by<N: Record + PartialOrd>(self, field: impl Fn(&T) -> &N + Send + Sync + 'static) -> DataStream<T> {
-        self.rolling("min_by", "Keyed Aggregation", reducers::extreme_by(is_less(), field))
-    }
-
-    /// Gives, for each record, the first of its key so far that has the greatest value in the field.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(elements([('a', 2, 'x'), ('a', 1, 'y')])) |> key_by(0) |> max_by(1) |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', 2, 'x'), ('a', 2, 'x')]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    #[track_caller]
-    pub fn max_by<N: PartialOrd>(self, field: impl Fn(&T) -> &N + Send + Sync + 'static) -> DataStream<T> {
-        self.rolling("max_by", "Keyed Aggregation", reducers::extreme_by(|next, best| is_greater(next, best), field))
-    }
-
-    /// Gives, for each record, its key's records so far reduced by `f`, which gets the result so far and the record.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(elements([('a', 2), ('a', 1), ('a', 3)]))
-    ///         |> key_by(0)
-    ///         |> reduce(|a, b| (a.0, a.1 * b.1))
-    ///         |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', 2), ('a', 2), ('a', 6)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    #[track_caller]
-    pub fn reduce(self, f: impl Fn(T, T) -> T + Send + Sync + 'static) -> DataStream<T> {
-        self.rolling("reduce", "Keyed Reduce", reducers::custom(f))
-    }
-
-    /// Gives, for each record, its key and the key's records so far folded into `initial`, as [`Iterator::fold`] does.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(elements([('a', 1), ('b', 5), ('a', 2)]))
-    ///         |> key_by(0)
-    ///         |> fold(0, |count, _| count + 1)
-    ///         |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [('a', 1), ('b', 1), ('a', 2)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    #[track_caller]
-    pub fn fold<A: Record + Sync>(
-        self,
-        initial: A,
-        f: impl Fn(A, T) -> A + Send + Sync + 'static,
-    ) -> DataStream<(K, A)> {
-        let (fold, ttl) = (Arc::new(starting_at(initial, f)), self.keying.ttl);
-        let last = keyed::final_fold(self.keying.selector.clone(), fold.clone()).with_state("batch fold");
-        let logic = stateful("Keyed Fold", ttl, vec![keyed::rolling_fold(self.keying, fold).with_state("fold")]);
-        let logic = Logic { batch_steps: Some(vec![last]), ..logic };
-        DataStream::physical("fold", Physical::OneInput, vec![self.stream.handle], logic)
     }
 
     /// Hands each record to `f` with the state of its key, which starts as `None`. Leaving it `None` frees the key.

@@ -1,5 +1,6 @@
 //! The typed API. Each stage is a method that adds a transformation; its logic is in `stream-operators`.
 
+mod aggregations;
 mod broadcast;
 mod by_value;
 mod debug;
@@ -8,12 +9,17 @@ mod inputs;
 mod joins;
 mod keyed;
 mod keyed_by;
+mod lookup;
 mod loops;
 mod one_input;
 mod options;
+mod ordered;
 mod partitioning;
+mod patterns;
+mod summaries;
 mod window_functions;
 mod window_kinds;
+mod window_options;
 mod windows;
 
 use std::marker::PhantomData;
@@ -24,9 +30,12 @@ pub use inputs::{Inputs, KeyedInputs};
 pub use keyed::KeyedStream;
 pub use keyed_by::KeyedBy;
 pub use loops::LoopHead;
+pub use patterns::{PatternStream, TimedPattern, Times};
 use stream_operators::batch::RecordType;
+use stream_operators::operator::OperatorFactory;
 use stream_operators::{Record, Rejected, Sink, Source};
-pub use window_kinds::{ByCount, ByTime, WindowKind};
+pub use window_kinds::{ByCount, ByTime, Nested, RowStyle, WindowKind};
+pub use window_options::with_row_style;
 pub use windows::WindowedStream;
 
 use crate::transformation::{Handle, Logic, Physical, TransformationKind};
@@ -187,4 +196,10 @@ pub fn with_field_path<P: Piece>(mut piece: P, path: &'static str) -> P {
 pub fn attach<P: Piece>(mut piece: P, sink: StreamSink) -> P {
     piece.carrier().attached.push(sink.handle);
     piece
+}
+
+/// Adds a stage that is one operator of the runtime's own, which gives records of type `U`.
+#[track_caller]
+pub fn with_operator<T, U: Record>(stream: DataStream<T>, name: &str, operator: OperatorFactory) -> DataStream<U> {
+    stream.then("process", Logic::new(name, vec![operator]))
 }

@@ -1,8 +1,9 @@
 //! The options of a stage that makes a node.
 
-use stream_operators::Millis;
+use stream_operators::batch::RecordType;
+use stream_operators::{Millis, OutputTag, Record};
 
-use super::{DataStream, StreamSink};
+use super::{DataStream, KeyedStream, StreamSink};
 use crate::{Resources, SlotSharingGroup};
 
 macro_rules! options {
@@ -11,6 +12,15 @@ macro_rules! options {
         impl<T> DataStream<T> {
             options!(@methods $($(#[$doc])* $name($($argument: $type),*) $field $value;)*);
         }
+
+        /// The options of the `sort_by_time` that made this stream. `key_by` makes no node, so it has none.
+        impl<K: Clone, T> KeyedStream<K, T> {$(
+            #[doc = concat!("See [`DataStream::", stringify!($name), "`].")]
+            pub fn $name(self, $($argument: $type),*) -> Self {
+                drop(self.last_stage().$name($($argument),*));
+                self
+            }
+        )*}
 
         /// The options of the sink stage.
         impl StreamSink {
@@ -142,4 +152,31 @@ options! {
     /// # Ok::<(), BoxError>(())
     /// ```
     fn managed_memory(weight: u32) => managed_memory = Some(weight);
+}
+
+impl<T> DataStream<T> {
+    /// Sends the records that are late for the stage before to a side output, which the job must read. Those of a join
+    /// are an `Either` of its two types. Without this or `Job::drop_late`, a late record fails the job.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// const LATE: OutputTag<Either<char, char>> = OutputTag::new("late");
+    /// let mut harness = stream_dsl::testing::Harness::new();
+    /// let ((ordered, orders), (paid, payments)) = (harness.input::<char>(), harness.input::<char>());
+    /// let late = harness.output(stream! {
+    ///     orders
+    ///         |> key_by(|id| *id)
+    ///         |> interval_join(payments |> key_by(|id| *id), 0s..=5s).late_to(LATE)
+    ///         |> side_output(LATE)
+    /// });
+    /// harness.watermark(&ordered, 9_000)?;
+    /// harness.watermark(&paid, 9_000)?;
+    /// harness.send_at(&paid, 2_000, 'a')?;
+    /// assert_eq!(late.take(), [Either::Right('a')]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn late_to<L: Record>(self, tag: OutputTag<L>) -> Self {
+        self.handle.set_option("late_to", |options| options.late_to = Some((tag.name(), RecordType::of::<L>())));
+        self
+    }
 }

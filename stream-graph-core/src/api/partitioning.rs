@@ -165,7 +165,7 @@ impl<T> DataStream<T> {
         let partitioner =
             Partitioner { partitioning: Partitioning::Hash, router: Some(router), key_type: Some(type_name::<K>()) };
         let stream = Self::new("key_by", vec![self.handle], TransformationKind::Partition(partitioner));
-        KeyedStream { stream, keying: Keying { selector, ttl: None } }
+        KeyedStream { stream, keying: Keying { selector, ttl: None }, keeps_key: false }
     }
 
     /// Merges streams of one type. In the macro, write `union(b, c)`.

@@ -4,19 +4,38 @@ use std::marker::PhantomData;
 
 use stream_operators::reducers::{self, Summable, Which, is_greater, is_less};
 use stream_operators::window::Listing;
-use stream_operators::window::functions::{Aggregating, Count, Folding, Reducing, WindowFunction};
+use stream_operators::window::functions::{Reducing, WindowFunction};
+use stream_operators::window::rows::{Aggregating, Count, Folding};
 use stream_operators::window::{Aggregate, WindowContext};
 use stream_operators::{Key, Record};
 
-use super::keyed::starting_at;
 use super::{DataStream, WindowKind, WindowedStream};
 use crate::transformation::Logic;
 
 impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
     #[track_caller]
+    pub(super) fn compute_as<F: WindowFunction<K, T>>(
+        self,
+        spelling: &'static str,
+        name: &str,
+        function: F,
+    ) -> DataStream<F::Output> {
+        let (late_to, logic) = (self.windows.late_to, self.windows.logic(name, None, function));
+        let stream = self.stream.then(spelling, Logic { emits_any_tag: spelling == "process", ..logic });
+        late_to.into_iter().fold(stream, DataStream::late_to)
+    }
+
+    #[track_caller]
     fn compute<F: WindowFunction<K, T>>(self, spelling: &'static str, function: F) -> DataStream<F::Output> {
-        let logic = self.windows.logic(spelling, None, function);
-        self.stream.then(spelling, Logic { emits_any_tag: spelling == "process", ..logic })
+        self.compute_as(spelling, spelling, function)
+    }
+
+    /// For a function that gives no rows.
+    #[track_caller]
+    fn compute_records<F: WindowFunction<K, T>>(self, spelling: &'static str, function: F) -> DataStream<F::Output> {
+        let problem =
+            format!("`{spelling}` gives no rows for `.flat_rows` to shape; remove that, or write `summarize(..)`");
+        self.require(!W::IS_FLAT, &problem).compute(spelling, function)
     }
 
     /// Gives each window's first record, with the field summed over the window.
@@ -37,7 +56,7 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
     /// ```
     #[track_caller]
     pub fn sum<N: Summable>(self, field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static) -> DataStream<T> {
-        self.compute("sum", Reducing(reducers::sum(Which::Earlier, field)))
+        self.compute_records("sum", Reducing(reducers::sum(Which::Earlier, field)))
     }
 
     /// Gives each window's first record, with the field's least value in the window.
@@ -61,7 +80,7 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
         self,
         field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static,
     ) -> DataStream<T> {
-        self.compute("min", Reducing(reducers::extreme(Which::Earlier, is_less(), field)))
+        self.compute_records("min", Reducing(reducers::extreme(Which::Earlier, is_less(), field)))
     }
 
     /// Gives each window's first record, with the field's greatest value in the window.
@@ -85,7 +104,7 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
         self,
         field: impl Fn(&mut T) -> &mut N + Send + Sync + 'static,
     ) -> DataStream<T> {
-        self.compute("max", Reducing(reducers::extreme(Which::Earlier, is_greater, field)))
+        self.compute_records("max", Reducing(reducers::extreme(Which::Earlier, is_greater, field)))
     }
 
     /// Gives each window's first record with the least value in the field.
@@ -106,7 +125,7 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
     /// ```
     #[track_caller]
     pub fn min_by<N: Record + PartialOrd>(self, field: impl Fn(&T) -> &N + Send + Sync + 'static) -> DataStream<T> {
-        self.compute("min_by", Reducing(reducers::extreme_by(is_less(), field)))
+        self.compute_records("min_by", Reducing(reducers::extreme_by(is_less(), field)))
     }
 
     /// Gives each window's first record with the greatest value in the field.
@@ -127,7 +146,7 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
     /// ```
     #[track_caller]
     pub fn max_by<N: PartialOrd>(self, field: impl Fn(&T) -> &N + Send + Sync + 'static) -> DataStream<T> {
-        self.compute("max_by", Reducing(reducers::extreme_by(|next, best| is_greater(next, best), field)))
+        self.compute_records("max_by", Reducing(reducers::extreme_by(|next, best| is_greater(next, best), field)))
     }
 
     /// Gives each window's records reduced to one.
@@ -148,7 +167,7 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
     /// ```
     #[track_caller]
     pub fn reduce(self, f: impl Fn(T, T) -> T + Send + Sync + 'static) -> DataStream<T> {
-        self.compute("reduce", Reducing(reducers::custom(f)))
+        self.compute_records("reduce", Reducing(reducers::custom(f)))
     }
 
     /// Gives a row with the number of records in each window.
@@ -197,7 +216,7 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
         initial: A,
         f: impl Fn(A, T) -> A + Send + Sync + 'static,
     ) -> DataStream<W::Row<K, A>> {
-        self.compute("fold", Folding(starting_at(initial, f), W::row))
+        self.compute("fold", Folding(initial, f, W::row))
     }
 
     /// Gives a row with the result of your own [`Aggregate`] for each window.
@@ -262,6 +281,6 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
         self,
         f: impl Fn(Vec<T>, &mut WindowContext<'_, K, U>) + Send + Sync + 'static,
     ) -> DataStream<U> {
-        self.compute("process", Listing(f, PhantomData))
+        self.compute_records("process", Listing(f, PhantomData))
     }
 }

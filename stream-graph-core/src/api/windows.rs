@@ -7,10 +7,10 @@ use stream_operators::batch::RecordType;
 use stream_operators::keyed::{self, Keying};
 use stream_operators::operator::OperatorFactory;
 use stream_operators::window::functions::{Merging, WindowFunction};
-use stream_operators::window::{self, Evictor, Trigger, WindowLayout, WindowPlan, WindowSpec, Windowing};
-use stream_operators::{Key, Millis, OutputTag, Record};
+use stream_operators::window::{self, WindowLayout, WindowPlan, WindowSpec, Windowing};
+use stream_operators::{Key, OutputTag, Record};
 
-use super::keyed::stateful;
+use super::keyed::{NO_TTL, stateful};
 use super::{ByCount, ByTime, DataStream, KeyedStream, Piece, WindowKind};
 use crate::transformation::{Handle, Logic};
 use crate::work::Lateness;
@@ -26,9 +26,10 @@ pub struct WindowedStream<K: Clone, T, W = ByTime> {
 /// All that is known of a window stage but its function.
 pub(super) struct Windows<K: Clone, T> {
     keying: Keying<K, T>,
-    windowing: Windowing<T>,
+    pub(super) windowing: Windowing<T>,
     /// How the user wrote the windows, for the node's name.
     pub(super) description: String,
+    pub(super) late_to: Option<OutputTag<T>>,
     count: usize,
     non_parallel: bool,
     problem: Option<String>,
@@ -50,15 +51,21 @@ impl<K: Clone, T, W> Piece for WindowedStream<K, T, W> {
     }
 }
 
-pub(super) const NO_TTL: &str = "this stage drops its state as time passes, so `state_ttl` has no use; remove it";
-
 impl<K: Key, T: Record> Windows<K, T> {
     pub(super) fn by_time(keying: Keying<K, T>, spec: &WindowSpec) -> Self {
         let checked = spec.layout();
-        let problem = checked.as_ref().err().cloned().or(keying.ttl.map(|_| NO_TTL.to_owned()));
+        let ttl = keying.ttl.filter(|_| !checked.as_ref().is_ok_and(WindowLayout::is_global));
+        let problem = checked.as_ref().err().cloned().or(ttl.map(|_| NO_TTL.to_owned()));
         let description = checked.as_ref().map_or_else(|_| "..".to_owned(), WindowLayout::to_string);
         let windowing = Windowing::new(checked.unwrap_or_else(|_| WindowLayout::global()));
-        Self { keying, windowing, description, count: 0, non_parallel: false, problem }
+        Self { keying, windowing, description, late_to: None, count: 0, non_parallel: false, problem }
+    }
+
+    pub(super) fn require(mut self, holds: bool, problem: &str) -> Self {
+        if !holds {
+            self.problem.get_or_insert_with(|| problem.to_owned());
+        }
+        self
     }
 
     /// The logic that computes `function`, after the step in `before`, which merges the inputs of a join.
@@ -71,15 +78,19 @@ impl<K: Key, T: Record> Windows<K, T> {
         let Self { keying, windowing, .. } = self;
         let needs_order = !windowing.ignores_order() || F::MERGING != Merging::Freely;
         let sort = needs_order.then(|| keyed::in_time_order(keying.selector.clone()));
-        let (needs_event_time, late_to, ttl) = (windowing.layout.needs_event_time(), windowing.late_to, keying.ttl);
+        let (needs_event_time, ttl) = (windowing.layout.needs_event_time(), keying.ttl);
+        let never_fires = windowing.layout.is_global() && windowing.trigger.is_none();
+        let gaps = windowing.fill_gaps.map_or(String::new(), |limit| format!(".fill_gaps({limit})"));
         let fires_only_at_end = needs_event_time && windowing.trigger.is_none();
-        let lateness = if before.is_some() { Lateness::Join } else { Lateness::Window };
+        let lateness = if before.is_some() { Lateness::Strict } else { Lateness::Window };
         let WindowPlan { factory: window, combiner, problem } = window::window(keying, windowing, name, function);
         let batch_steps = Some(before.iter().cloned().chain(sort).chain([window.clone()]).collect());
         let steps = before.into_iter().chain([window]).collect();
-        let mut logic = stateful(format!("Window({}, {name})", self.description), ttl, steps).waiting_for_time(true);
+        let mut logic = stateful(format!("Window({}{gaps}, {name})", self.description), ttl, steps)
+            .waiting_for_time(true)
+            .require(!never_fires, "`global()` never ends, so it would never fire; add `.trigger(..)`");
         if needs_event_time {
-            logic.work.timing.lateness = if late_to.is_some() { Lateness::SetAside } else { lateness };
+            logic.work.timing.lateness = lateness;
         }
         logic.work.timing.fires_only_at_end = fires_only_at_end;
         logic.work.combiner.clone_from(&combiner);
@@ -87,7 +98,7 @@ impl<K: Key, T: Record> Windows<K, T> {
             batch_steps,
             // What sorts takes only records.
             batch_combiner: combiner.filter(|_| !needs_order),
-            own_tag: late_to.map(|tag| (tag, RecordType::of::<T>())),
+            late_type: Some(RecordType::of::<T>()),
             non_parallel: self.non_parallel,
             needs_event_time,
             problem: self.problem.or(problem).or(logic.problem),
@@ -142,6 +153,7 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
             keying: self.keying,
             windowing: Windowing { trigger: Some(Arc::new(trigger)), ..Windowing::new(WindowLayout::global()) },
             description: format!("count_window({count})"),
+            late_to: None,
             count,
             non_parallel: false,
             problem: None,
@@ -208,108 +220,16 @@ impl<K: Key, T: Record> WindowedStream<K, T, ByCount> {
     }
 }
 
-impl<K: Key, T: Record> WindowedStream<K, T, ByTime> {
-    /// Keeps each window this long after its end. A record that comes in that time makes it fire again.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(elements([1_000, 11_000, 2_000]))
-    ///         |> watermarks(|time| *time, bounded(0s))
-    ///         |> window_all(tumbling(10s)).allowed_lateness(1min)
-    ///         |> count()
-    ///         |> map(|row| (row.start, row.value))
-    ///         |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [(0, 1), (0, 2), (10_000, 1)]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn allowed_lateness(mut self, lateness: impl Into<Millis>) -> Self {
-        let lateness = lateness.into();
-        let twice = std::mem::replace(&mut self.windows.windowing.lateness, lateness).get() != 0;
-        self.require(lateness.get() >= 0, "the allowed lateness is negative; give 0ms or more")
-            .once("allowed_lateness", twice)
-    }
-
-    /// Sends records that are too late for every window to a side output, which the job must read. Without this or
-    /// `Job::drop_late`, a late record fails the job.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// const LATE: OutputTag<i64> = OutputTag::new("late");
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(elements([1_000, 11_000, 2_000]))
-    ///         |> watermarks(|time| *time, bounded(0s))
-    ///         |> window_all(tumbling(10s)).late_to(LATE)
-    ///         |> count()
-    ///         |> side_output(LATE)
-    ///         |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [2_000]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn late_to(mut self, tag: OutputTag<T>) -> Self {
-        let twice = self.windows.windowing.late_to.replace(tag.name()).is_some();
-        self.once("late_to", twice)
-    }
-
-    /// Fires windows when `trigger` says so, and not at their end.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(elements([1_000, 2_000, 3_000]))
-    ///         |> watermarks(|time| *time, bounded(0s))
-    ///         |> window_all(tumbling(10s)).trigger(every_records(1))
-    ///         |> count()
-    ///         |> map(|row| row.value)
-    ///         |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [1, 2, 3]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn trigger(mut self, trigger: impl Trigger<T>) -> Self {
-        let twice = self.windows.windowing.trigger.replace(Arc::new(trigger)).is_some();
-        self.once("trigger", twice)
-    }
-
-    /// Drops records from a window before it fires.
-    ///
-    /// ```
-    /// # use stream_dsl::prelude::*;
-    /// let out = Collected::new();
-    /// let job = stream_job! {
-    ///     source(elements([1_000, 2_000, 3_000, 4_000]))
-    ///         |> watermarks(|time| *time, bounded(0s))
-    ///         |> window_all(tumbling(10s)).evictor(keep_last(1))
-    ///         |> process(|times, ctx| ctx.emit(times))
-    ///         |> collect_into(&out)
-    /// };
-    /// job.parallelism(1).execute()?;
-    /// assert_eq!(out.take(), [[4_000]]);
-    /// # Ok::<(), BoxError>(())
-    /// ```
-    pub fn evictor(mut self, evictor: impl Evictor<T>) -> Self {
-        let twice = self.windows.windowing.evictor.replace(Arc::new(evictor)).is_some();
-        self.once("evictor", twice)
-    }
-}
-
 impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
-    fn require(mut self, holds: bool, problem: &str) -> Self {
-        if !holds {
-            self.windows.problem.get_or_insert_with(|| problem.to_owned());
-        }
-        self
+    pub(super) fn require(self, holds: bool, problem: &str) -> Self {
+        Self { windows: self.windows.require(holds, problem), ..self }
     }
 
-    fn once(self, option: &'static str, twice: bool) -> Self {
+    pub(super) fn of_kind<Other>(self) -> WindowedStream<K, T, Other> {
+        WindowedStream { stream: self.stream, windows: self.windows, kind: PhantomData }
+    }
+
+    pub(super) fn once(self, option: &'static str, twice: bool) -> Self {
         self.require(!twice, &crate::GraphErrorKind::OptionTwice { option }.to_string())
     }
 

@@ -109,9 +109,30 @@ fn physical(
     require(resources.all(|(least, most)| least.is_valid() && least.fits_in(most)), || Refusal::InvalidResources)?;
     require(options.managed_memory != Some(0), invalid("a managed-memory weight of 0 is none; give 1 or more"))?;
     require(options.buffer_timeout.is_none_or(|timeout| timeout.get() >= 0), invalid(NEGATIVE_TIMEOUT))?;
+    own_options(t, logic, options)?;
     // A join waits for both of its inputs, so one without time would stall it.
     let timed = t.inputs.iter().all(|input| inventory.facts(&input.transformation).has_event_time);
     require(!logic.needs_event_time || timed, || Refusal::NoEventTime)
+}
+
+/// The options that only some stages take.
+fn own_options(t: &Transformation, logic: &Logic, options: &Options) -> Checked {
+    if let Some((tag, given)) = options.late_to {
+        let Some(late) = logic.late_type else {
+            let problem =
+                format!("no record is late for `{}`; put `.late_to` on a window, join or pattern", t.spelling);
+            return Err(invalid(&problem)());
+        };
+        require(late.id == given.id, || Refusal::InvalidArgument {
+            problem: format!(
+                "its late records are `{}`, and {tag:?} is a tag for `{}`; change the tag's type",
+                late.name, given.name
+            ),
+        })?;
+    }
+    let Some(period) = options.reload_every else { return Ok(()) };
+    require(logic.work.table.is_some(), invalid("`.reload_every` is an option of `lookup`; move it there"))?;
+    require(period.get() > 0, invalid("give `reload_every` 1ms or more"))
 }
 
 fn loop_part(t: &Transformation, inventory: &Inventory<'_>, mode: Mode) -> Checked {
@@ -138,7 +159,7 @@ fn side_outputs(inventory: &Inventory<'_>) -> Result<(), GraphError> {
     for t in inventory.all() {
         let (TransformationKind::SideOutput(tag), Some(second)) = (&t.kind, t.output_type) else { continue };
         let logic = t.input(0).logic();
-        let own = logic.and_then(|logic| logic.own_tag).filter(|(name, _)| name == tag);
+        let own = t.input(0).own_tags().find(|(name, _)| name == tag);
         if own.is_none() && !logic.is_some_and(|logic| logic.emits_any_tag) {
             return t.refuse(Refusal::NoSuchSideOutput { tag });
         }
@@ -147,9 +168,9 @@ fn side_outputs(inventory: &Inventory<'_>) -> Result<(), GraphError> {
             return t.refuse(Refusal::SideOutputTypes { tag, first: first.name, second: second.name });
         }
     }
-    inventory.all().try_for_each(|t| match t.logic().and_then(|logic| logic.own_tag) {
-        Some((tag, _)) if !read.contains_key(&(t.made, tag)) => t.refuse(Refusal::UnreadSideOutput { tag }),
-        _ => Ok(()),
+    inventory.all().try_for_each(|t| match t.own_tags().find(|(tag, _)| !read.contains_key(&(t.made, tag))) {
+        Some((tag, _)) => t.refuse(Refusal::UnreadSideOutput { tag }),
+        None => Ok(()),
     })
 }
 

@@ -1,6 +1,7 @@
 use serde::ser::{self, Serialize};
 
 use super::annotated::ANNOTATED;
+use super::two_forms::TWO_FORMS;
 use super::{CodecError, tag};
 
 type Written = Result<(), CodecError>;
@@ -29,6 +30,8 @@ pub struct Encoder {
     pub(super) levels_left: usize,
     /// If each name is written only once.
     pub(super) names: Option<Box<Names>>,
+    /// Whether a [`TwoForms`](super::TwoForms) is about to choose.
+    pub(super) wants_exact_form: bool,
 }
 
 /// The names that have a number. They are constants, so their addresses tell them apart.
@@ -39,7 +42,14 @@ pub(super) struct Names {
 
 impl Default for Encoder {
     fn default() -> Self {
-        Self { bytes: Vec::new(), shape: 0, wide_places: 0, levels_left: usize::MAX, names: None }
+        Self {
+            bytes: Vec::new(),
+            shape: 0,
+            wide_places: 0,
+            levels_left: usize::MAX,
+            names: None,
+            wants_exact_form: false,
+        }
     }
 }
 
@@ -255,7 +265,13 @@ impl ser::Serializer for &mut Encoder {
         if name == ANNOTATED {
             self.tag(tag::ANNOTATED)?;
         }
+        self.wants_exact_form = name == TWO_FORMS;
         self.write(value)
+    }
+
+    #[inline]
+    fn is_human_readable(&self) -> bool {
+        !self.wants_exact_form
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(

@@ -9,6 +9,7 @@ mod encode;
 mod json;
 mod raw;
 mod read_back;
+mod two_forms;
 
 pub use annotated::Annotated;
 pub use decode::{Decoder, from_bytes};
@@ -16,6 +17,7 @@ pub use encode::{Encoder, to_bytes};
 pub use json::JsonText;
 pub use raw::{elements, pair};
 pub(crate) use read_back::{StateWriter, state_to_bytes};
+pub use two_forms::TwoForms;
 
 /// A value could not be written or read.
 #[derive(Debug, thiserror::Error)]

@@ -17,14 +17,15 @@ const COMBINER_KEYS: usize = 1 << 17;
 const FEW_COMBINER_KEYS: usize = 1 << 10;
 
 /// A trait object, so that a job in streaming mode does not compile this operator again for each of its closures.
-type Add<T, A> = dyn Fn(Option<A>, T) -> Result<A, BoxError> + Send + Sync;
+type Add<T, A> = dyn Fn(Option<A>, T, i64) -> Result<A, BoxError> + Send + Sync;
+type Finish<K, A, U> = dyn Fn(K, A) -> Result<U, BoxError> + Send + Sync;
 
 struct FinalResult<K: Key, T, A, U> {
     key: KeySelector<K, T>,
     /// The result so far and its latest timestamp.
     state: Values<K, Option<(A, i64)>>,
     add: Arc<Add<T, A>>,
-    result: fn(K, A) -> U,
+    result: Arc<Finish<K, A, U>>,
     /// That of its stage, if it is a combiner.
     combines_for: Option<Store>,
 }
@@ -34,7 +35,7 @@ impl<K: Key, T: Record, A: Record, U: Record> FinalResult<K, T, A, U> {
         let mut buffers = Buffers::new(0);
         self.state.drain(|key, state| {
             if let Some((result, time)) = state {
-                buffers.at(time, out).emit((self.result)(key, result));
+                buffers.at(time, out).emit((self.result)(key, result)?);
             }
             Ok(())
         })?;
@@ -50,7 +51,7 @@ impl<K: Key, T: Record, A: Record, U: Record> Operator for FinalResult<K, T, A, 
             let place = self.state.open_at(lookups.next(&record))?;
             let (_, state) = self.state.at(place);
             let (earlier, latest) = state.take().unzip();
-            *state = Some(((self.add)(earlier, record)?, latest.map_or(time, |latest| time.max(latest))));
+            *state = Some(((self.add)(earlier, record, time)?, latest.map_or(time, |latest| time.max(latest))));
         }
         let most_keys = |store: &Store| if store.is_short() { FEW_COMBINER_KEYS } else { COMBINER_KEYS };
         if self.combines_for.as_ref().is_some_and(|store| self.state.len() >= most_keys(store)) {
@@ -81,16 +82,16 @@ impl<K: Key, T: Record, A: Record, U: Record> Operator for FinalResult<K, T, A, 
     }
 }
 
-fn final_result<K: Key, T: Record, A: Record, U: Record>(
+pub(crate) fn final_result<K: Key, T: Record, A: Record, U: Record>(
     key: KeySelector<K, T>,
     is_combiner: bool,
-    result: fn(K, A) -> U,
+    result: Arc<Finish<K, A, U>>,
     add: Arc<Add<T, A>>,
 ) -> OperatorFactory {
     OperatorFactory::new(move |setup| {
         let combines_for = is_combiner.then(|| setup.store.clone());
         let state = Values::new(tag::VALUES, &if is_combiner { Store::default() } else { setup.store.clone() });
-        Ok(Box::new(FinalResult { key: key.clone(), state, add: add.clone(), result, combines_for }))
+        Ok(Box::new(FinalResult { key: key.clone(), state, add: add.clone(), result: result.clone(), combines_for }))
     })
 }
 
@@ -99,11 +100,11 @@ fn reduce<K: Key, T: Record>(
     reducer: Arc<impl Reducer<T>>,
     is_combiner: bool,
 ) -> OperatorFactory {
-    let add = move |so_far, record| {
+    let add = move |so_far, record, _| {
         let Some(Annotated { value, mut annotation }) = so_far else { return Ok(Annotated::bare(record)) };
         Ok(Annotated { value: reducer.reduce(value, record, &mut annotation)?.0, annotation })
     };
-    final_result(key, is_combiner, |_, reduced: Annotated<T, _>| reduced.value, Arc::new(add))
+    final_result(key, is_combiner, Arc::new(|_, reduced: Annotated<T, _>| Ok(reduced.value)), Arc::new(add))
 }
 
 /// Gives each key's records reduced to one.
@@ -121,5 +122,6 @@ pub fn final_fold<K: Key, T: Record, A: Record>(
     key: KeySelector<K, T>,
     fold: Arc<impl Fn(Option<A>, T) -> A + Send + Sync + 'static>,
 ) -> OperatorFactory {
-    final_result(key, false, |key, folded| (key, folded), Arc::new(move |earlier, record| Ok(fold(earlier, record))))
+    let add = move |earlier, record, _| Ok(fold(earlier, record));
+    final_result(key, false, Arc::new(|key, folded| Ok((key, folded))), Arc::new(add))
 }

@@ -1,160 +1,279 @@
 //! Joins the records of two streams whose timestamps are close.
 
+use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
 use super::KeySelector;
-use crate::batch::{AnyBatch, NO_TIME};
-use crate::emitter::{Buffers, missing_timestamp};
-use crate::late::LateRecords;
-use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
+use super::timed::{Results, TimedLogic, TimedStage, earliest, timed};
+use crate::codec::Annotated;
+use crate::operator::Outcome;
 use crate::record::{Either, Key, Record};
-use crate::state::{Agenda, Alarm, List, Shelf, Tables, Values, tag};
-use crate::time::advance;
+use crate::state::{Alarm, List, Shelf, Tables, tag};
 
 /// Pairs a left and a right record of one key when the right's time minus the left's is within `distance`.
-pub fn interval_join<K: Key, L: Record, R: Record>(
+pub fn interval_join<K: Key, L: Record, R: Record, J: JoinKind<L, R>>(
     key: KeySelector<K, Either<L, R>>,
     distance: RangeInclusive<i64>,
-) -> OperatorFactory {
-    OperatorFactory::new(move |setup| {
-        Ok(Box::new(IntervalJoin {
-            key: key.clone(),
-            reach: Reach { lower: *distance.start(), upper: *distance.end() },
-            state: Values::new(tag::VALUES, &setup.store),
-            lefts: Shelf::new(tag::LEFT_CHUNKS, &setup.store),
-            rights: Shelf::new(tag::RIGHT_CHUNKS, &setup.store),
-            agenda: Agenda::new(&setup.store),
-            watermark: i64::MIN,
-        }))
+) -> TimedStage {
+    let (lower, upper) = distance.into_inner();
+    let reach = Reach { lower: lower.into(), upper: upper.into() };
+    timed(key, J::STATE_KIND, move |store| IntervalJoin::<K, L, R, J> {
+        lefts: Side { shelf: Shelf::new(tag::LEFT_CHUNKS, store), reach },
+        rights: Side { shelf: Shelf::new(tag::RIGHT_CHUNKS, store), reach: reach.reversed() },
+        kind: PhantomData,
     })
-    .with_state("interval join")
 }
 
-struct IntervalJoin<K: Key, L, R> {
-    key: KeySelector<K, Either<L, R>>,
-    reach: Reach,
-    state: Values<K, Sides<L, R>>,
-    lefts: Shelf<K, (i64, L)>,
-    rights: Shelf<K, (i64, R)>,
-    agenda: Agenda<K>,
-    watermark: i64,
+/// Which records a join gives even without a match.
+pub trait JoinKind<L, R>: 'static {
+    /// What it keeps beside each left record.
+    type Left: Mark;
+    /// What it keeps beside each right record.
+    type Right: Mark;
+    /// What it gives.
+    type Row: Record;
+    /// See [`OperatorFactory::with_state`](crate::operator::OperatorFactory::with_state).
+    const STATE_KIND: &str;
+
+    /// The row for a match.
+    fn pair(left: L, right: R) -> Self::Row;
+    /// The row for a record that has had none.
+    fn alone(record: Either<L, R>) -> Option<Self::Row>;
 }
 
+/// Whether a record has had a match, or `()` where that does not matter.
+pub trait Mark: Record + Default + PartialEq {
+    /// Whether it matters.
+    const IS_KEPT: bool;
+    /// That of a record with a match.
+    const MATCHED: Self;
+}
+
+impl Mark for () {
+    const IS_KEPT: bool = false;
+    const MATCHED: Self = ();
+}
+
+impl Mark for bool {
+    const IS_KEPT: bool = true;
+    const MATCHED: Self = true;
+}
+
+/// Only pairs.
+pub enum InnerJoin {}
+/// Also left records without a match.
+pub enum LeftJoin {}
+/// Also any record without a match.
+pub enum OuterJoin {}
+
+impl<L: Record, R: Record> JoinKind<L, R> for InnerJoin {
+    type Left = ();
+    type Right = ();
+    type Row = (L, R);
+    const STATE_KIND: &str = "interval join";
+
+    fn pair(left: L, right: R) -> Self::Row {
+        (left, right)
+    }
+
+    fn alone(_: Either<L, R>) -> Option<Self::Row> {
+        None
+    }
+}
+
+impl<L: Record, R: Record> JoinKind<L, R> for LeftJoin {
+    type Left = bool;
+    type Right = ();
+    type Row = (L, Option<R>);
+    const STATE_KIND: &str = "left interval join";
+
+    fn pair(left: L, right: R) -> Self::Row {
+        (left, Some(right))
+    }
+
+    fn alone(record: Either<L, R>) -> Option<Self::Row> {
+        if let Either::Left(left) = record { Some((left, None)) } else { None }
+    }
+}
+
+impl<L: Record, R: Record> JoinKind<L, R> for OuterJoin {
+    type Left = bool;
+    type Right = bool;
+    type Row = (Option<L>, Option<R>);
+    const STATE_KIND: &str = "outer interval join";
+
+    fn pair(left: L, right: R) -> Self::Row {
+        (Some(left), Some(right))
+    }
+
+    fn alone(record: Either<L, R>) -> Option<Self::Row> {
+        Some(match record {
+            Either::Left(left) => (Some(left), None),
+            Either::Right(right) => (None, Some(right)),
+        })
+    }
+}
+
+/// How much later than a record its matches are.
 #[derive(Clone, Copy)]
 struct Reach {
-    lower: i64,
-    upper: i64,
+    lower: i128,
+    upper: i128,
 }
 
 impl Reach {
-    /// The times of the right records that match a left one.
-    fn of_left(self, time: i64) -> RangeInclusive<i64> {
-        time.saturating_add(self.lower)..=time.saturating_add(self.upper)
+    fn reversed(self) -> Self {
+        Self { lower: -self.upper, upper: -self.lower }
     }
 
-    fn of_right(self, time: i64) -> RangeInclusive<i64> {
-        time.saturating_sub(self.upper)..=time.saturating_sub(self.lower)
+    #[inline]
+    fn of(self, time: i64) -> RangeInclusive<i64> {
+        let after = |distance: i128| (i128::from(time) + distance).clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+        after(self.lower)..=after(self.upper)
     }
 }
 
+type Records<T, M> = List<(i64, Annotated<T, M>)>;
+
 /// A key's records, each side in time order.
 #[derive(Serialize, Deserialize)]
-struct Sides<L, R> {
-    left: List<(i64, L)>,
-    right: List<(i64, R)>,
+#[serde(bound = "L: Record, R: Record, A: Mark, B: Mark")]
+struct Sides<L, R, A, B> {
+    left: Records<L, A>,
+    right: Records<R, B>,
     #[serde(default)]
     alarm: Alarm,
 }
 
-impl<L, R> Default for Sides<L, R> {
+impl<L, R, A, B> Default for Sides<L, R, A, B> {
     fn default() -> Self {
         Self { left: List::default(), right: List::default(), alarm: Alarm::default() }
     }
 }
 
-impl<L, R> Sides<L, R> {
-    /// Wakes the key at the first watermark that leaves one of its records with no possible match.
-    fn schedule<K: Key>(&mut self, key: &K, reach: Reach, agenda: &mut Agenda<K>) -> Outcome {
-        let left = self.left.next_to_drop().map(|time| *reach.of_left(time).end());
-        let right = self.right.next_to_drop().map(|time| *reach.of_right(time).end());
-        let due = left.into_iter().chain(right).min().map(|last_match| last_match.saturating_add(1));
-        agenda.set(&mut self.alarm, due, || key.clone())
+struct Side<K, T, M> {
+    shelf: Shelf<K, (i64, Annotated<T, M>)>,
+    reach: Reach,
+}
+
+impl<K: Key, T: Record, M: Mark> Side<K, T, M> {
+    /// Visits and marks the records of these times.
+    #[inline]
+    fn meet(
+        &mut self,
+        key: &K,
+        records: &mut Records<T, M>,
+        times: RangeInclusive<i64>,
+        mut visit: impl FnMut(i64, &T),
+    ) -> Outcome {
+        if !M::IS_KEPT {
+            return self.shelf.for_each_within(key, records, times, |(time, record)| visit(*time, &record.value));
+        }
+        self.shelf.change_within(key, records, times, |time, record| {
+            record.annotation = M::MATCHED;
+            visit(time, &record.value);
+        })
+    }
+
+    /// The watermark at which a record has outlived its matches. `grace` is 1 if a record at the watermark is taken.
+    fn end_of(reach: Reach, time: i64, grace: i64) -> i64 {
+        reach.of(time).end().saturating_add(grace)
+    }
+
+    fn due(&self, records: &Records<T, M>, grace: i64) -> Option<i64> {
+        let first = if M::IS_KEPT { records.first_time() } else { records.next_to_drop() };
+        first.map(|time| Self::end_of(self.reach, time, grace))
+    }
+
+    /// Drops the records that nothing can match any more, and hands over those that never had a match.
+    fn expire(
+        &mut self,
+        key: &K,
+        records: &mut Records<T, M>,
+        (watermark, grace): (i64, i64),
+        mut alone: impl FnMut(i64, T),
+    ) -> Outcome {
+        let reach = self.reach;
+        let is_over = |time| Self::end_of(reach, time, grace) <= watermark;
+        if !M::IS_KEPT {
+            return self.shelf.drop_earliest(key, records, is_over);
+        }
+        self.shelf.take_earliest(key, records, is_over, |time, record| {
+            if record.annotation != M::MATCHED {
+                alone(time.max(*reach.of(time).end()), record.value);
+            }
+            Ok(())
+        })
     }
 }
 
-impl<K: Key, L: Record, R: Record> Operator for IntervalJoin<K, L, R> {
-    fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
-        let (mut buffers, mut late) = (Buffers::new(0), None);
-        let batch = batch.typed::<Either<L, R>>()?;
-        let mut lookups = self.state.look_ahead(&batch.records, &self.key)?;
-        for (record, time) in batch.into_timed() {
-            let lookup = lookups.next(&record);
-            if time == NO_TIME {
-                return Err(missing_timestamp());
+struct IntervalJoin<K, L, R, J: JoinKind<L, R>> {
+    lefts: Side<K, L, J::Left>,
+    rights: Side<K, R, J::Right>,
+    kind: PhantomData<J>,
+}
+
+impl<K: Key, L: Record, R: Record, J: JoinKind<L, R>> TimedLogic<K> for IntervalJoin<K, L, R, J> {
+    type Input = Either<L, R>;
+    type State = Sides<L, R, J::Left, J::Right>;
+    type Output = J::Row;
+    const CONCLUDES: bool = J::Left::IS_KEPT;
+
+    #[inline]
+    fn add(
+        &mut self,
+        key: &K,
+        sides: &mut Self::State,
+        (record, time): (Either<L, R>, i64),
+        results: &mut Results<'_, J::Row>,
+    ) -> Outcome {
+        match record {
+            Either::Left(left) => {
+                let mut left = Annotated::bare(left);
+                self.rights.meet(key, &mut sides.right, self.lefts.reach.of(time), |other, right| {
+                    left.annotation = Mark::MATCHED;
+                    results.emit(time.max(other), J::pair(L::clone(&left.value), right.clone()));
+                })?;
+                self.lefts.shelf.insert(key, &mut sides.left, time, left)
             }
-            if time < self.watermark {
-                LateRecords::note(&mut late, time, self.watermark, true);
-                continue;
+            Either::Right(right) => {
+                let mut right = Annotated::bare(right);
+                self.lefts.meet(key, &mut sides.left, self.rights.reach.of(time), |other, left| {
+                    right.annotation = Mark::MATCHED;
+                    results.emit(time.max(other), J::pair(left.clone(), R::clone(&right.value)));
+                })?;
+                self.rights.shelf.insert(key, &mut sides.right, time, right)
             }
-            let place = self.state.open_at(lookup)?;
-            let (key, sides) = self.state.at(place);
-            match record {
-                Either::Left(left) => {
-                    self.rights.for_each_within(key, &sides.right, self.reach.of_left(time), |(other, right)| {
-                        buffers.at(time.max(*other), out).emit((left.clone(), right.clone()));
-                    })?;
-                    self.lefts.insert(key, &mut sides.left, time, left)?;
-                }
-                Either::Right(right) => {
-                    self.lefts.for_each_within(key, &sides.left, self.reach.of_right(time), |(other, left)| {
-                        buffers.at(time.max(*other), out).emit((left.clone(), right.clone()));
-                    })?;
-                    self.rights.insert(key, &mut sides.right, time, right)?;
-                }
-            }
-            sides.schedule(key, self.reach, &mut self.agenda)?;
         }
-        late.map_or(Ok(()), |late| out.late(late))?;
-        buffers.finish(out)
     }
 
-    fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {
-        if advance(&mut self.watermark, &signal) {
-            let (watermark, reach) = (self.watermark, self.reach);
-            let outlived = |matches: RangeInclusive<i64>| matches.end().saturating_add(1) <= watermark;
-            while let Some((time, key)) = self.agenda.pop_due(watermark)? {
-                let Some(place) = self.state.find(&key)? else { continue };
-                let (key, sides) = self.state.at(place);
-                if !sides.alarm.rings_at(time) {
-                    continue;
-                }
-                self.lefts.drop_earliest(key, &mut sides.left, |time| outlived(reach.of_left(time)))?;
-                self.rights.drop_earliest(key, &mut sides.right, |time| outlived(reach.of_right(time)))?;
-                sides.schedule(key, reach, &mut self.agenda)?;
-                if sides.left.is_empty() && sides.right.is_empty() {
-                    self.state.remove(place)?;
-                }
-            }
-            self.state.shrink();
-        }
-        out.signal(signal);
-        Ok(())
+    fn advance(
+        &mut self,
+        key: &K,
+        sides: &mut Self::State,
+        watermark: i64,
+        results: &mut Results<'_, J::Row>,
+    ) -> Outcome {
+        let now = (watermark, i64::from(!Self::CONCLUDES));
+        let mut alone = |time, record| J::alone(record).into_iter().for_each(|row| results.emit(time, row));
+        self.lefts.expire(key, &mut sides.left, now, |time, left| alone(time, Either::Left(left)))?;
+        self.rights.expire(key, &mut sides.right, now, |time, right| alone(time, Either::Right(right)))
     }
 
-    fn keys(&self) -> Option<usize> {
-        Some(self.state.len())
+    #[inline]
+    fn due(&self, sides: &Self::State) -> Option<i64> {
+        let grace = i64::from(!Self::CONCLUDES);
+        earliest(self.lefts.due(&sides.left, grace), self.rights.due(&sides.right, grace))
     }
 
-    fn tables(&mut self, tables: &mut Tables<'_>) -> Outcome {
-        tables.watermark(&mut self.watermark)?;
-        self.state.declare(tables, &mut |key, sides| {
-            sides.alarm = Alarm::default();
-            sides.schedule(key, self.reach, &mut self.agenda)
-        })?;
-        self.lefts.declare(tables)?;
-        self.rights.declare(tables)?;
-        self.agenda.declare(tables)
+    fn alarm(sides: &mut Self::State) -> &mut Alarm {
+        &mut sides.alarm
+    }
+
+    fn declare(&mut self, tables: &mut Tables<'_>) -> Outcome {
+        self.lefts.shelf.declare(tables)?;
+        self.rights.shelf.declare(tables)
     }
 }

@@ -1,22 +1,31 @@
 //! Operators that keep state for each key.
 
+mod as_of_join;
 mod combining;
 mod final_result;
 mod interval_join;
+mod ordered;
 mod process;
 mod rolling;
 mod time_order;
+mod timed;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
+pub use as_of_join::as_of_join;
 pub use combining::{Combiner, Partials};
+pub(crate) use final_result::final_result;
 pub use final_result::{combiner, final_fold, final_reduce};
-pub use interval_join::interval_join;
+pub use interval_join::{InnerJoin, JoinKind, LeftJoin, Mark, OuterJoin, interval_join};
+pub(crate) use ordered::{InOrder, in_order};
+pub use ordered::{distinct, sort_by_time};
 pub(crate) use process::Processing;
 pub use process::{KeyedContext, KeyedProcess, keyed_process};
 pub use rolling::{rolling_fold, rolling_reduce};
 pub use time_order::in_time_order;
+pub(crate) use timed::Results;
+pub use timed::TimedStage;
 
 use crate::batch::AnyBatch;
 use crate::millis::Millis;

@@ -232,6 +232,10 @@ impl<K: Key, T: Record, P: KeyedProcess<K, T>> Operator for Processing<K, T, P> 
         Some(self.state.len())
     }
 
+    fn timers(&self) -> Option<usize> {
+        Some(self.timers.event.len() + self.timers.clock.len())
+    }
+
     fn tables(&mut self, tables: &mut Tables<'_>) -> Outcome {
         tables.watermark(&mut self.watermark)?;
         self.state.declare(tables, &mut |_, _| Ok(()))?;

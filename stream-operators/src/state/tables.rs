@@ -20,12 +20,14 @@ pub mod tag {
     pub const CLOCK_TIMERS: &str = "clock-timers";
     /// A value for each key in each slice of time.
     pub const SLICES: &str = "slices";
-    /// The earlier records of long lists in windows.
+    /// The earlier records of long lists in windows, or of those that wait for their time.
     pub const CHUNKS: &str = "chunks";
-    /// The same for the left side of an interval join.
+    /// The same for the left side of a join.
     pub const LEFT_CHUNKS: &str = "left-chunks";
     /// The same for the right side.
     pub const RIGHT_CHUNKS: &str = "right-chunks";
+    /// When each key had records, for `fill_gaps`.
+    pub const GAPS: &str = "gaps";
     /// Records that wait to be sorted, or for a broadcast table.
     pub const RECORDS: &str = "records";
     /// How far time has come.

@@ -15,13 +15,25 @@ pub struct Window {
 }
 
 impl Window {
-    /// The one window of a key that count windows use.
+    /// The one window of a key that `global()` and count windows use.
     pub(crate) const GLOBAL: Self = Self { start: i64::MIN, end: i64::MAX };
 
     /// The timestamp of the window's results.
     pub(crate) fn last(self) -> i64 {
         if self == Self::GLOBAL { i64::MAX } else { self.end - 1 }
     }
+}
+
+/// When a window gave a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Firing {
+    /// Before its end, as a trigger asked. More records may follow.
+    Early,
+    /// At its end.
+    OnTime,
+    /// After its end, for a record within `allowed_lateness`.
+    Corrected,
 }
 
 /// What one window of one key came to.

@@ -70,11 +70,11 @@ pub(super) fn combiner<K: Key, T: Record, F: WindowFunction<K, T>>(
     function: Arc<F>,
     state_kind: &str,
 ) -> Combiner {
-    let factory = OperatorFactory::new(move |_| {
+    let factory = OperatorFactory::new(move |setup| {
         Ok(Box::new(Combining {
             key: key.clone(),
             function: function.clone(),
-            timeline: Timeline::new(&windowing),
+            timeline: Timeline::new(&windowing, setup),
             held: Vec::new(),
             records_held: 0,
             latest: HashTable::new(),
@@ -149,15 +149,16 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Combining<K, T, F> {
     }
 
     /// Needs to look nothing up.
-    fn combine_all(&mut self, records: Vec<T>, slice: Window) -> Outcome {
+    fn combine_all(&mut self, Batch { records, times }: Batch<T>, slice: Window) -> Outcome {
         let (selector, Some(first)) = (self.key.clone(), records.first()) else { return Ok(()) };
         if self.held.last().is_none_or(|partial| partial.span() != slice) {
             self.begin(selector.key_of(first), slice.start);
         }
         let Some(partial) = self.held.last_mut() else { return Ok(()) };
-        let (mut contents, arrival) = (partial.contents.take(), Arrival { time: slice.start, number: 0 });
+        let mut contents = partial.contents.take();
         partial.records += records.len() as u64;
-        records.into_iter().try_for_each(|record| self.function.add(&mut contents, record, arrival))?;
+        let add = |(record, time)| self.function.add(&mut contents, record, Arrival { time, number: 0 });
+        records.into_iter().zip(times).try_for_each(add)?;
         partial.contents = contents;
         Ok(())
     }
@@ -233,7 +234,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Combining<K, T, F>
             return Ok(());
         };
         match self.only_slice(&times) {
-            Some(slice) => self.combine_all(batch.typed()?.records, slice)?,
+            Some(slice) => self.combine_all(batch.typed()?, slice)?,
             None => self.combine(batch.typed()?)?,
         }
         self.trial.note(records, self.held.len() - before);

@@ -7,7 +7,7 @@ use super::functions::{Merging, WindowFunction};
 use super::kept::Buffered;
 use super::spec::Shape;
 use super::windowing::Windowing;
-use super::{panes, slices};
+use super::{gaps, panes, slices};
 use crate::keyed::{Combiner, Keying};
 use crate::operator::OperatorFactory;
 use crate::record::{Key, Record};
@@ -33,7 +33,7 @@ pub fn window<K: Key, T: Record, F: WindowFunction<K, T>>(
     function: F,
 ) -> WindowPlan {
     let (key, function, own) = (keying.selector.clone(), Arc::new(function), windowing.clone());
-    let (form, factory) = match &windowing.layout.shape {
+    let (form, mut factory) = match &windowing.layout.shape {
         shape if windowing.evictor.is_some() || (shape.is_session() && F::MERGING == Merging::Never) => {
             ("records", panes::panes(keying, own, Arc::new(Buffered::new(function.clone(), &windowing))))
         }
@@ -42,8 +42,15 @@ pub fn window<K: Key, T: Record, F: WindowFunction<K, T>>(
         }
         _ => ("panes", panes::panes(keying, own, function.clone())),
     };
-    let state_kind = format!("window {name} {} {form}", windowing.layout.tag());
-    let problem = too_many_windows(&windowing.layout.shape).filter(|_| form != "slices");
+    let mut state_kind = format!("window {name} {} {form}", windowing.layout.tag());
+    let mut problem = too_many_windows(&windowing.layout.shape).filter(|_| form != "slices");
+    if let Some(limit) = windowing.fill_gaps {
+        state_kind.push_str(" filled");
+        match gaps::filling(factory.clone(), key.clone(), &windowing, limit, function.clone()) {
+            Ok(filling) => factory = filling,
+            Err(cannot) => problem = Some(cannot.to_owned()),
+        }
+    }
     let combiner = if const { F::COMBINES } {
         windowing.can_be_combined().then(|| combiner(key, windowing, function, &state_kind))
     } else {

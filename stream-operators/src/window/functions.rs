@@ -1,6 +1,6 @@
 //! What a window keeps, and what it gives when it fires.
 
-use super::Window;
+use super::bounds::{Firing, Window};
 use crate::codec::Annotated;
 use crate::context::{ProcessContext, forward_process_context};
 use crate::emitter::Buffers;
@@ -9,29 +9,12 @@ use crate::record::{BoxError, Record};
 use crate::reducers::{Carry, Reducer, Which};
 use crate::state::{Store, Tables};
 
-/// An incremental aggregation with a type of its own for the work in progress, such as a sum and a count for a mean.
-///
-/// The result must not depend on the order of the records. Windows of every kind merge accumulators: each core adds up
-/// the records that it has read, and windows that overlap share their parts.
-pub trait Aggregate<T>: Send + Sync + 'static {
-    /// The work in progress. It starts as its default value.
-    type Accumulator: Record + Default;
-    /// The result.
-    type Output: Record;
-
-    /// Takes in a record.
-    fn add(&self, accumulator: &mut Self::Accumulator, record: T);
-    /// Takes in the records of another accumulator.
-    fn merge(&self, accumulator: &mut Self::Accumulator, other: Self::Accumulator);
-    /// Gives the result.
-    fn result(&self, accumulator: Self::Accumulator) -> Self::Output;
-}
-
 /// A [`ProcessContext`] that also has the key and the window.
 pub struct WindowContext<'a, K, U> {
     context: ProcessContext<'a, U>,
     key: &'a K,
     window: Window,
+    firing: Firing,
     /// Whether the window keeps its contents, and fires with a copy.
     pub(super) keeps_contents: bool,
 }
@@ -45,6 +28,11 @@ impl<'a, K, U> WindowContext<'a, K, U> {
     /// The window. That of a count window spans all of time.
     pub fn window(&self) -> Window {
         self.window
+    }
+
+    /// Whether the window fires before its end, at it or after it.
+    pub fn firing(&self) -> Firing {
+        self.firing
     }
 }
 
@@ -128,6 +116,10 @@ pub trait WindowFunction<K, T>: Send + Sync + 'static {
         });
         Ok(())
     }
+    /// What a window without records fires with, if it can.
+    fn empty(&self) -> Option<Self::Contents> {
+        None
+    }
     /// What a window fires with if it keeps its contents.
     fn copy(&self, contents: &Self::Contents) -> Result<Self::Contents, BoxError> {
         Ok(contents.clone())
@@ -159,13 +151,13 @@ pub(super) enum Fired<C> {
 }
 
 /// Where the results of one call of a window operator go.
-pub(super) struct Firing<'a, U> {
+pub(super) struct Emission<'a, U> {
     pub(super) buffers: Buffers<U>,
     pub(super) out: &'a mut dyn Output,
     pub(super) watermark: i64,
 }
 
-impl<'a, U: Record> Firing<'a, U> {
+impl<'a, U: Record> Emission<'a, U> {
     pub(super) fn new(out: &'a mut dyn Output, watermark: i64) -> Self {
         Self { buffers: Buffers::new(0), out, watermark }
     }
@@ -174,13 +166,13 @@ impl<'a, U: Record> Firing<'a, U> {
         &mut self,
         (function, shelf): (&F, &mut F::Shelf),
         key: &K,
-        window: Window,
+        (window, firing): (Window, Firing),
         contents: Fired<F::Contents>,
     ) -> Outcome {
         let context = ProcessContext { emitter: self.buffers.at(window.last(), self.out), watermark: self.watermark };
         let keeps_contents = matches!(contents, Fired::Copy(_));
         let (Fired::Copy(contents) | Fired::Taken(contents)) = contents;
-        function.emit(contents, shelf, &mut WindowContext { context, key, window, keeps_contents })?;
+        function.emit(contents, shelf, &mut WindowContext { context, key, window, firing, keeps_contents })?;
         self.buffers.check()
     }
 
@@ -257,88 +249,5 @@ impl<R> Reducing<R> {
             value,
             annotation: (carry, if source == Which::Earlier { first_number } else { second_number }),
         })
-    }
-}
-
-/// Makes a row of a key, its window and their value.
-pub type Row<K, V, U> = fn(K, Window, V) -> U;
-
-/// Gives a row with the result of an [`Aggregate`].
-pub struct Aggregating<K, A, V, U>(pub A, pub Row<K, V, U>);
-
-impl<K: Record, T, A: Aggregate<T>, U: Record> WindowFunction<K, T> for Aggregating<K, A, A::Output, U> {
-    type Contents = A::Accumulator;
-    type Shelf = ();
-    type Output = U;
-    const MERGING: Merging = Merging::Freely;
-    const COMBINES: bool = true;
-    const STAYS_SMALL: bool = !std::mem::needs_drop::<A::Accumulator>();
-
-    #[inline]
-    fn add(&self, contents: &mut Option<A::Accumulator>, record: T, _: Arrival) -> Outcome {
-        self.0.add(contents.get_or_insert_default(), record);
-        Ok(())
-    }
-
-    fn merge(&self, mut earlier: A::Accumulator, later: A::Accumulator) -> Result<A::Accumulator, BoxError> {
-        self.0.merge(&mut earlier, later);
-        Ok(earlier)
-    }
-
-    fn emit(&self, contents: A::Accumulator, (): &mut (), ctx: &mut WindowContext<'_, K, U>) -> Outcome {
-        let row = self.1(ctx.key().clone(), ctx.window(), self.0.result(contents));
-        ctx.emit(row);
-        Ok(())
-    }
-}
-
-/// Counts records.
-#[doc(hidden)]
-pub struct Count;
-
-impl<T> Aggregate<T> for Count {
-    type Accumulator = u64;
-    type Output = u64;
-
-    #[inline]
-    fn add(&self, count: &mut u64, _: T) {
-        *count += 1;
-    }
-
-    fn merge(&self, count: &mut u64, other: u64) {
-        *count += other;
-    }
-
-    fn result(&self, count: u64) -> u64 {
-        count
-    }
-}
-
-/// Gives a row with a window's records folded. The function gets `None` for the first.
-pub struct Folding<K, F, A, U>(pub F, pub Row<K, A, U>);
-
-impl<K: Record, T, A: Record, U: Record, F> WindowFunction<K, T> for Folding<K, F, A, U>
-where
-    F: Fn(Option<A>, T) -> A + Send + Sync + 'static,
-{
-    type Contents = A;
-    type Shelf = ();
-    type Output = U;
-    const MERGING: Merging = Merging::Never;
-
-    #[inline]
-    fn add(&self, contents: &mut Option<A>, record: T, _: Arrival) -> Outcome {
-        *contents = Some(self.0(contents.take(), record));
-        Ok(())
-    }
-
-    fn merge(&self, _: A, _: A) -> Result<A, BoxError> {
-        Err("two folds cannot be merged".into())
-    }
-
-    fn emit(&self, contents: A, (): &mut (), ctx: &mut WindowContext<'_, K, U>) -> Outcome {
-        let row = self.1(ctx.key().clone(), ctx.window(), contents);
-        ctx.emit(row);
-        Ok(())
     }
 }

@@ -62,6 +62,10 @@ where
         joined(earlier, later)
     }
 
+    fn empty(&self) -> Option<List<T>> {
+        Some(List::default())
+    }
+
     fn emit(&self, list: List<T>, shelf: &mut Self::Shelf, ctx: &mut WindowContext<'_, K, U>) -> Outcome {
         self.0(shelf.gather(ctx.key(), list, ctx.keeps_contents)?, ctx);
         Ok(())

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Window;
+use super::bounds::{Firing, Window};
 use super::trigger::{TimerSet, TriggerState};
 use crate::state::Alarm;
 
@@ -26,4 +26,11 @@ pub(super) struct Pane<C> {
     /// The timestamp under which it is counted among the unfinished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) unfinished: Option<i64>,
+}
+
+impl<C> Pane<C> {
+    /// What it is if the pane fires at any time but its end.
+    pub(super) fn firing(&self) -> Firing {
+        if self.ended { Firing::Corrected } else { Firing::Early }
+    }
 }

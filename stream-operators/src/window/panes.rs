@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::combiner::{Partial, partials_in};
-use super::functions::{Firing, Shelving, WindowFunction};
+use super::functions::{Emission, Shelving, WindowFunction};
 use super::pane_set::PaneSet;
 use super::rules::Rules;
 use super::spec::Shape;
@@ -40,7 +40,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
         let Some(limit) = limit else { return Ok(()) };
         let rules = &mut self.rules;
         rules.clock = out.now();
-        let mut firing = Firing::new(out, rules.timeline.watermark);
+        let mut firing = Emission::new(out, rules.timeline.watermark);
         let mut guard = RunawayGuard::new(limit, rules.agenda.len());
         while let Some((time, (key, start))) = rules.agenda.pop_due(limit)? {
             guard.note_firing(time)?;
@@ -50,7 +50,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
             if !pane.alarm.rings_at(time) {
                 continue;
             }
-            if !rules.ring(time, key, pane, &mut firing)? {
+            if !rules.ring(time, key, pane, &mut firing)? && !rules.is_spent(pane)? {
                 rules.schedule(key, pane)?;
             } else if let Some(mut pane) = panes.remove(start) {
                 rules.count_leftovers(rules.unfired(&mut pane)?);
@@ -67,15 +67,18 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
     fn fire_clock_timers(&mut self, out: &mut dyn Output) -> Outcome {
         let rules = &mut self.rules;
         rules.clock = out.now();
-        let mut firing = Firing::new(out, rules.timeline.watermark);
+        let mut firing = Emission::new(out, rules.timeline.watermark);
         let mut guard = RunawayGuard::new(rules.clock, rules.clock_agenda.len());
-        while let Some((time, (key, start))) = rules.clock_agenda.pop_due(rules.clock)? {
+        while let Some((time, (own_key, start))) = rules.clock_agenda.pop_due(rules.clock)? {
             guard.note_firing(time)?;
-            let Some(place) = self.state.find(&key)? else { continue };
+            let Some(place) = self.state.find(&own_key)? else { continue };
             let (key, panes) = self.state.at(place);
             let Some(pane) = panes.get(start) else { continue };
             if pane.clock_alarm.rings_at(time) {
                 rules.ring_by_clock(time, key, pane, &mut firing)?;
+            }
+            if rules.is_spent(pane)? {
+                self.state.remove(place)?.into_panes().try_for_each(|pane| rules.discard(&own_key, pane))?;
             }
         }
         firing.finish()
@@ -104,7 +107,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
         let batch = batch.typed::<T>()?;
         self.state.touch(&batch.records, &self.key, || out.now())?;
         let (rules, mut starts) = (&mut self.rules, Vec::new());
-        let mut firing = Firing::new(out, rules.timeline.watermark);
+        let mut firing = Emission::new(out, rules.timeline.watermark);
         let mut lookups = self.state.look_ahead(&batch.records, &self.key)?;
         for (record, timestamp) in batch.into_timed() {
             let time = rules.timeline.time_of(timestamp);
@@ -136,8 +139,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
                 }
                 let pane = panes.opened(last);
                 rules.add((record, time), key, pane, &mut firing)?;
-                // Nothing else would ever free a count window.
-                if pane.window == Window::GLOBAL && pane.contents.is_none() {
+                if rules.is_spent(pane)? {
                     panes.remove(last).map_or(Ok(()), |pane| rules.discard(key, pane))?;
                 }
             } else {
@@ -188,6 +190,10 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
 
     fn keys(&self) -> Option<usize> {
         Some(self.state.len())
+    }
+
+    fn timers(&self) -> Option<usize> {
+        Some(self.rules.agenda.len() + self.rules.clock_agenda.len())
     }
 
     fn tables(&mut self, tables: &mut Tables<'_>) -> Outcome {

@@ -5,13 +5,13 @@ use std::collections::btree_map::Entry;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::functions::{Fired, Firing, Shelving, WindowFunction};
+use super::functions::{Emission, Fired, Shelving, WindowFunction};
 use super::pane::Pane;
 use super::pane_set::PaneSet;
 use super::timeline::Timeline;
 use super::trigger::{AnyTrigger, Occasion, TimerSet, TriggerAction, TriggerContext};
 use super::triggers::{Usual, unfired_records};
-use super::{Window, Windowing};
+use super::{Firing, Window, Windowing};
 use crate::counters::Counters;
 use crate::operator::{Outcome, Setup};
 use crate::record::{BoxError, Key, Record};
@@ -42,7 +42,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
             shelf: F::Shelf::new(&setup.store),
             trigger: windowing.trigger.clone().unwrap_or_else(|| Arc::new(Usual)),
             has_own_trigger: windowing.trigger.is_some(),
-            timeline: Timeline::new(windowing),
+            timeline: Timeline::new(windowing, setup),
             agenda: Agenda::new(&setup.store),
             clock_agenda: Agenda::new(&setup.store),
             unfinished: BTreeMap::new(),
@@ -201,6 +201,15 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         Ok(unfired_records(self.trigger.decode(&mut pane.trigger)?))
     }
 
+    /// Whether a global window has nothing that a new one would not. No time would ever free it.
+    pub(super) fn is_spent(&self, pane: &Pane<F::Contents>) -> Result<bool, BoxError> {
+        let is_empty = pane.window == Window::GLOBAL && pane.contents.is_none();
+        Ok(is_empty
+            && pane.timers.is_empty()
+            && pane.clock_timers.is_empty()
+            && self.trigger.is_at_start(&pane.trigger)?)
+    }
+
     /// Asks the trigger about something that happens at `time`, when windows have ended up to `reached`.
     fn ask(
         &self,
@@ -218,10 +227,10 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
 
     fn act(
         &mut self,
-        action: TriggerAction,
+        (action, when): (TriggerAction, Firing),
         key: &K,
         pane: &mut Pane<F::Contents>,
-        firing: &mut Firing<'_, F::Output>,
+        firing: &mut Emission<'_, F::Output>,
     ) -> Outcome {
         let (Pane { window, contents, .. }, Self { function, shelf, .. }) = (pane, self);
         if matches!(action, TriggerAction::Fire | TriggerAction::FireAndPurge) {
@@ -233,7 +242,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
             TriggerAction::FireAndPurge => contents.take().map(Fired::Taken),
             TriggerAction::Purge => return contents.take().map_or(Ok(()), |contents| shelf.discard(key, contents)),
         };
-        fired.map_or(Ok(()), |fired| firing.fire((&**function, shelf), key, *window, fired))
+        fired.map_or(Ok(()), |fired| firing.fire((&**function, shelf), key, (*window, when), fired))
     }
 
     /// Takes in a record without asking the trigger.
@@ -248,11 +257,11 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         (record, time): (T, i64),
         key: &K,
         pane: &mut Pane<F::Contents>,
-        firing: &mut Firing<'_, F::Output>,
+        firing: &mut Emission<'_, F::Output>,
     ) -> Outcome {
         let action = self.ask(pane, Occasion::Record(&record), time, self.timeline.reached)?;
         self.fill((record, time), key, pane)?;
-        self.act(action, key, pane, firing)?;
+        self.act((action, pane.firing()), key, pane, firing)?;
         self.schedule(key, pane)
     }
 
@@ -262,13 +271,13 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         time: i64,
         key: &K,
         pane: &mut Pane<F::Contents>,
-        firing: &mut Firing<'_, F::Output>,
+        firing: &mut Emission<'_, F::Output>,
     ) -> Result<bool, BoxError> {
         let completion = self.timeline.completion(pane.window);
         if pane.timers.remove(time) {
             let reached = if pane.ended { time.max(completion) } else { time };
             let action = self.ask(pane, Occasion::Timer(time), time, reached)?;
-            self.act(action, key, pane, firing)?;
+            self.act((action, pane.firing()), key, pane, firing)?;
         }
         let expired = self.timeline.expiry(pane.window) <= time;
         if !pane.ended && completion <= time {
@@ -278,7 +287,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
                 TriggerAction::Fire if expired => TriggerAction::FireAndPurge,
                 action => action,
             };
-            self.act(action, key, pane, firing)?;
+            self.act((action, Firing::OnTime), key, pane, firing)?;
         }
         Ok(expired)
     }
@@ -289,11 +298,11 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         time: i64,
         key: &K,
         pane: &mut Pane<F::Contents>,
-        firing: &mut Firing<'_, F::Output>,
+        firing: &mut Emission<'_, F::Output>,
     ) -> Outcome {
         if pane.clock_timers.remove(time) {
             let action = self.ask(pane, Occasion::Timer(time), time, self.timeline.reached)?;
-            self.act(action, key, pane, firing)?;
+            self.act((action, pane.firing()), key, pane, firing)?;
         }
         self.schedule(key, pane)
     }

@@ -9,11 +9,11 @@ use std::mem::replace;
 use std::sync::Arc;
 
 use super::combiner::{Partial, partials_in};
-use super::functions::{Fired, Firing, Shelving, WindowFunction};
+use super::functions::{Emission, Fired, Shelving, WindowFunction};
 use super::grid::Grid;
 use super::overlap::{Overlap, contents_of};
 use super::timeline::Timeline;
-use super::{Window, Windowing};
+use super::{Firing, Window, Windowing};
 use crate::batch::{AnyBatch, Batch, NO_TIME};
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{Key, Record};
@@ -33,7 +33,7 @@ pub(super) fn slices<K: Key, T: Record, F: WindowFunction<K, T>>(
             key: key.clone(),
             function: function.clone(),
             grid: grid.clone(),
-            timeline: Timeline::new(&windowing),
+            timeline: Timeline::new(&windowing, setup),
             // The overlap holds each key's contents up to twice more.
             slices: Slices::new(&setup.store, if grid.overlaps() { 3 } else { 1 }),
             shelf: F::Shelf::new(&setup.store),
@@ -85,7 +85,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
     /// Fires the windows that end after `done` and by `limit`.
     fn fire_between(&mut self, mut done: i64, limit: Option<i64>, out: &mut dyn Output) -> Outcome {
         let Some(limit) = limit else { return Ok(()) };
-        let mut firing = Firing::new(out, self.timeline.watermark);
+        let mut firing = Emission::new(out, self.timeline.watermark);
         while let Some(window) = self.next_window(done).filter(|window| window.last() <= limit) {
             let expiry = self.timeline.expiry(window);
             let takes_slice = !self.grid.overlaps() && expiry <= limit;
@@ -94,7 +94,8 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
                 self.drop_expired(expiry - 1)?;
             }
             let function = &*self.function;
-            let mut fire = |key: &K, contents| firing.fire((function, &mut self.shelf), key, window, contents);
+            let mut fire =
+                |key: &K, contents| firing.fire((function, &mut self.shelf), key, (window, Firing::OnTime), contents);
             if takes_slice {
                 debug_assert_eq!(self.slices.first(), Some(window.start));
                 self.slices.pop_first(true, |key, contents| fire(&key, Fired::Taken(contents)))?;
@@ -159,7 +160,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
 
     /// Takes in a record, one of whose windows has ended, and fires those that are still kept once more.
     #[cold]
-    fn add_after_end(&mut self, (record, time): (T, i64), start: i64, firing: &mut Firing<'_, F::Output>) -> Outcome {
+    fn add_after_end(&mut self, (record, time): (T, i64), start: i64, firing: &mut Emission<'_, F::Output>) -> Outcome {
         if self.timeline.has_expired(self.grid.first_unended(time)) {
             self.timeline.note_partly_late(time);
         }
@@ -174,7 +175,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
         for window in ended.filter(|window| !timeline.has_expired(*window)) {
             let contents = contents_of(&key, &mut self.slices, window.start..window.end, &|a, b| function.merge(a, b))?;
             contents.map_or(Ok(()), |contents| {
-                firing.fire((function, &mut self.shelf), &key, window, Fired::Copy(contents))
+                firing.fire((function, &mut self.shelf), &key, (window, Firing::Corrected), Fired::Copy(contents))
             })?;
         }
         Ok(())
@@ -190,7 +191,8 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
             return self.absorb(partials_in(batch, out)?);
         }
         let (batch, selector, function) = (batch.typed::<T>()?, self.key.clone(), self.function.clone());
-        let (keys, mut firing) = (BatchKeys::of(&batch.records, &selector), Firing::new(out, self.timeline.watermark));
+        let (keys, mut firing) =
+            (BatchKeys::of(&batch.records, &selector), Emission::new(out, self.timeline.watermark));
         let (usual_slice, places) = self.look_ahead(&batch, &keys);
         // Neighbours mostly share a slice, which saves finding it.
         let mut current: Option<(Window, OpenSlice<'_, K, F::Contents>)> = None;

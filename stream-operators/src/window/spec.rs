@@ -4,7 +4,7 @@ use super::bounds::MAX_LENGTH;
 use super::grid::Grid;
 use crate::millis::Millis;
 
-/// Which time windows to make. See [`tumbling`], [`sliding`] and [`session`].
+/// Which time windows to make. See [`tumbling`], [`sliding`], [`session`] and [`global`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct WindowSpec {
@@ -13,6 +13,7 @@ pub struct WindowSpec {
     slide: Option<Millis>,
     offset: Millis,
     by_clock: bool,
+    is_global: bool,
     #[cfg(feature = "time-zones")]
     time_zone: Option<String>,
 }
@@ -83,9 +84,30 @@ pub fn session(gap: impl Into<Millis>) -> WindowSpec {
         slide: None,
         offset: Millis::new(0),
         by_clock: false,
+        is_global: false,
         #[cfg(feature = "time-zones")]
         time_zone: None,
     }
+}
+
+/// One window for each key, which never ends. Only a trigger fires it.
+///
+/// ```
+/// # use stream_dsl::prelude::*;
+/// let out = Collected::new();
+/// let job = stream_job! {
+///     source(elements([('a', 1), ('a', 2), ('a', 4), ('a', 8)]))
+///         |> key_by(0)
+///         |> window(global()).trigger(every_records(2))
+///         |> sum(1)
+///         |> collect_into(&out)
+/// };
+/// job.parallelism(1).execute()?;
+/// assert_eq!(out.take(), [('a', 3), ('a', 15)]);
+/// # Ok::<(), BoxError>(())
+/// ```
+pub fn global() -> WindowSpec {
+    WindowSpec { is_global: true, ..session(Millis::new(1)) }
 }
 
 impl WindowSpec {
@@ -167,6 +189,8 @@ impl WindowSpec {
             return Ok(WindowLayout { shape: Shape::Grid(Grid::Calendar(calendar)), by_clock: self.by_clock });
         }
         let shape = match self.slide {
+            None if self.is_global && offset.get() == 0 && !self.by_clock => Shape::Global,
+            None if self.is_global => return Err("`global()` has no start or end, so it takes no settings".into()),
             Some(slide) => Shape::Grid(Grid::even(size.get(), slide.get(), offset.get())),
             None if offset.get() == 0 => Shape::Session { gap: size.get() },
             None => return Err("a session starts with its first record, so it has no offset; remove `.offset`".into()),
@@ -206,9 +230,14 @@ impl WindowLayout {
         Self { shape: Shape::Global, by_clock: false }
     }
 
+    /// Whether it is [`global`](Self::global).
+    pub fn is_global(&self) -> bool {
+        matches!(self.shape, Shape::Global)
+    }
+
     /// Whether records need timestamps.
     pub fn needs_event_time(&self) -> bool {
-        !self.by_clock && !matches!(self.shape, Shape::Global)
+        !self.by_clock && !self.is_global()
     }
 
     /// Its part of the kind of saved state, which never changes. Lengths are in milliseconds.
@@ -229,7 +258,7 @@ impl fmt::Display for WindowLayout {
         match &self.shape {
             Shape::Grid(grid) => write!(f, "{grid}")?,
             Shape::Session { gap } => write!(f, "session({})", Millis::new(*gap))?,
-            Shape::Global => f.write_str("count_window")?,
+            Shape::Global => f.write_str("global()")?,
         }
         f.write_str(if self.by_clock { ".processing_time()" } else { "" })
     }

@@ -5,7 +5,7 @@ use crate::batch::NO_TIME;
 use crate::emitter::{Buffers, missing_timestamp};
 use crate::late::LateRecords;
 use crate::millis::Millis;
-use crate::operator::{Outcome, Output, Signal};
+use crate::operator::{Outcome, Output, Setup, Signal};
 use crate::record::{BoxError, Record};
 use crate::time::advance;
 
@@ -29,11 +29,11 @@ pub(super) struct Timeline {
 }
 
 impl Timeline {
-    pub(super) fn new<T>(windowing: &super::Windowing<T>) -> Self {
+    pub(super) fn new<T>(windowing: &super::Windowing<T>, setup: &Setup) -> Self {
         Self {
             layout: windowing.layout.clone(),
             lateness: windowing.lateness,
-            late_to: windowing.late_to,
+            late_to: setup.options.late_to,
             // A record at a session's very end still joins it.
             reach: i64::from(windowing.layout.shape.is_session() && !windowing.layout.by_clock),
             reached: i64::MIN,
@@ -131,7 +131,7 @@ impl Timeline {
             _ if time == Window::GLOBAL.last() => {
                 return Err(
                     "a timestamp is the end of time, which is too far from 1970 for a window; the results of a \
-                            count window have no time, so add a `watermarks` stage after one"
+                            count window or `global()` have no time, so add a `watermarks` stage after one"
                         .into(),
                 );
             }

@@ -139,6 +139,11 @@ impl TimerSet {
     }
 }
 
+/// The state of `every_records`: the records since the last firing. Users cannot name it, so it may change.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Seen(pub(super) u64);
+
 /// A trigger's state with its type hidden. One that has been read from a table stays encoded until its trigger asks.
 pub struct TriggerState(Box<dyn Hidden>);
 
@@ -195,6 +200,8 @@ pub trait AnyTrigger<T>: Send + Sync {
     ) -> Result<TriggerAction, CodecError>;
     /// See [`Trigger::merge`].
     fn merge(&self, earlier: &mut TriggerState, later: &mut TriggerState) -> Result<(), CodecError>;
+    /// Whether the state is that of a new window.
+    fn is_at_start(&self, state: &TriggerState) -> Result<bool, CodecError>;
     /// The state as the trigger's own type.
     fn decode<'s>(&self, state: &'s mut TriggerState) -> Result<&'s dyn Any, CodecError>;
 }
@@ -221,6 +228,14 @@ impl<T, G: Trigger<T>> AnyTrigger<T> for G {
     fn merge(&self, earlier: &mut TriggerState, later: &mut TriggerState) -> Result<(), CodecError> {
         Trigger::merge(self, earlier.typed()?, std::mem::take(later.typed()?));
         Ok(())
+    }
+
+    fn is_at_start(&self, state: &TriggerState) -> Result<bool, CodecError> {
+        // Count windows ask at each firing, so theirs is not encoded.
+        match (&*state.0 as &dyn Any).downcast_ref() {
+            Some(Seen(seen)) => Ok(*seen == 0),
+            None => Ok(state.0.encode()? == G::State::default().encode()?),
+        }
     }
 
     fn decode<'s>(&self, state: &'s mut TriggerState) -> Result<&'s dyn Any, CodecError> {

@@ -5,7 +5,8 @@ use std::any::Any;
 use serde::{Deserialize, Serialize};
 
 use super::trigger::TriggerAction::{Continue, Fire, FireAndPurge};
-use super::trigger::{Trigger, TriggerAction, TriggerContext};
+use super::trigger::{Seen, Trigger, TriggerAction, TriggerContext};
+use crate::measures::{Measurable, Total};
 use crate::millis::Millis;
 
 /// See [`end_of_window`].
@@ -156,11 +157,6 @@ pub fn every_records(count: usize) -> EveryRecords {
     EveryRecords(count)
 }
 
-/// The records since the last firing. Users cannot name it, so it may change.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Seen(u64);
-
 /// How many of a window's records are in no result, if its trigger counts them.
 pub(super) fn unfired_records(trigger_state: &dyn Any) -> u64 {
     trigger_state.downcast_ref().map_or(0, |Seen(seen)| *seen)
@@ -180,6 +176,57 @@ impl<T> Trigger<T> for EveryRecords {
 
     fn merge(&self, earlier: &mut Seen, later: Seen) {
         earlier.0 += later.0;
+    }
+}
+
+/// See [`moved_by`].
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct MovedBy<F>(F, f64);
+
+/// Fires when a record's `value` is `amount` or more away from that at the last firing, or at first from that of the
+/// window's first record. It does not fire at the window's end. The closure must name its parameter's type.
+///
+/// ```
+/// # use stream_dsl::prelude::*;
+/// let out = Collected::new();
+/// let job = stream_job! {
+///     source(elements([('a', 10), ('a', 14), ('a', 15), ('a', 12), ('a', 9)]))
+///         |> key_by(0)
+///         |> window(global()).trigger(moved_by(|quote: &(char, u32)| quote.1, 5))
+///         |> summarize(last(.1))
+///         |> map(|row| row.value)
+///         |> collect_into(&out)
+/// };
+/// job.parallelism(1).execute()?;
+/// assert_eq!(out.take(), [15, 9]);
+/// # Ok::<(), BoxError>(())
+/// ```
+pub fn moved_by<T, N: Measurable, F: Fn(&T) -> N>(value: F, amount: impl Into<f64>) -> MovedBy<F> {
+    MovedBy(value, amount.into())
+}
+
+/// The value that a move is measured from. Users cannot name it, so it may change.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Reference(Option<f64>);
+
+impl<T, N: Measurable, F: Fn(&T) -> N + Send + Sync + 'static> Trigger<T> for MovedBy<F> {
+    type State = Reference;
+
+    fn on_record(&self, record: &T, Reference(from): &mut Reference, _: &mut TriggerContext<'_>) -> TriggerAction {
+        let Some(value) = self.0(record).total().map(Total::as_float).filter(|value| !value.is_nan()) else {
+            return Continue;
+        };
+        if (value - *from.get_or_insert(value)).abs() >= self.1 {
+            *from = Some(value);
+            return Fire;
+        }
+        Continue
+    }
+
+    fn merge(&self, Reference(earlier): &mut Reference, Reference(later): Reference) {
+        *earlier = later.or(*earlier);
     }
 }
 

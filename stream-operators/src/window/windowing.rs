@@ -13,8 +13,8 @@ pub struct Windowing<T> {
     pub layout: WindowLayout,
     /// How long a window is kept after its end.
     pub lateness: Millis,
-    /// The side output for late records.
-    pub late_to: Option<&'static str>,
+    /// How long after a key's last record its empty windows give rows.
+    pub fill_gaps: Option<Millis>,
     /// When a window fires, if not at its end.
     pub trigger: Option<Arc<dyn AnyTrigger<T>>>,
     /// Which records are dropped before it fires.
@@ -26,7 +26,7 @@ pub struct Windowing<T> {
 impl<T> Windowing<T> {
     /// Windows that fire at their end and are then dropped.
     pub fn new(layout: WindowLayout) -> Self {
-        Self { layout, lateness: Millis::new(0), late_to: None, trigger: None, evictor: None, sliding_count: None }
+        Self { layout, lateness: Millis::new(0), fill_gaps: None, trigger: None, evictor: None, sliding_count: None }
     }
 
     /// Whether batch mode can do without sorting, given a function that ignores the order of records.
@@ -37,7 +37,8 @@ impl<T> Windowing<T> {
     /// Whether records that are on time only add to their windows, and set nothing off.
     pub(super) fn can_be_combined(&self) -> bool {
         let has_gaps = matches!(&self.layout.shape, Shape::Grid(grid) if grid.has_gaps());
-        self.trigger.is_none() && self.evictor.is_none() && self.layout.needs_event_time() && !has_gaps
+        let is_plain = self.trigger.is_none() && self.evictor.is_none() && self.fill_gaps.is_none();
+        is_plain && self.layout.needs_event_time() && !has_gaps
     }
 }
 

@@ -34,7 +34,7 @@ impl FieldPaths {
         let saved = self.0.iter().find(|stage| stage.owner == *owner)?;
         let keys = saved.keys.iter().zip(node.key_paths()).map(|(before, now)| ("key", before, *now));
         keys.chain([("field", &saved.field, node.field_path())]).find_map(|(role, before, now)| {
-            let (before, now) = before.as_deref().zip(now).filter(|(before, now)| before != now)?;
+            let (before, now) = before.as_deref().zip(now).filter(|(before, now)| differ(before, now))?;
             Some(format!(
                 "the state of {} was saved with the {role} `{before}`, and the {role} is now `{now}`; change it back, \
                  or write it as a closure for one run if it has only been renamed",
@@ -42,4 +42,9 @@ impl FieldPaths {
             ))
         })
     }
+}
+
+/// A stage with several paths has `; ` between them, and `_` for a closure.
+fn differ(before: &str, now: &str) -> bool {
+    before.split("; ").zip(now.split("; ")).any(|(before, now)| before != now && before != "_" && now != "_")
 }

@@ -1,17 +1,18 @@
 //! What a test calls.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use stream_graph_core::api::{DataStream, StreamSink, source};
 use stream_graph_core::{JobSettings, Mode, generate};
 use stream_operators::{Millis, Record};
 
-use super::ends::{Fed, Feed, Keep, TestInput, TestOutput};
+use super::input::{Fed, Feed, TestInput};
+use super::output::{TestOutput, observe};
 use super::piece::Piece;
 use crate::environment::ManualClock;
 use crate::report::Reporter;
-use crate::{JobError, JobReport, lock};
+use crate::{JobError, JobReport, Readings, lock};
 
 /// Feeds records, watermarks and clock ticks to a piece of a job, and shows what came out.
 ///
@@ -101,9 +102,8 @@ impl Harness {
     /// Keeps what a stream gives.
     #[track_caller]
     pub fn output<T: Record>(&mut self, stream: DataStream<T>) -> TestOutput<T> {
-        let output = TestOutput(Arc::new(Mutex::new(Vec::new())));
-        let timed = stream.process(|record, ctx| ctx.emit((ctx.try_timestamp(), record)));
-        self.add(timed.name("Test Output").sink(Keep(output.clone())));
+        let (output, sink) = observe(stream);
+        self.add(sink);
         output
     }
 
@@ -164,6 +164,33 @@ impl Harness {
     /// The late records, rejects, warnings and metrics so far. Nothing here is timed.
     pub fn report(&self) -> JobReport {
         self.reporter.report()
+    }
+
+    /// How many keys have state, over all stages. Windows without a trigger count a key once for each slice of time.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let mut harness = stream_dsl::testing::Harness::new();
+    /// let (input, clicks) = harness.input::<char>();
+    /// let out = harness.output(stream! { clicks |> key_by(|user| *user) |> distinct(10s) });
+    /// harness.send_at(&input, 1_000, 'a')?;
+    /// assert_eq!((harness.keys(), harness.timers()), (1, 1));
+    /// harness.watermark(&input, 11_000)?;
+    /// assert_eq!((harness.keys(), harness.timers()), (0, 0));
+    /// assert_eq!((out.take(), out.watermark()), (vec!['a'], Some(11_000)));
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn keys(&self) -> u64 {
+        self.total(|readings| readings.keys)
+    }
+
+    /// How many timers are waiting, over all stages: the user's, and those by which stages free their state.
+    pub fn timers(&self) -> u64 {
+        self.total(|readings| readings.timers)
+    }
+
+    fn total(&self, reading: fn(&Readings) -> Option<u64>) -> u64 {
+        self.report().metrics.stages.iter().filter_map(|stage| reading(&stage.total)).sum()
     }
 
     fn feed<T: Record>(&mut self, input: &TestInput<T>, fed: impl IntoIterator<Item = Fed<T>>) -> Result<(), JobError> {

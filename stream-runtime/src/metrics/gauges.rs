@@ -86,6 +86,8 @@ pub(crate) struct Gauge {
     pub(super) has_ended: AtomicBool,
     /// One more than there are, or 0 if it is not keyed.
     keys: AtomicU64,
+    /// Likewise.
+    timers: AtomicU64,
     notes: Mutex<Notes>,
 }
 
@@ -179,6 +181,10 @@ impl Gauge {
         self.keys.store(keys as u64 + 1, Relaxed);
     }
 
+    pub(crate) fn set_timers(&self, timers: usize) {
+        self.timers.store(timers as u64 + 1, Relaxed);
+    }
+
     pub(crate) fn count(&self, name: &'static str, amount: u64) {
         let mut notes = lock(&self.notes);
         let count = notes.counters.entry(name).or_default();
@@ -213,6 +219,7 @@ impl Gauge {
             is_idle,
             has_ended,
             keys: self.keys.load(Relaxed).checked_sub(1),
+            timers: self.timers.load(Relaxed).checked_sub(1),
             progress: notes.progress.map(|(read, size)| share(read, size)),
             counters: notes.counters.iter().map(|(&name, &count)| (name.to_owned(), count)).collect(),
             input_size: notes.progress.map_or(0.0, |(_, size)| size),

@@ -110,6 +110,8 @@ pub struct Readings {
     pub has_ended: bool,
     /// How many keys have state, if it is keyed.
     pub keys: Option<u64>,
+    /// How many timers are waiting, the user's or the stage's own, if it has any kind.
+    pub timers: Option<u64>,
     /// How much of this run's input it has read, from 0 to 1, if it is a source that knows its size.
     pub progress: Option<f64>,
     /// What `ctx.count` has counted, by name.
@@ -146,6 +148,7 @@ impl Readings {
             is_idle: !subtasks.is_empty() && !has_ended && awaited().next().is_none(),
             has_ended,
             keys: all().filter_map(|it| it.keys).reduce(|a, b| a + b),
+            timers: all().filter_map(|it| it.timers).reduce(|a, b| a + b),
             progress: read.filter(|_| !subtasks.is_empty()).map(|read| share(read, input_size)),
             counters,
             input_size,

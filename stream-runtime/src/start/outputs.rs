@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use stream_graph_core::work::Role;
 use stream_graph_core::{NodeId, StreamGraph, StreamNode};
 use stream_operators::Promise;
 
-use super::ends::{sinks, sources};
+use super::ends::{sinks, sources, tables};
 use crate::JobError;
 use crate::checkpoint::{Owners, absolute, manifest_of, typical_files};
 use crate::error::in_stage;
@@ -19,6 +18,7 @@ pub(super) fn begin_sinks(
     resumes: impl Fn(&StreamNode) -> bool,
 ) -> Result<HashMap<NodeId, Vec<Promise>>, JobError> {
     refuse_shared_files(graph)?;
+    tables(graph).try_for_each(|(node, table)| in_stage(node.stage(), || table.splits(1)).map(drop))?;
     let mut promises = HashMap::new();
     for (node, sink) in sinks(graph).filter(|(node, _)| !resumes(node)) {
         let promise = in_stage(node.stage(), || sink.begin())?;
@@ -60,10 +60,8 @@ fn refuse_shared_files(graph: &StreamGraph) -> Result<(), JobError> {
         return Ok(());
     }
     let mut used = HashMap::new();
-    for node in graph.nodes() {
-        if let Role::Source(source) = &node.work().role {
-            used.extend(source.files().iter().map(|path| (real(path), (node, "reads"))));
-        }
+    for (node, source) in sources(graph).chain(tables(graph)) {
+        used.extend(source.files().iter().map(|path| (real(path), (node, "reads"))));
     }
     for (node, sink) in sinks(graph) {
         for path in sink.files().into_iter().filter(|path| path.is_file() || path.is_dir() || !path.exists()) {

@@ -128,6 +128,7 @@ impl Drop for Supervisor {
             if let Role::Source(source) = &node.work().role {
                 source.close();
             }
+            node.work().table.iter().for_each(|table| table.close());
         }
         // A thread that listens to a peer may still hold the budget when the process exits.
         self.plan.environment.budget.iter().for_each(|budget| budget.close());

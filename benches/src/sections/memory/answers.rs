@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use workloads::Tally;
-use workloads::footprint::{FAN_OUT_KEYS, JOIN_DISTANCE, Reading, SECOND, SESSION_GAP, digest};
+use workloads::footprint::{FAN_OUT_KEYS, JOIN_DISTANCE, Reading, SECOND, SESSION_GAP, Stage, digest};
 
 pub fn counts_by_second(readings: &[Reading]) -> Tally {
     let mut counts = HashMap::<_, u64>::new();
@@ -38,6 +38,32 @@ pub fn fan_out(count: u64) -> Tally {
 pub fn window_join(left: u64, right: u64) -> Tally {
     let readings = |count| (0..count).map(Reading::of_one_window);
     tally(readings(left).flat_map(|left| readings(right).map(move |right| (left, right))))
+}
+
+/// For a count of readings that is a multiple of 4.
+pub fn of_stage(stage: Stage, count: u64) -> Tally {
+    let of_key = |key: u64| -> Vec<(u64, i64, u64)> {
+        let (first, second) = (4 * key, 4 * key as i64 / SECOND * SECOND);
+        let at = |offset: u64, number: u64| (key, (first + offset) as i64, number);
+        let each = |number: &dyn Fn(u64) -> u64| (0..4).map(|offset| at(offset, number(offset))).collect();
+        match stage {
+            Stage::Lookup => each(&|_| if key < 1_000 { key } else { 0 }),
+            Stage::Summarize => vec![at(3, 4 + 1)],
+            Stage::Top => vec![at(2, 0)],
+            Stage::FillGaps => vec![(key, second, 4), (key, second + SECOND, 0)],
+            Stage::LeftJoin => each(&|offset| if offset == 0 { first + 3 } else { 0 }),
+            Stage::OuterJoin => {
+                let alone = (0..3).flat_map(|offset| [(first + offset + 1, 0, 0), (0, 0, first + offset)]);
+                alone.chain([(first, 0, first + 3)]).collect()
+            }
+            Stage::AsOfJoin => each(&|offset| first + offset),
+            Stage::Distinct => vec![at(0, 0)],
+            Stage::Sort => each(&|_| 0),
+            Stage::Global => vec![(key, 0, 4)],
+            Stage::Pattern => vec![at(3, 0)],
+        }
+    };
+    tally((0..count / 4).flat_map(of_key))
 }
 
 fn by_key_and_time(readings: &[Reading]) -> Vec<Reading> {

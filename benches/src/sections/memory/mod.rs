@@ -3,10 +3,13 @@
 mod answers;
 mod cases;
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use cases::Prepare;
 use tempfile::TempDir;
-use workloads::Work;
+use workloads::footprint::{Footprint, Stage};
+use workloads::{Tally, Work};
 
 use crate::Bench;
 use crate::contestants::Contestant::OursWithSystemAllocator;
@@ -26,16 +29,34 @@ const CASES: [(&str, &str, u64, Prepare); 7] = [
 
 pub fn run(bench: &Bench) -> Result<()> {
     for (job, unit, size, prepare) in CASES {
-        let [small, large] = at_two_sizes(bench, job, unit, size, prepare)?;
-        let limit = small.peak_megabytes().median().map(|peak| (10.0 * (1.5 * peak + 10.0)).floor() / 10.0);
-        report("peak MB at ten times the input", &large.peak_megabytes(), limit.map_or(Target::None, Target::AtMost));
+        report_growth(at_two_sizes(bench, job, unit, size, prepare)?);
     }
     let [few, many] = at_two_sizes(bench, "small files, counted by the second", "files", 10_000, cases::small_files)?;
     report("growth in time", &many.over(&few), Target::AtMost(12.0));
     Ok(())
 }
 
-fn at_two_sizes(bench: &Bench, job: &str, unit: &str, size: u64, prepare: Prepare) -> Result<[Entry; 2]> {
+pub fn of_stages(bench: &Bench) -> Result<()> {
+    use Stage::{AsOfJoin, Distinct, FillGaps, Global, LeftJoin, Lookup, OuterJoin, Pattern, Sort, Summarize, Top};
+    for stage in [Lookup, Summarize, Top, FillGaps, LeftJoin, OuterJoin, AsOfJoin, Distinct, Sort, Global, Pattern] {
+        let prepare = |_: &Path, count| Ok((Footprint::Stage(stage, count), answers::of_stage(stage, count)));
+        report_growth(at_two_sizes(bench, &format!("{stage:?}"), "records", 500_000, prepare)?);
+    }
+    Ok(())
+}
+
+fn report_growth([small, large]: [Entry; 2]) {
+    let limit = small.peak_megabytes().median().map(|peak| (10.0 * (1.5 * peak + 10.0)).floor() / 10.0);
+    report("peak MB at ten times the input", &large.peak_megabytes(), limit.map_or(Target::None, Target::AtMost));
+}
+
+fn at_two_sizes(
+    bench: &Bench,
+    job: &str,
+    unit: &str,
+    size: u64,
+    prepare: impl Fn(&Path, u64) -> Result<(Footprint, Tally)>,
+) -> Result<[Entry; 2]> {
     let size = bench.scaled(size).max(1);
     let folders = [TempDir::new_in(&bench.scratch)?, TempDir::new_in(&bench.scratch)?];
     let (small, small_answer) = prepare(folders[0].path(), size)?;

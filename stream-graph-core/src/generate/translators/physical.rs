@@ -1,7 +1,10 @@
 //! The translators that make one node.
 
+use stream_operators::operator::StageOptions;
+
 use crate::generate::generator::{Generator, Translated, Upstream};
 use crate::transformation::{Logic, Transformation, TransformationKind};
+use crate::work::Lateness;
 use crate::{GraphErrorKind, StreamNode};
 
 /// Flink's weight for the memory with which a keyed stage sorts in batch mode.
@@ -72,6 +75,12 @@ impl<'g, 't> Draft<'g, 't> {
         });
         // Flink pins `window_all`, the one keyed stage that is not parallel, to a maximum of 1.
         let pinned = (logic.non_parallel && state_key.is_some() && t.output_type.is_some()).then_some(1);
+        let mut work = logic.work.clone();
+        work.options =
+            StageOptions { late_to: options.late_to.map(|(tag, _)| tag), reload_every: options.reload_every };
+        if options.late_to.is_some() && work.timing.lateness != Lateness::Impossible {
+            work.timing.lateness = Lateness::SetAside;
+        }
         let node = StreamNode {
             id: facts.id,
             stage: t.stage(),
@@ -84,7 +93,7 @@ impl<'g, 't> Draft<'g, 't> {
             input_types: inputs().filter_map(|input| input.output_type).collect(),
             output_type: t.output_type,
             options,
-            work: logic.work.clone(),
+            work,
         };
         Self { generator, transformation: t, logic, node }
     }

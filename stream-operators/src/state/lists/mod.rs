@@ -1,8 +1,9 @@
 //! Lists of records within a key's value. The earlier records of a long one go to a table of chunks, so that adding a
 //! record neither saves the whole list again nor needs it in memory.
 
+mod by_time;
+
 use std::collections::VecDeque;
-use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
@@ -49,10 +50,6 @@ impl<T> List<T> {
         self.0.value.push_back(record);
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.value.is_empty() && !self.has_chunks()
-    }
-
     #[inline]
     pub(crate) fn has_chunks(&self) -> bool {
         self.0.annotation.is_some()
@@ -69,13 +66,6 @@ impl<T> List<T> {
 
     fn chunks(&self) -> impl ExactSizeIterator<Item = &Chunk> {
         self.0.annotation.as_ref().map(|chunks| chunks.0.iter()).unwrap_or_default()
-    }
-}
-
-impl<T> List<(i64, T)> {
-    /// For a list in time order: [`Shelf::drop_earliest`] frees nothing before records of this time can go.
-    pub(crate) fn next_to_drop(&self) -> Option<i64> {
-        self.chunks().next().map(|Chunk(_, _, last)| *last).or(self.0.value.front().map(|(time, _)| *time))
     }
 }
 
@@ -211,77 +201,5 @@ impl<K: Key, T: Record> Shelf<K, T> {
             *list = self.gather(key, std::mem::take(list), false)?.into();
         }
         Ok(&mut list.0.value)
-    }
-}
-
-fn insert<T>(records: &mut VecDeque<(i64, T)>, time: i64, record: T) {
-    records.insert(records.partition_point(|(other, _)| *other <= time), (time, record));
-}
-
-fn within<'r, T>(records: &'r VecDeque<(i64, T)>, times: &RangeInclusive<i64>) -> impl Iterator<Item = &'r (i64, T)> {
-    let first = records.partition_point(|(time, _)| time < times.start());
-    records.range(first..).take_while(move |(time, _)| time <= times.end())
-}
-
-/// Lists in time order. Records of one time stay in the order of their arrival.
-impl<K: Key, T: Record> Shelf<K, (i64, T)> {
-    #[inline]
-    pub(crate) fn insert(&mut self, key: &K, list: &mut List<(i64, T)>, time: i64, record: T) -> Outcome {
-        if let Some(chunks) = &mut list.0.annotation
-            && chunks.0.back().is_some_and(|Chunk(_, _, last)| time < *last)
-        {
-            return self.insert_in_chunk(key, &mut chunks.0, time, record);
-        }
-        insert(&mut list.0.value, time, record);
-        if self.is_full(list) { self.shelve(key, list, |(time, _)| *time) } else { Ok(()) }
-    }
-
-    #[inline(never)]
-    fn insert_in_chunk(&mut self, key: &K, chunks: &mut VecDeque<Chunk>, time: i64, record: T) -> Outcome {
-        let index = chunks.partition_point(|Chunk(_, _, last)| *last <= time);
-        let place = self.place_of(key, chunks[index])?;
-        let records = &mut self.chunks.at(place).1;
-        insert(records, time, record);
-        let later = (records.len() > self.chunk_records).then(|| records.split_off(records.len() / 2));
-        chunks[index] = Chunk(chunks[index].0, records[0].0, records[records.len() - 1].0);
-        if let Some(later) = later {
-            chunks.insert(index + 1, self.add_chunk(key, later, |(time, _)| *time)?);
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub(crate) fn for_each_within(
-        &mut self,
-        key: &K,
-        list: &List<(i64, T)>,
-        times: RangeInclusive<i64>,
-        mut visit: impl FnMut(&(i64, T)),
-    ) -> Outcome {
-        if let Some(chunks) = &list.0.annotation {
-            let first = chunks.0.partition_point(|Chunk(_, _, last)| last < times.start());
-            for chunk in chunks.0.range(first..).take_while(|Chunk(_, first, _)| first <= times.end()) {
-                within(self.read(key, *chunk)?, &times).for_each(&mut visit);
-            }
-        }
-        within(&list.0.value, &times).for_each(visit);
-        Ok(())
-    }
-
-    /// Drops records from the start whose time `is_over`. Some may stay until the last of their chunk can go.
-    pub(crate) fn drop_earliest(
-        &mut self,
-        key: &K,
-        List(list): &mut List<(i64, T)>,
-        is_over: impl Fn(i64) -> bool,
-    ) -> Outcome {
-        if let Some(chunks) = &mut list.annotation {
-            while let Some(chunk) = chunks.0.pop_front_if(|Chunk(_, _, last)| is_over(*last)) {
-                self.remove(key, chunk)?;
-            }
-        }
-        list.annotation.take_if(|chunks| chunks.0.is_empty());
-        while list.value.pop_front_if(|(time, _)| is_over(*time)).is_some() {}
-        Ok(())
     }
 }

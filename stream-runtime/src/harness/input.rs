@@ -1,13 +1,11 @@
-//! The source and the sink between a test and the piece that it tests.
+//! The source by which a test feeds the piece that it tests.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
-use stream_operators::{
-    BoxError, ReadStatus, Record, Sink, SinkWriter, Source, SourceOutput, Split, SplitReader, Subtask,
-};
+use stream_operators::{BoxError, ReadStatus, Record, Source, SourceOutput, Split, SplitReader};
 
 use crate::lock;
 
@@ -94,44 +92,4 @@ impl<T: Record> SplitReader for Feed<T> {
     }
 
     fn position(&self) {}
-}
-
-type Timed<T> = (Option<i64>, T);
-
-/// What a stream in a [`Harness`](super::Harness) has given.
-pub struct TestOutput<T>(pub(super) Arc<Mutex<Vec<Timed<T>>>>);
-
-impl<T> Clone for TestOutput<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<T> TestOutput<T> {
-    /// The records since the last call, in order.
-    pub fn take(&self) -> Vec<T> {
-        self.take_timed().into_iter().map(|(_, record)| record).collect()
-    }
-
-    /// Like [`take`](Self::take), with each record's timestamp before it.
-    pub fn take_timed(&self) -> Vec<(Option<i64>, T)> {
-        std::mem::take(&mut lock(&self.0))
-    }
-}
-
-pub(super) struct Keep<T>(pub(super) TestOutput<T>);
-
-impl<T: Record> Sink<Timed<T>> for Keep<T> {
-    type Writer = Self;
-
-    fn open(&self, _: Subtask) -> Result<Self, BoxError> {
-        Ok(Self(self.0.clone()))
-    }
-}
-
-impl<T: Record> SinkWriter<Timed<T>> for Keep<T> {
-    fn write(&mut self, records: Vec<Timed<T>>) -> Result<(), BoxError> {
-        lock(&self.0.0).extend(records);
-        Ok(())
-    }
 }

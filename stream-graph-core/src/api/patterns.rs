@@ -1,0 +1,563 @@
+//! The stages that find sequences among each key's records.
+
+use std::marker::PhantomData;
+use std::ops::{Range, RangeFrom, RangeInclusive};
+use std::sync::Arc;
+
+use stream_operators::batch::RecordType;
+use stream_operators::pattern::{
+    self, Contiguity, MOST_MEMBERS, MOST_STEPS, Many, Maybe, Members, Nothing, One, Pattern, Skip, Step, StepKind,
+    Taken,
+};
+use stream_operators::{Key, Millis, OutputTag, Record};
+
+use super::keyed::timed;
+use super::{DataStream, KeyedStream, Piece};
+use crate::transformation::{Handle, Logic};
+
+/// A pattern that may get more steps. `Earlier` has the kinds of its members before that of the `Last` step.
+#[must_use = "a pattern does nothing until it has `within(..)` and `matches()`"]
+pub struct PatternStream<K: Clone, T, Earlier = (), Last = One> {
+    draft: Draft<K, T>,
+    members: PhantomData<(Earlier, Last)>,
+}
+
+/// A pattern that has all its steps and its time limit. `M` has the kinds of its members.
+#[must_use = "a pattern does nothing until it has `matches()`"]
+pub struct TimedPattern<K: Clone, T, M> {
+    draft: Draft<K, T>,
+    members: PhantomData<M>,
+}
+
+#[derive(Clone)]
+struct Draft<K: Clone, T> {
+    stream: KeyedStream<K, T>,
+    pattern: Pattern<T>,
+    late_to: Option<OutputTag<T>>,
+    problem: Option<String>,
+}
+
+impl<K: Clone, T> Draft<K, T> {
+    fn require(&mut self, holds: bool, problem: &str) {
+        if !holds {
+            self.problem.get_or_insert_with(|| problem.to_owned());
+        }
+    }
+
+    fn once(&mut self, option: &'static str, twice: bool) {
+        self.require(!twice, &crate::GraphErrorKind::OptionTwice { option }.to_string());
+    }
+
+    fn last_step(&mut self) -> &mut Step<T> {
+        self.pattern.steps.last_mut().unwrap_or_else(|| unreachable!("a pattern starts with a step"))
+    }
+}
+
+impl<K: Clone, T: Clone, E, L> Clone for PatternStream<K, T, E, L> {
+    fn clone(&self) -> Self {
+        Self { draft: self.draft.clone(), members: PhantomData }
+    }
+}
+
+impl<K: Clone, T: Clone, M> Clone for TimedPattern<K, T, M> {
+    fn clone(&self) -> Self {
+        Self { draft: self.draft.clone(), members: PhantomData }
+    }
+}
+
+impl<K: Clone, T, E, L> Piece for PatternStream<K, T, E, L> {
+    fn carrier(&mut self) -> &mut Handle {
+        self.draft.stream.carrier()
+    }
+}
+
+impl<K: Clone, T, M> Piece for TimedPattern<K, T, M> {
+    fn carrier(&mut self) -> &mut Handle {
+        self.draft.stream.carrier()
+    }
+}
+
+impl<K: Key, T: Record> KeyedStream<K, T> {
+    /// Starts a pattern. Each key's records are taken in time order, and each that `fits` starts a match.
+    ///
+    /// A match is a tuple with a member for each step that takes records.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 2, 30]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n < 10)
+    ///         |> followed_by(|n| *n >= 10)
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(1, 30), (2, 30)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn pattern(self, fits: impl Fn(&T) -> bool + Send + Sync + 'static) -> PatternStream<K, T> {
+        let pattern = Pattern { steps: Vec::new(), within: Millis::new(0), skip: Skip::Nothing, timeouts_to: None };
+        let draft = Draft { stream: self, pattern, late_to: None, problem: None };
+        PatternStream::<K, T, (), Nothing> { draft, members: PhantomData }.and(Contiguity::Start, fits)
+    }
+}
+
+impl<K: Key, T: Record, Earlier: Members, Last: StepKind> PatternStream<K, T, Earlier, Last> {
+    fn retyped<E, L>(self) -> PatternStream<K, T, E, L> {
+        PatternStream { draft: self.draft, members: PhantomData }
+    }
+
+    fn and<E, L>(
+        mut self,
+        contiguity: Contiguity,
+        fits: impl Fn(&T) -> bool + Send + Sync + 'static,
+    ) -> PatternStream<K, T, E, L> {
+        let (fits, given) = (Arc::new(fits), Vec::new());
+        self.draft.pattern.steps.push(Step { contiguity, fits, given, least: 1, most: 1, is_consecutive: false });
+        self.retyped()
+    }
+
+    /// Takes the very next record, which must fit.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 2, 30]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n < 10)
+    ///         |> next(|n| *n >= 10)
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(2, 30)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn next(
+        self,
+        fits: impl Fn(&T) -> bool + Send + Sync + 'static,
+    ) -> PatternStream<K, T, Last::After<Earlier>, One> {
+        self.and(Contiguity::Next, fits)
+    }
+
+    /// Takes the first later record that fits.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 2, 30, 40]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n == 1)
+    ///         |> followed_by(|n| *n >= 10)
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(1, 30)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn followed_by(
+        self,
+        fits: impl Fn(&T) -> bool + Send + Sync + 'static,
+    ) -> PatternStream<K, T, Last::After<Earlier>, One> {
+        self.and(Contiguity::FollowedBy, fits)
+    }
+
+    /// Takes each later record that fits, as a match of its own.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 2, 30, 40]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n == 1)
+    ///         |> followed_by_any(|n| *n >= 10)
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(1, 30), (1, 40)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn followed_by_any(
+        self,
+        fits: impl Fn(&T) -> bool + Send + Sync + 'static,
+    ) -> PatternStream<K, T, Last::After<Earlier>, One> {
+        self.and(Contiguity::FollowedByAny, fits)
+    }
+
+    /// Needs a next record, which must not fit. The step after it may take that record.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 2, 30]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n < 10)
+    ///         |> not_next(|n| *n >= 10)
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(1,)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn not_next(
+        self,
+        fits: impl Fn(&T) -> bool + Send + Sync + 'static,
+    ) -> PatternStream<K, T, Last::After<Earlier>, Nothing> {
+        self.and(Contiguity::NotNext, fits)
+    }
+
+    /// Allows no record that fits until the next step has taken one. As the last step it allows none until `within` is
+    /// over, and the match comes then.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 20, 31]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| n % 2 == 1)
+    ///         |> not_followed_by(|n| n % 2 == 0)
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(31,)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn not_followed_by(
+        self,
+        fits: impl Fn(&T) -> bool + Send + Sync + 'static,
+    ) -> PatternStream<K, T, Last::After<Earlier>, Nothing> {
+        self.and(Contiguity::NotFollowedBy, fits)
+    }
+
+    /// Gives the last step a further condition, which sees references to the members before it. After `.times` it also
+    /// sees the records that the step has taken so far.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([5, 8, 11]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|_| true)
+    ///         |> followed_by(|_| true).given(|(first,), n| *n > 2 * first)
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(5, 11)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn given(
+        mut self,
+        holds: impl for<'a> Fn(<Last::Seen<Earlier> as Members>::Borrowed<'a, T>, &'a T) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let given = move |taken: &Taken<'_, T>, record: &T| holds(<Last::Seen<Earlier>>::borrowed(taken), record);
+        self.draft.last_step().given.push(Arc::new(given));
+        self
+    }
+
+    /// Ends the steps: all records of a match come less than `limit` after its first. So state always ends.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 500, 1_001]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n < 1_000)
+    ///         |> followed_by(|n| *n > 1_000)
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(500, 1_001)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn within(self, limit: impl Into<Millis>) -> TimedPattern<K, T, Last::After<Earlier>> {
+        let mut draft = self.draft;
+        draft.pattern.within = limit.into();
+        let steps = &draft.pattern.steps;
+        let members = steps.iter().filter(|step| !step.contiguity.is_negative()).count();
+        let is_short = members <= MOST_MEMBERS && steps.len() <= MOST_STEPS;
+        draft.require(is_short, "a pattern has at most 64 steps, of which 16 take records; use `.times`, or split it");
+        draft.require(draft.pattern.within.get() > 0, "no match could be in time; give `within` 1ms or more");
+        TimedPattern { draft, members: PhantomData }
+    }
+
+    // It cannot be called, and is here so that rustc asks for `within`.
+    #[doc(hidden)]
+    pub fn matches<R>(self) -> R
+    where
+        Self: HasLimit,
+    {
+        self.never()
+    }
+}
+
+/// Nothing implements this.
+#[diagnostic::on_unimplemented(
+    message = "a pattern needs a time limit, so that its state ends",
+    label = "add one before this, such as `|> within(5min)`"
+)]
+pub trait HasLimit {
+    fn never(self) -> !;
+}
+
+/// How often a step repeats: a number such as `3`, or a range such as `2..=4` or `1..`.
+#[diagnostic::on_unimplemented(message = "`.times` takes a number or a range", label = "write `3`, `2..=4` or `1..`")]
+pub trait Times {
+    #[doc(hidden)]
+    fn bounds(self) -> (usize, usize);
+}
+
+macro_rules! times {
+    ($($times:ty => $bounds:expr;)*) => {$(
+        impl Times for $times {
+            fn bounds(self) -> (usize, usize) {
+                let bounds: fn(Self) -> (usize, usize) = $bounds;
+                bounds(self)
+            }
+        }
+    )*};
+}
+
+times! {
+    usize => |times| (times, times);
+    RangeInclusive<usize> => RangeInclusive::into_inner;
+    Range<usize> => |times| (times.start, times.end.saturating_sub(1));
+    RangeFrom<usize> => |times| (times.start, usize::MAX);
+}
+
+impl<K: Key, T: Record, Earlier: Members> PatternStream<K, T, Earlier, One> {
+    /// Repeats the last step, which goes on with the first record that fits. Each length in a range gives a match of
+    /// its own. The member is a `Vec`.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 2, 30]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n < 10).times(2)
+    ///         |> followed_by(|n| *n >= 10)
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(vec![1, 2], 30)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn times(mut self, times: impl Times) -> PatternStream<K, T, Earlier, Many> {
+        let (least, most) = times.bounds();
+        self.draft.require(least <= most && most > 0, "`.times` allows no record; write `3`, `2..=4` or `1..`");
+        self.repeated(least, most)
+    }
+
+    /// Gives matches both with and without the last step. The member is an `Option`.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 20]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n < 10)
+    ///         |> next(|n| *n >= 10).optional()
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(1, None), (1, Some(20))]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn optional(self) -> PatternStream<K, T, Earlier, Maybe> {
+        self.repeated(0, 1)
+    }
+
+    fn repeated<L>(mut self, least: usize, most: usize) -> PatternStream<K, T, Earlier, L> {
+        let starts = least > 0 || self.draft.pattern.steps.len() > 1;
+        self.draft.require(starts, "the first step starts each match, so it must take a record");
+        let step = self.draft.last_step();
+        [step.least, step.most] = [least, most].map(|times| u32::try_from(times).unwrap_or(u32::MAX));
+        self.retyped()
+    }
+}
+
+impl<K: Key, T: Record, Earlier: Members> PatternStream<K, T, Earlier, Many> {
+    /// Allows no other record of the key inside the repetition.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 2, 3, 5]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| n % 2 == 1).times(2).consecutive()
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(vec![3, 5],)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn consecutive(mut self) -> Self {
+        self.draft.last_step().is_consecutive = true;
+        self
+    }
+}
+
+impl<K: Key, T: Record, M: Members> TimedPattern<K, T, M> {
+    fn skip(mut self, skip: Skip) -> Self {
+        let is_first = std::mem::replace(&mut self.draft.pattern.skip, skip) == Skip::Nothing;
+        self.draft.require(is_first, "a pattern has one way to skip; keep `.skip_to_next()` or `.skip_past_match()`");
+        self
+    }
+
+    /// Gives only the first match that starts with each record.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 2, 30, 40]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n < 10)
+    ///         |> followed_by_any(|n| *n >= 10)
+    ///         |> within(1s).skip_to_next()
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(1, 30), (2, 30)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn skip_to_next(self) -> Self {
+        self.skip(Skip::ToNext)
+    }
+
+    /// Leaves out the matches that start at or before the last record of an earlier one, so that none overlap. A match
+    /// waits until those that started before it have failed.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 2, 30, 40]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n < 10)
+    ///         |> followed_by_any(|n| *n >= 10)
+    ///         |> within(1s).skip_past_match()
+    ///         |> matches()
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [(1, 30)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn skip_past_match(self) -> Self {
+        self.skip(Skip::PastMatch)
+    }
+
+    /// For each first record that runs out of time with no match, sends the records of its longest partial match to a
+    /// side output, which the job must read.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// const STUCK: OutputTag<Vec<i64>> = OutputTag::new("stuck");
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 2, 5_000]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n == 1)
+    ///         |> followed_by(|n| *n == 2)
+    ///         |> followed_by(|n| *n == 3)
+    ///         |> within(1s).timeouts_to(STUCK)
+    ///         |> matches()
+    ///         |> side_output(STUCK)
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [[1, 2]]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn timeouts_to(mut self, tag: OutputTag<Vec<T>>) -> Self {
+        let twice = self.draft.pattern.timeouts_to.replace(tag.name()).is_some();
+        self.draft.once("timeouts_to", twice);
+        self
+    }
+
+    /// See [`DataStream::late_to`].
+    pub fn late_to(mut self, tag: OutputTag<T>) -> Self {
+        let twice = self.draft.late_to.replace(tag).is_some();
+        self.draft.once("late_to", twice);
+        self
+    }
+
+    /// Gives each match, with the time at which it became certain. The job fails if one key has more than 100,000
+    /// partial matches at once.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([1, 20]))
+    ///         |> watermarks(|n| *n, bounded(0s))
+    ///         |> key_by(|_| ())
+    ///         |> pattern(|n| *n < 10)
+    ///         |> next(|n| *n >= 10)
+    ///         |> within(1s)
+    ///         |> matches()
+    ///         |> map(|(small, large)| large - small)
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [19]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn matches(self) -> DataStream<M::Owned<T>> {
+        let Draft { stream: KeyedStream { stream, keying, .. }, pattern, late_to, problem } = self.draft;
+        let name = format!("Pattern({pattern}, within({}))", pattern.within);
+        let own_tag = pattern.timeouts_to.map(|tag| (tag, RecordType::of::<Vec<T>>()));
+        let matcher = pattern::matches::<K, T, M>(keying.selector.clone(), pattern);
+        let logic = timed(name, None, keying, matcher);
+        let stream = stream.then("matches", Logic { own_tag, problem: problem.or(logic.problem), ..logic });
+        late_to.into_iter().fold(stream, DataStream::late_to)
+    }
+}

@@ -1,0 +1,148 @@
+//! Joins each record with a row of a table that every process holds whole.
+
+mod reading;
+
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::task::Waker;
+
+use self::reading::{Reading, Recipe, Rows};
+use crate::batch::{AnyBatch, Batch};
+use crate::millis::Millis;
+use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
+use crate::record::{BoxError, Key, Record};
+use crate::source::AnySource;
+
+/// The counter of reloads that left the old table in place.
+const FAILED_RELOADS: &str = "failed reloads";
+/// In place of the next reload's time: before the clock has been read, and while a subtask is at it.
+const UNPLANNED: i64 = i64::MIN;
+const UNDER_WAY: i64 = i64::MAX;
+
+/// Gives each record with the row of `source` whose `row_key` is its `key`, if there is one.
+pub fn lookup<T: Record, K: Key + Sync, R: Record + Sync>(
+    key: impl Fn(&T) -> Cow<'_, K> + Send + Sync + 'static,
+    source: Arc<dyn AnySource>,
+    row_key: impl Fn(&R) -> K + Send + Sync + 'static,
+) -> OperatorFactory {
+    let recipe = Arc::new(Recipe { source, row_key: Box::new(row_key) });
+    let join: Arc<Join<T, K, R>> = Arc::new(move |records, rows| {
+        let with_row = |record| {
+            let row = rows.get(&*key(&record)).cloned();
+            (record, row)
+        };
+        records.into_iter().map(with_row).collect()
+    });
+    // It goes with the last subtask, so that each run reads the table anew.
+    let shared = Mutex::new(Weak::new());
+    OperatorFactory::new(move |setup| {
+        let mut shared = lock(&shared);
+        let table = match shared.upgrade() {
+            Some(table) => table,
+            None => {
+                let rows = Mutex::new(Arc::new(Reading::all_at_once(recipe.clone())?));
+                Arc::new(Table { recipe: recipe.clone(), rows, next_reload: UNPLANNED.into() })
+            }
+        };
+        *shared = Arc::downgrade(&table);
+        let (period, waker) = (setup.options.reload_every, setup.waker.clone());
+        Ok(Box::new(Lookup { join: join.clone(), table, period, reload: None, waker }))
+    })
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+type Join<T, K, R> = dyn Fn(Vec<T>, &Rows<K, R>) -> Vec<(T, Option<R>)> + Send + Sync;
+
+/// What the subtasks of a process share.
+struct Table<K, R> {
+    recipe: Arc<Recipe<K, R>>,
+    rows: Mutex<Arc<Rows<K, R>>>,
+    next_reload: AtomicI64,
+}
+
+struct Lookup<T, K, R> {
+    join: Arc<Join<T, K, R>>,
+    table: Arc<Table<K, R>>,
+    /// `None` once its input has ended.
+    period: Option<Millis>,
+    /// The subtask that first sees the time come reads the table, a little at a time between its batches.
+    reload: Option<Reading<K, R>>,
+    waker: Waker,
+}
+
+impl<T, K: Key, R: Record> Lookup<T, K, R> {
+    /// Takes the next reload upon itself if it is due.
+    fn claims_reload(&self, now: i64, period: Millis) -> bool {
+        let due = self.table.next_reload.load(Relaxed);
+        let next = if due == UNPLANNED { (now + period).min(UNDER_WAY - 1) } else { UNDER_WAY };
+        due <= now && self.table.next_reload.compare_exchange(due, next, Relaxed, Relaxed).is_ok() && next == UNDER_WAY
+    }
+
+    /// Returns the new rows once they are complete.
+    fn read_on(&mut self) -> Result<Option<Rows<K, R>>, BoxError> {
+        let mut reading = match self.reload.take() {
+            Some(reading) => reading,
+            None => Reading::new(self.table.recipe.clone(), self.waker.clone())?,
+        };
+        if reading.step()? {
+            return reading.into_settled_rows().map(Some);
+        }
+        self.reload = Some(reading);
+        Ok(None)
+    }
+}
+
+impl<T: Record, K: Key, R: Record> Operator for Lookup<T, K, R> {
+    fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
+        self.wake(out)?;
+        let (Batch { records, times }, rows) = (batch.typed::<T>()?, lock(&self.table.rows).clone());
+        if rows.is_empty() {
+            out.warn("empty table", "its table has no rows, so no record has a match".to_owned());
+        }
+        out.records(Batch { records: (self.join)(records, &rows), times }.erase());
+        Ok(())
+    }
+
+    fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {
+        if signal == Signal::End {
+            self.period = None;
+            if self.reload.take().is_some() {
+                self.table.next_reload.store(out.now(), Relaxed);
+            }
+        }
+        out.signal(signal);
+        Ok(())
+    }
+
+    fn next_wake(&self) -> Option<i64> {
+        match &self.reload {
+            Some(reading) => reading.can_step().then_some(0),
+            None => self.period.map(|_| self.table.next_reload.load(Relaxed).max(0)).filter(|due| *due < UNDER_WAY),
+        }
+    }
+
+    fn wake(&mut self, out: &mut dyn Output) -> Outcome {
+        let Some(period) = self.period else { return Ok(()) };
+        if !self.reload.as_ref().map_or_else(|| self.claims_reload(out.now(), period), Reading::can_step) {
+            return Ok(());
+        }
+        match self.read_on() {
+            Ok(None) => return Ok(()),
+            Ok(Some(rows)) => {
+                let old = std::mem::replace(&mut *lock(&self.table.rows), Arc::new(rows));
+                // Freeing a large table takes time, in which the others must not wait for the lock.
+                drop(old);
+            }
+            Err(error) => {
+                out.counters().add(FAILED_RELOADS, 1);
+                out.warn("reload", format!("it keeps its old table, since the new one cannot be read: {error}"));
+            }
+        }
+        self.table.next_reload.store((out.now() + period).min(UNDER_WAY - 1), Relaxed);
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! Reads a bounded source into a table.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::{Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, SystemTime};
+use std::vec::IntoIter;
+
+use foldhash::fast::RandomState;
+
+use crate::batch::BATCH_SIZE;
+use crate::codec::{JsonText, to_bytes};
+use crate::record::{BoxError, Key, Outcome, Record};
+use crate::source::{AnyReader, AnySource, Polled, ReadStatus, StoredSplit};
+
+/// A file that has changed more recently than this may be in the middle of being written.
+const SETTLING: Duration = Duration::from_millis(100);
+
+pub(super) type Rows<K, R> = HashMap<K, R, RandomState>;
+
+pub(super) struct Recipe<K, R> {
+    pub(super) source: Arc<dyn AnySource>,
+    pub(super) row_key: Box<dyn Fn(&R) -> K + Send + Sync>,
+}
+
+/// Says that a reader has more, to a subtask or to a thread that waits.
+struct Bell {
+    has_rung: AtomicBool,
+    task: Waker,
+    thread: Thread,
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.has_rung.store(true, SeqCst);
+        self.task.wake_by_ref();
+        self.thread.unpark();
+    }
+}
+
+/// Each file of a source, with its length and the time of its last change.
+type Stamps = Vec<(PathBuf, Option<(u64, SystemTime)>)>;
+
+fn stamps_of(source: &dyn AnySource) -> Stamps {
+    let stamp = |path: &PathBuf| path.metadata().and_then(|found| Ok((found.len(), found.modified()?))).ok();
+    source.files().iter().map(|path| (path.clone(), stamp(path))).collect()
+}
+
+pub(super) struct Reading<K, R> {
+    recipe: Arc<Recipe<K, R>>,
+    stamps: Stamps,
+    splits: IntoIter<StoredSplit>,
+    /// With the name of its split.
+    reader: Option<(String, Box<dyn AnyReader>)>,
+    bell: Arc<Bell>,
+    rows: Rows<K, R>,
+}
+
+impl<K, R> Reading<K, R> {
+    pub(super) fn can_step(&self) -> bool {
+        self.bell.has_rung.load(SeqCst)
+    }
+}
+
+impl<K: Key, R: Record> Reading<K, R> {
+    pub(super) fn new(recipe: Arc<Recipe<K, R>>, task: Waker) -> Result<Self, BoxError> {
+        let (stamps, splits) = (stamps_of(&*recipe.source), recipe.source.splits(1)?.into_iter());
+        let bell = Arc::new(Bell { has_rung: true.into(), task, thread: thread::current() });
+        Ok(Self { recipe, stamps, splits, reader: None, bell, rows: Rows::default() })
+    }
+
+    pub(super) fn all_at_once(recipe: Arc<Recipe<K, R>>) -> Result<Rows<K, R>, BoxError> {
+        let mut reading = Self::new(recipe, Waker::noop().clone())?;
+        while !reading.step()? {
+            while !reading.can_step() {
+                thread::park();
+            }
+        }
+        Ok(reading.rows)
+    }
+
+    /// Reads one batch. Returns whether the source has ended.
+    pub(super) fn step(&mut self) -> Result<bool, BoxError> {
+        let (name, mut reader) = match self.reader.take() {
+            Some(open) => open,
+            None => {
+                let Some(split) = self.splits.next() else { return Ok(true) };
+                let reader = self.recipe.source.open(&split, self.bell.clone().into())?;
+                (split.name, reader)
+            }
+        };
+        let mut polled = Vec::new();
+        self.bell.has_rung.store(false, SeqCst);
+        let status = reader.poll(BATCH_SIZE, &mut polled)?;
+        self.bell.has_rung.fetch_or(status != ReadStatus::Pending, SeqCst);
+        for polled in polled {
+            if let Polled::Records(batch) = polled {
+                batch.typed()?.records.into_iter().try_for_each(|row| self.add(row, &name))?;
+            }
+        }
+        self.reader = (status != ReadStatus::Ended).then_some((name, reader));
+        Ok(false)
+    }
+
+    fn add(&mut self, row: R, split: &str) -> Outcome {
+        match self.rows.entry((self.recipe.row_key)(&row)) {
+            Entry::Vacant(place) => _ = place.insert(row),
+            Entry::Occupied(first) => {
+                let mut key = JsonText::default();
+                key.push_value(&to_bytes(first.key())?)?;
+                let problem = format!("its table has a second row with the key {} in {split}", key.text);
+                return Err(format!("{problem}; remove one, or make the key of more fields").into());
+            }
+        }
+        Ok(())
+    }
+
+    /// The rows, unless a file was being written: its beginning would pass for a whole table.
+    pub(super) fn into_settled_rows(self) -> Result<Rows<K, R>, BoxError> {
+        let youngest = self.stamps.iter().filter_map(|(_, stamp)| stamp.as_ref()?.1.elapsed().ok()).min();
+        thread::sleep(youngest.map_or(Duration::ZERO, |age| SETTLING.saturating_sub(age)));
+        if stamps_of(&*self.recipe.source) != self.stamps {
+            return Err("it changed while it was read; write it under another name, and then rename it".into());
+        }
+        match self.stamps.iter().find(|(_, stamp)| matches!(stamp, Some((0, _)))) {
+            Some((path, _)) if self.rows.is_empty() => Err(format!("{} is empty", path.display()).into()),
+            _ => Ok(self.rows),
+        }
+    }
+}

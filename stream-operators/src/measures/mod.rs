@@ -1,0 +1,16 @@
+//! What `summarize` and `top` compute. Every measure merges, so windows that overlap share their work.
+
+mod basic;
+mod builder;
+mod measure;
+mod numbers;
+mod sketches;
+mod summary;
+mod top;
+
+pub use builder::{Fills, Measures};
+pub use measure::Measure;
+pub use numbers::Measurable;
+pub(crate) use numbers::Total;
+pub use summary::{Emptiness, Filled, Summarizer, Summary, Unfilled, final_summary, rolling_summary};
+pub use top::top;

@@ -1,0 +1,105 @@
+//! The records with the greatest values.
+
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+use super::measure::{Measure, always};
+use super::summary::Summarizer;
+use crate::codec::to_bytes;
+use crate::record::{BoxError, Outcome, Record};
+use crate::reducers::NoneTest;
+
+/// Gives the `count` records with the greatest `value`, greatest first.
+pub fn top<T: Record, V: Record + PartialOrd>(
+    count: usize,
+    value: impl Fn(&T) -> V + Send + Sync + 'static,
+) -> Summarizer<T, impl Measure<T>, Vec<T>> {
+    let test = NoneTest::of::<V>();
+    let has_value = move |value: &V| value.partial_cmp(value).is_some() && !test.is_none(value);
+    let problem = (count == 0).then(|| "`top(0, ..)` would give nothing; give 1 or more".to_owned());
+    Summarizer {
+        measure: Top { count, value, has_value },
+        finish: Box::new(Some),
+        name: format!("top({count})"),
+        problem,
+    }
+}
+
+struct Top<F, H> {
+    count: usize,
+    value: F,
+    has_value: H,
+}
+
+/// Up to twice as many records as are wanted, so that a record costs no more than its share of a sort.
+#[derive(Clone, Serialize, Deserialize)]
+struct Candidates<T> {
+    records: Vec<(i64, T)>,
+    /// Whether it starts with as many as are wanted, in order.
+    is_full: bool,
+}
+
+impl<T> Default for Candidates<T> {
+    fn default() -> Self {
+        Self { records: Vec::new(), is_full: false }
+    }
+}
+
+impl<F, H> Top<F, H> {
+    /// Ties go by time and then by the records' encoding, so that the order of arrival decides nothing.
+    #[inline]
+    fn order<T: Record, V: PartialOrd>(&self, (time, a): (i64, &T), (other_time, b): (i64, &T)) -> Ordering
+    where
+        F: Fn(&T) -> V,
+    {
+        let by_value = (self.value)(b).partial_cmp(&(self.value)(a)).unwrap_or(Ordering::Equal);
+        by_value.then(time.cmp(&other_time)).then_with(|| to_bytes(a).ok().cmp(&to_bytes(b).ok()))
+    }
+
+    fn trim<T: Record, V: PartialOrd>(&self, Candidates { records, is_full }: &mut Candidates<T>)
+    where
+        F: Fn(&T) -> V,
+    {
+        records.sort_by(|a, b| self.order((a.0, &a.1), (b.0, &b.1)));
+        records.truncate(self.count);
+        *is_full = records.len() == self.count;
+    }
+}
+
+impl<T: Record, V: PartialOrd, F, H> Measure<T> for Top<F, H>
+where
+    F: Fn(&T) -> V + Send + Sync + 'static,
+    H: Fn(&V) -> bool + Send + Sync + 'static,
+{
+    type State = Candidates<T>;
+    always!(Vec<T>);
+
+    #[inline]
+    fn add(&self, candidates: &mut Candidates<T>, record: &T, time: i64) {
+        let least = candidates.records.get(self.count - 1).filter(|_| candidates.is_full);
+        if !(self.has_value)(&(self.value)(record))
+            || least.is_some_and(|least| self.order((time, record), (least.0, &least.1)).is_ge())
+        {
+            return;
+        }
+        candidates.records.push((time, record.clone()));
+        if candidates.records.len() / 2 >= self.count {
+            self.trim(candidates);
+        }
+    }
+
+    fn merge(&self, candidates: &mut Candidates<T>, later: Candidates<T>) -> Outcome {
+        candidates.records.extend(later.records);
+        if candidates.records.len() / 2 >= self.count {
+            self.trim(candidates);
+        }
+        Ok(())
+    }
+
+    fn result(&self, candidates: &Candidates<T>) -> Result<Vec<T>, BoxError> {
+        let mut best = candidates.clone();
+        self.trim(&mut best);
+        Ok(best.records.into_iter().map(|(_, record)| record).collect())
+    }
+}

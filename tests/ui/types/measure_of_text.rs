@@ -1,0 +1,11 @@
+use stream_dsl::prelude::*;
+
+fn main() {
+    let _job = stream_job! {
+        source(elements([('a', 1i64)])) |> watermarks(.1, bounded(0s)) |> key_by(0)
+            |> window(tumbling(1s))
+            |> summarize(count(), mean(.0))
+            |> map(|row| row.value)
+            |> print()
+    };
+}
