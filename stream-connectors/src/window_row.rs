@@ -15,6 +15,8 @@ use crate::timestamp::Timestamp;
 /// It is written with one column for each field of the key, then `start`, `end` and `firing`, and then one for each
 /// field of the value. The members of a tuple are called `key_0` or `value_0` and so on, and anything else `key` or
 /// `value`. NaN is written as a missing value. To read such a file, declare a struct with those fields.
+///
+/// Do not `#[serde(flatten)]` it into a record that is kept in state or sent to another process: that could not be read back.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 pub struct WindowRow<K, V> {
     /// The key; `()` after `window_all`, which has no column.

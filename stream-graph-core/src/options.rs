@@ -22,6 +22,7 @@ pub(crate) struct Options {
     pub(crate) managed_memory: Option<u32>,
     pub(crate) late_to: Option<(&'static str, RecordType)>,
     pub(crate) reload_every: Option<Millis>,
+    pub(crate) max_age: Option<Millis>,
     /// The key or field, if the macro was given it as a path.
     pub(crate) field_path: Option<&'static str>,
     /// Every option that was given, in order.

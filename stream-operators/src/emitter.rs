@@ -52,6 +52,13 @@ pub(crate) fn missing_timestamp() -> BoxError {
     "a record has no timestamp; put a `watermarks` stage on every input above this stage".into()
 }
 
+#[cold]
+pub(crate) fn end_of_time() -> BoxError {
+    "a timestamp is the end of time, which is too far from 1970 for a window or any stage that waits for it; the results \
+     of a count window or `global()` have no time, so add a `watermarks` stage after one"
+        .into()
+}
+
 /// Takes the records that a `flat_map_into` closure makes.
 pub struct Emitter<'a, U> {
     pub(crate) buffers: &'a mut Buffers<U>,

@@ -145,6 +145,8 @@ pub struct StageOptions {
     pub late_to: Option<&'static str>,
     /// How often a `lookup` reads its table again.
     pub reload_every: Option<Millis>,
+    /// How long a right record of `join_as_of` holds.
+    pub max_age: Option<Millis>,
 }
 
 type Make = dyn Fn(&Setup) -> Result<Box<dyn Operator>, BoxError> + Send + Sync;

@@ -233,6 +233,8 @@ fn a_stage_of_the_users_may_have_the_name_of_ours_where_ours_does_not_apply() {
     trait Own {
         fn distinct(self) -> KeyedStream<u32, u32>;
         fn times(self, factor: u32) -> KeyedStream<u32, u32>;
+        fn top(self, least: u32, most: u32) -> Self;
+        fn summarize_by(self, most: u32) -> Self;
     }
 
     impl Own for DataStream<u32> {
@@ -243,11 +245,20 @@ fn a_stage_of_the_users_may_have_the_name_of_ours_where_ours_does_not_apply() {
         fn times(self, factor: u32) -> KeyedStream<u32, u32> {
             self.map(move |n| n * factor).distinct()
         }
+
+        fn top(self, least: u32, most: u32) -> Self {
+            self.filter(move |n| (least..=most).contains(n))
+        }
+
+        fn summarize_by(self, most: u32) -> Self {
+            self.top(0, most)
+        }
     }
 
+    let max = u32::max;
     let (sums, products) = (Collected::new(), Collected::new());
     let job = stream_job! {
-        let ones = source(elements([1u32, 1]));
+        let ones = source(elements([1u32, 1, 7, 0])) |> top(1, 60) |> summarize_by(max(2, 3));
         ones |> distinct() |> reduce(|a, b| a + b) |> collect_into(&sums);
         ones |> times(3) |> reduce(|a, b| a * b) |> collect_into(&products);
     };

@@ -93,7 +93,8 @@ pub fn named(job: &str) -> Job {
                 |> summarize(count(), sum(.1), first(.0), quantile(.0, 0.9), approx_distinct(.0), count_distinct(.0))
                 |> map(|row| format!("{} {} {:?}", row.key.0, row.start, row.value));
             let best = named |> window(tumbling(500ms)) |> top(3, .0) |> map(|row| format!("{:?}", row.value));
-            measured |> union(best)
+            let rolling = named |> summarize(count()) |> map(|(key, count)| format!("{} {count}", key.0));
+            measured |> union(best, rolling)
         }),
         "in order" => written(stream! {
             let all = timed(job);
@@ -131,7 +132,8 @@ pub fn named(job: &str) -> Job {
             let steps = all |> key_by(|n| Id(n % 97)) |> process(|n, last: &mut Option<u64>, ctx| {
                 ctx.emit((n, last.replace(n).unwrap_or(0)))
             });
-            sums |> union(steps)
+            let summaries = all |> key_by(|n| Id(n % 89)) |> summarize(count(), last(|n| *n)) |> map(|it| it.1);
+            sums |> union(steps, summaries)
         })
         .mode(Mode::Batch),
         // Ten megabytes of state, and little output.

@@ -115,10 +115,23 @@ pub fn job_of(shape: &Shape, world: &World, random: &mut Rng) -> Job {
                     ctx.emit(Row { key, time: ctx.timestamp(), value: mix(value(left), value(right)) });
                 })
             }
-            Stage::AsOfJoin(left, right) => keyed(left)
-                .join_as_of(untied(right))
-                .uid(uid)
-                .map(|(left, right)| Row { value: mix(left.value, right.map_or(1, |right| right.value)), ..left }),
+            Stage::AsOfJoin { left, right, max_age } => {
+                let joined = keyed(left).join_as_of(untied(right)).uid(uid);
+                max_age
+                    .map(ms)
+                    .into_iter()
+                    .fold(joined, DataStream::max_age)
+                    .map(|(left, right)| Row { value: mix(left.value, right.map_or(1, |right| right.value)), ..left })
+            }
+            Stage::Rolling(of) => stream! {
+                keyed(of)
+                    |> summarize(count(), sum(|row| u64::from(row.value))).uid(uid)
+                    |> watermarks(|_| 0, bounded(0s)).uid(format!("time {index}"))
+                    |> key_by(0)
+                    |> window(tumbling(10ms))
+                    |> max(.1).uid(format!("last {index}"))
+                    |> map(|(key, (count, sum))| Row { key, time: 9, value: mix(count as u32, sum as u32) })
+            },
             Stage::Distinct { of, span } => untied(of).distinct(ms(span)).uid(uid),
             Stage::Sorted(of) => stream! {
                 untied(of) |> sort_by_time().uid(uid) |> process(|row, last: &mut Option<u32>, ctx| {
@@ -223,7 +236,8 @@ fn left_join(lefts: KeyedStream<u8, Row>, rights: KeyedStream<u8, Row>, size: i6
 }
 
 fn summary(rows: KeyedStream<u8, Row>, windows: WindowSpec, gaps: Option<i64>, uid: String) -> DataStream<Row> {
-    let row = |it: Windowed<u8, (u64, u64, Option<u32>, u64, Option<i64>)>| {
+    type Measures = (u64, u64, Option<u32>, u64, Option<i64>);
+    let row = |it: Windowed<u8, Measures>| {
         let (count, sum, least, different, last) = it.value;
         let parts = [count as u32, sum as u32, least.unwrap_or(1), different as u32, last.unwrap_or(1) as u32];
         Row { key: it.key, time: it.end - 1, value: parts.into_iter().fold(0, mix) }

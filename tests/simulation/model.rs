@@ -80,12 +80,19 @@ pub fn rows_of(shape: &Shape) -> Vec<Vec<Row>> {
                 }
                 rows
             }
-            Stage::AsOfJoin(left, right) => {
+            Stage::AsOfJoin { left, right, max_age } => {
                 let with_latest = |left: &Row| {
                     let latest = all[right].iter().filter(|it| it.key == left.key && it.time <= left.time).max();
+                    let latest = latest.filter(|it| max_age.is_none_or(|age| left.time - it.time <= age));
                     Row { value: mix(left.value, latest.map_or(1, |it| it.without_ties().value)), ..*left }
                 };
                 all[left].iter().map(with_latest).collect()
+            }
+            Stage::Rolling(of) => {
+                let at_once = Vec::from_iter(all[of].iter().map(|row| Row { time: 0, ..*row }));
+                per_window(&at_once, 10, 10, |rows| {
+                    mix(rows.len() as u32, rows.iter().map(|row| row.value).fold(0, u32::wrapping_add))
+                })
             }
             Stage::Distinct { of, span } => in_time_order(&all[of], |rows| {
                 let mut passed = Vec::<Row>::new();

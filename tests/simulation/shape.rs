@@ -118,6 +118,8 @@ pub enum Stage {
         slide: i64,
         gaps: Option<i64>,
     },
+    /// The last of each key's rolling counts and sums.
+    Rolling(usize),
     /// Of the two greatest values.
     Top {
         of: usize,
@@ -130,7 +132,11 @@ pub enum Stage {
         after: i64,
         keeps_rights: bool,
     },
-    AsOfJoin(usize, usize),
+    AsOfJoin {
+        left: usize,
+        right: usize,
+        max_age: Option<i64>,
+    },
     Distinct {
         of: usize,
         span: i64,
@@ -212,9 +218,11 @@ impl Stage {
             Self::CountWindow { of, .. } | Self::Broadcast { of, .. } => vec![of],
             Self::Union(left, right) | Self::WindowJoin { left, right, .. } => vec![left, right],
             Self::IntervalJoin { left, right, .. } | Self::LeftJoin { left, right, .. } => vec![left, right],
-            Self::Lookup(of) | Self::Sorted(of) | Self::Moves(of) | Self::Pattern { of, .. } => vec![of],
+            Self::Lookup(of) | Self::Rolling(of) | Self::Sorted(of) | Self::Moves(of) | Self::Pattern { of, .. } => {
+                vec![of]
+            }
             Self::Summary { of, .. } | Self::Top { of, .. } | Self::Distinct { of, .. } => vec![of],
-            Self::OuterJoin { left, right, .. } | Self::AsOfJoin(left, right) => vec![left, right],
+            Self::OuterJoin { left, right, .. } | Self::AsOfJoin { left, right, .. } => vec![left, right],
         }
     }
 }
@@ -264,7 +272,7 @@ fn stage(random: &mut Rng, stages: &[Stage], inputs: &[Input], is_endless: bool)
     let (of, other) = (if random.bool() { last } else { random.usize(..=last) }, random.usize(..=last));
     let size = [10, 20, 60, 100][random.usize(..4)];
     let is_bounded = |input: &usize| inputs[*input].is_bounded();
-    match random.u8(..25) {
+    match random.u8(..26) {
         0 => Stage::Sliding { of, size, slide: size / 2, folds: random.bool() },
         1 | 2 => Stage::Session { of, gap: size / 2 },
         3 | 4 => Stage::Union(of, other),
@@ -288,11 +296,12 @@ fn stage(random: &mut Rng, stages: &[Stage], inputs: &[Input], is_endless: bool)
             let (before, after) = (random.i64(0..15), random.i64(0..15));
             Stage::OuterJoin { left: of, right: other, before, after, keeps_rights: random.bool() }
         }
-        19 => Stage::AsOfJoin(of, other),
+        19 => Stage::AsOfJoin { left: of, right: other, max_age: random.bool().then_some(size) },
         20 => Stage::Distinct { of, span: size },
         21 => Stage::Sorted(of),
         // Its results need new watermarks too.
         22 if !is_endless => Stage::Moves(of),
+        24 if !is_endless => Stage::Rolling(of),
         23 => Stage::Pattern { of, within: size * 2, skips: random.bool() },
         _ => Stage::Sliding { of, size, slide: size, folds: random.bool() },
     }

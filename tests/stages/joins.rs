@@ -95,6 +95,41 @@ fn as_of_waits_for_the_watermark_and_keeps_only_the_latest_version() {
 }
 
 #[test]
+fn as_of_forgets_a_version_at_its_max_age() {
+    let mut sides = Sides::new(|left, right| left.join_as_of(right).max_age(ms(10)).map(|(_, right)| right.is_some()));
+    sides.right(5);
+    sides.left(15);
+    sides.left(16);
+    assert_eq!(sides.watermark(14), []);
+    sides.0.restart();
+    assert_eq!(sides.watermark(16), [(Some(15), true), (Some(16), false)]);
+    assert_eq!((sides.0.harness.keys(), sides.0.harness.timers()), (0, 0));
+}
+
+#[test]
+fn a_range_that_is_narrowed_while_the_job_is_down_gives_no_row_behind_the_watermark() {
+    let (folder, out) = (tempfile::tempdir().unwrap(), Collected::new());
+    let run = |reach: i64, times: &[i64], stops: bool| {
+        let (sender, channel) = channel_source::<i64>();
+        let job = stream_job! {
+            let keyed = source(channel) |> watermarks(|time| *time, bounded(0s)) |> key_by(|time| *time);
+            keyed
+                |> left_interval_join(keyed, 1ms..=ms(reach))
+                |> window_all(tumbling(10ms))
+                |> count()
+                |> map(|row| (row.start, row.value))
+                |> collect_into(&out)
+        };
+        let running = job.parallelism(1).checkpoint_dir(folder.path()).spawn().unwrap();
+        times.iter().for_each(|time| sender.send(*time).unwrap());
+        if stops { running.stop() } else { (drop(sender), running.wait()).1 }.unwrap();
+    };
+    run(1_000, &[0, 505], true);
+    run(5, &[], false);
+    assert_eq!(out.take(), [(500, 1), (510, 1)]);
+}
+
+#[test]
 fn every_join_sets_late_records_aside_or_fails_and_says_how() {
     type Join = fn(Keyed, Keyed, bool) -> DataStream<Either<Pair, Pair>>;
     fn late<U: Record>(joined: DataStream<U>, sets_aside: bool) -> DataStream<Either<Pair, Pair>> {
@@ -136,7 +171,8 @@ fn what_cannot_work_is_refused() {
     const PLAIN: OutputTag<Pair> = OutputTag::new("late");
     assert_mentions(&refusal(|it| it.clone().left_interval_join(it, ms(0)..)), &["give both ends"]);
     assert_mentions(&refusal(|it| it.clone().outer_interval_join(it, ..ms(0))), &["give both ends"]);
-    assert_mentions(&refusal(|it| it.clone().state_ttl(ms(9)).join_as_of(it)), &["state_ttl"]);
+    assert_mentions(&refusal(|it| it.clone().state_ttl(ms(9)).join_as_of(it)), &["max_age"]);
+    assert_mentions(&refusal(|it| it.distinct(ms(1)).max_age(ms(1))), &["option of `join_as_of`"]);
     assert_mentions(&refusal(|it| it.clone().join_as_of(it).late_to(LATE)), &["nobody reads", "late"]);
     assert_mentions(
         &refusal(|it| it.clone().join_as_of(it).late_to(PLAIN).side_output(PLAIN)),

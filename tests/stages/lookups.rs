@@ -75,6 +75,36 @@ fn a_table_that_cannot_be_read_leaves_the_old_one_until_it_is_mended() {
 }
 
 #[test]
+fn one_emptied_file_among_several_leaves_the_old_table() {
+    let (folder, path) = table("a,Ann\n");
+    fs::write(folder.path().join("more.csv"), "ip,name\nb,Bob\n").unwrap();
+    let mut rig = Rig::new(|addresses| names(addresses, folder.path()));
+    assert_eq!(ask(&mut rig, "ab"), "Ann Bob");
+    fs::write(path, "").unwrap();
+    rig.wait(60_000);
+    assert_eq!(ask(&mut rig, "ab"), "Ann Bob");
+    assert_one_warning(&rig.warnings(), &["owners.csv is empty"]);
+}
+
+#[test]
+fn a_table_that_is_being_written_as_the_job_starts_is_read_again() {
+    let ((_folder, path), out) = (table("a,Ann\n"), Collected::new());
+    let (written, is_finished) = (path.clone(), std::sync::Once::new());
+    let finish_writing = move |owner: &Owner| {
+        is_finished.call_once(|| fs::write(&written, "ip,name\na,Ann\nb,Bob\n").unwrap());
+        owner.ip.clone()
+    };
+    let job = stream_job! {
+        source(elements(["b".to_owned()]))
+            |> lookup(String::clone, csv_files::<Owner>(&path), finish_writing)
+            |> map(|(_, owner)| owner.is_some())
+            |> collect_into(&out)
+    };
+    job.execute().unwrap();
+    assert_eq!(out.take(), [true]);
+}
+
+#[test]
 fn the_table_is_in_no_checkpoint_and_may_change_while_the_job_is_down() {
     let (_folder, path) = table(&String::from_iter((0..5_000).map(|n| format!("{n},Number {n}\n"))));
     let mut rig = Rig::new(|addresses| names(addresses, &path));

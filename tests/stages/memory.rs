@@ -6,7 +6,8 @@ use crate::rig::{Rig, in_order};
 
 type Piece = fn(KeyedStream<i64, i64>) -> DataStream<()>;
 
-const PIECES: [Piece; 8] = [
+const PIECES: [Piece; 9] = [
+    |it| stream! { it |> join_as_of(it).max_age(20ms) |> map(drop) },
     |it| stream! { it |> window(sliding(20ms, 10ms)) |> summarize(count_distinct(|n| *n), quantile(|n| *n, 0.5)) |> map(drop) },
     |it| stream! { it |> window(tumbling(10ms)).fill_gaps(50ms) |> top(2, |n| *n) |> map(drop) },
     |it| stream! { it |> left_interval_join(it, 5ms..=20ms) |> map(drop) },

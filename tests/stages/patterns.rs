@@ -26,7 +26,8 @@ fn play<U: Record>(letters: &str, piece: impl FnOnce(KeyedStream<(), Pair>) -> D
 
 #[test]
 fn a_match_has_a_typed_member_for_each_step_that_takes_records() {
-    let found: Vec<(_, (Pair, Vec<Pair>, Option<Pair>, Pair))> = play("abbcd", |pairs| {
+    type Match = (Pair, Vec<Pair>, Option<Pair>, Pair);
+    let found: Vec<(_, Match)> = play("abbcd", |pairs| {
         stream! {
             pairs
                 |> pattern(is("a"))
@@ -139,6 +140,27 @@ fn partial_matches_share_their_records() {
     assert_eq!(CLONES.get(), 0);
     // With a copy for each of the 820 partial matches, it would be over 100 MB.
     assert!((400_000..500_000).contains(&rig.restart()));
+}
+
+#[test]
+fn a_start_that_waits_does_not_keep_the_records_of_those_after_it() {
+    let mut rig = Rig::keyed(|pairs| {
+        stream! {
+            pairs
+                |> pattern(|order| order.1 > 0)
+                |> followed_by(|_| true).given(|(order,), payment| payment.1 == -order.1)
+                |> within(1h)
+                |> matches()
+        }
+    });
+    for id in 1..1_000 {
+        rig.at(2 * id, ('a', id));
+        rig.at(2 * id + 1, ('a', if id % 400 == 1 { 0 } else { -id }));
+    }
+    assert_eq!(rig.watermark(2_000).len(), 996);
+    assert!(rig.restart() < 1_500);
+    rig.at(3_000, ('a', -401));
+    assert_eq!(rig.end(), [(('a', 401), ('a', -401))]);
 }
 
 #[test]

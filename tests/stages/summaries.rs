@@ -250,7 +250,8 @@ fn what_cannot_work_is_refused() {
 #[test]
 fn state_is_not_restored_into_other_measures_or_fields() {
     let folder = tempfile::tempdir().unwrap();
-    let run = |piece: fn(KeyedStream<char, (char, u32, u32)>) -> DataStream<(char, (u64, u32))>| {
+    type Piece = fn(KeyedStream<char, (char, u32, u32)>) -> DataStream<(char, (u64, u32))>;
+    let run = |piece: Piece| {
         let keyed = stream! { source(elements([('a', 1, 2)])) |> key_by(0) };
         Job::new().add(piece(keyed).uid("it").discard()).checkpoint_dir(folder.path()).execute()
     };

@@ -66,10 +66,8 @@ fn rows_of(stage: Stage, readings: KeyedStream<u64, Reading>) -> DataStream<(u64
         Stage::OuterJoin => stream! {
             readings |> outer_interval_join(readings, 3ms..=1s) |> map(move |(left, right)| (time(left), 0, time(right)))
         },
-        // It keeps a record for each key, so its keys must come again.
         Stage::AsOfJoin => stream! {
-            let by_few_keys = readings |> map(|it| it) |> key_by(|it| it.key % 1_000);
-            by_few_keys |> join_as_of(by_few_keys) |> map(move |(left, right)| row(left, time(right)))
+            readings |> join_as_of(readings).max_age(1s) |> map(move |(left, right)| row(left, time(right)))
         },
         Stage::Distinct => stream! { readings |> distinct(1s) |> map(move |it| row(it, 0)) },
         Stage::Sort => stream! { readings |> sort_by_time() |> map(move |it| row(it, 0)) },

@@ -19,6 +19,11 @@ pub(super) fn wrong_order(input: &StreamKind, call: &Call) -> Option<Doubt> {
         Role::Watermarks | Role::Union if is_keyed => {
             (format!("`{name}` cannot follow `key_by`"), format!("put `{name}` before `key_by`"))
         }
+        Role::Aggregation | Role::KeyedOperator | Role::KeepsKey | Role::Join | Role::WindowFunction
+            if has_steps || has_limit =>
+        {
+            return None;
+        }
         Role::WindowFunction if is_keyed => {
             (format!("`{name}` needs a window"), "add `window(..)` or `count_window(..)` before it".to_owned())
         }
@@ -40,7 +45,10 @@ pub(super) fn wrong_order(input: &StreamKind, call: &Call) -> Option<Doubt> {
         Role::Matches if !has_limit => {
             (format!("`{name}` needs a pattern"), "add `pattern(..) |> within(..)` before it".to_owned())
         }
-        Role::WindowOption if !is_windowed => option_of("`window(..)`"),
+        Role::WindowOption if !is_windowed => {
+            let stage = if name == "slide" { "count_window" } else { "window" };
+            (format!("`.{name}` is an option of `{stage}(..)` only"), format!("put it straight after a `{stage}(..)`"))
+        }
         Role::StepOption if !has_steps => option_of("a pattern's step, such as `followed_by(..)`"),
         Role::WithinOption if !has_limit => option_of("a pattern's `within(..)`"),
         _ => return None,

@@ -45,13 +45,15 @@ impl Checker<'_> {
 }
 
 /// The stages that take an option, if every stream has its method and `node` is known to be none of them.
-fn other_stages(option: &Call, kind: &StreamKind, node: &Node) -> Option<&'static str> {
+fn other_stages(option: &Call, kind: &StreamKind, node: &Node) -> Option<String> {
     if node.origin == Origin::Opaque || !matches!(kind, StreamKind::Plain { .. } | StreamKind::Keyed) {
         return None;
     }
     match option.role()? {
-        Role::LateOption if !node.has_late_records => Some("the window, join or pattern that a record can be late for"),
-        Role::LookupOption if !node.name.to_string().starts_with("lookup") => Some("the `lookup`"),
+        Role::LateOption if !node.has_late_records => {
+            Some("the window, join or pattern that a record can be late for".to_owned())
+        }
+        Role::OptionOf(stage) if !node.name.to_string().starts_with(stage) => Some(format!("the `{stage}`")),
         _ => None,
     }
 }

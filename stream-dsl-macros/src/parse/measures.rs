@@ -43,11 +43,12 @@ fn field(tokens: &[TokenTree]) -> Option<(&Ident, &[TokenTree])> {
     is_punct(Some(colon), ':').then_some((field, value))
 }
 
-/// Whether these are meant as measures. Anything else, such as a closure, is Rust for the method to take.
-pub fn are_in(tokens: &[TokenTree]) -> bool {
+/// Whether these are meant as measures. Anything else, such as a closure, is Rust for the method to take. A stage
+/// that is only `misspelt` may be the user's own, so there a field path must prove it.
+pub fn are_in(tokens: &[TokenTree], misspelt: bool) -> bool {
     let is_measure = |tokens: &[TokenTree]| match unwrapped(tokens).as_slice() {
         [TokenTree::Ident(name), arguments, ..] if let Some(arguments) = parenthesized(Some(arguments)) => {
-            row_of(name).is_some() || is_dotted(&trees(&arguments.stream()))
+            (row_of(name).is_some() && !misspelt) || is_dotted(&trees(&arguments.stream()))
         }
         other => is_dotted(other),
     };

@@ -196,7 +196,8 @@ fn arguments(stage: &Ident, tokens: &[TokenTree], errors: &mut Errors) -> (Vec<A
     // A misspelt stage is one mistake, so its paths are read as those of the stage that was meant.
     let meant = vocabulary::suggestion(&name).and_then(|suggestion| vocabulary::row(suggestion.name));
     let (row, meant) = (vocabulary::row(&name), vocabulary::row(&name).or(meant));
-    let arguments = if meant.is_some_and(|row| row.takes == [Takes::Measures]) && measures::are_in(tokens) {
+    let takes_measures = meant.is_some_and(|row| row.takes == [Takes::Measures]);
+    let arguments = if takes_measures && measures::are_in(tokens, row.is_none()) {
         let read =
             |name: &Ident, row, tokens: &[TokenTree], errors: &mut Errors| listed(name, [row; 2], tokens, errors);
         vec![measures::parse(tokens, &read, errors)]
@@ -213,6 +214,8 @@ fn listed(stage: &Ident, [row, meant]: [Option<&Row>; 2], tokens: &[TokenTree], 
         let tokens = unwrapped(written);
         let is_dotted = field_path::is_dotted(&tokens);
         let row = if is_dotted { meant } else { row };
+        // Elsewhere a number may be meant for a stage of the user's that has the same name.
+        let may_be_bare = position == 0 || row.is_some_and(|row| row.twins.is_some());
         let takes_one_key = row.is_some_and(|row| row.takes == [Takes::Field(FieldAccess::Key)]);
         arguments.push(match row.map_or(Takes::Rust, |row| row.takes_at(position)) {
             _ if takes_one_key && position == 1 && field_path::is_path(&tokens) => {
@@ -220,7 +223,9 @@ fn listed(stage: &Ident, [row, meant]: [Option<&Row>; 2], tokens: &[TokenTree], 
                 errors.report(joined(&tokens), format!("`{stage}` takes one key"), way_out);
                 Argument::Unreadable(joined(&tokens))
             }
-            Takes::Field(access) if field_path::is_path(&tokens) => field_path::parse(stage, access, &tokens, errors),
+            Takes::Field(access) if is_dotted || (may_be_bare && field_path::is_path(&tokens)) => {
+                field_path::parse(stage, access, &tokens, errors)
+            }
             _ if is_dotted => {
                 let problem = format!("`{stage}` does not take a field path here");
                 errors.report(joined(&tokens), problem, "write a closure, such as `|record| record.field`");

@@ -39,14 +39,15 @@ pub enum Role {
     KeyedOption,
     StepOption,
     WithinOption,
-    LookupOption,
+    /// An option of the stage with this name, and of its twin.
+    OptionOf(&'static str),
     LateOption,
 }
 
 impl Role {
     pub fn is_option(self) -> bool {
-        use Role::{KeyedOption, LateOption, LookupOption, NodeOption, StepOption, WindowOption, WithinOption};
-        matches!(self, NodeOption | WindowOption | KeyedOption | StepOption | WithinOption | LookupOption | LateOption)
+        use Role::{KeyedOption, LateOption, NodeOption, OptionOf, StepOption, WindowOption, WithinOption};
+        matches!(self, NodeOption | WindowOption | KeyedOption | StepOption | WithinOption | OptionOf(_) | LateOption)
     }
 
     /// Whether the stage makes a node of the graph, which node options need.

@@ -110,7 +110,8 @@ pub(super) const ROWS: &[Row] = &[
     row("skip_to_next", WithinOption, &[]),
     row("skip_past_match", WithinOption, &[]),
     row("timeouts_to", WithinOption, &[Rust]),
-    row("reload_every", LookupOption, &[Rust]),
+    row("reload_every", OptionOf("lookup"), &[Rust]),
+    row("max_age", OptionOf("join_as_of"), &[Rust]),
 ];
 
 /// The measures of `summarize`.

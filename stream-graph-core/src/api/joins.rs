@@ -206,7 +206,8 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     }
 
     /// Gives each record, once the watermark has reached it, with the latest record of `other` that has the same key and
-    /// is not later. Of several at one time, that is the last to arrive. Each key's latest is kept for ever.
+    /// is not later. Of several at one time, that is the last to arrive. Each key's latest is kept for ever, or
+    /// for its [`max_age`](DataStream::max_age).
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -230,9 +231,33 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         let (inputs, mut keying) = self.beside(other);
         let (join, ttl) = (keyed::as_of_join(keying.selector.clone()), keying.ttl.take());
         inputs.node("join_as_of", ["As-Of Join"; 2], |name, merge| {
-            timed(name, Some(merge), keying, join)
-                .require(ttl.is_none(), "`state_ttl` would make the result depend on the clock; remove it")
+            timed(name, Some(merge), keying, join).require(
+                ttl.is_none(),
+                "`state_ttl` would make the result depend on the clock; write `join_as_of(..).max_age(..)`",
+            )
         })
+    }
+}
+
+impl<T> DataStream<T> {
+    /// Has the `join_as_of` before it match only right records that are at most this much older than the left one. It
+    /// then forgets a key whose latest is older.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     let orders = source(elements([('a', 4_000), ('a', 20_000)])) |> watermarks(.1, bounded(0s)) |> key_by(0);
+    ///     let rates = source(elements([('a', 3_000)])) |> watermarks(.1, bounded(0s)) |> key_by(0);
+    ///     orders |> join_as_of(rates).max_age(10s) |> map(|(_, rate)| rate) |> collect_into(&out);
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [Some(('a', 3_000)), None]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn max_age(self, age: impl Into<Millis>) -> Self {
+        self.handle.set_option("max_age", |options| options.max_age = Some(age.into()));
+        self
     }
 }
 

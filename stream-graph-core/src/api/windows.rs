@@ -79,7 +79,9 @@ impl<K: Key, T: Record> Windows<K, T> {
         let needs_order = !windowing.ignores_order() || F::MERGING != Merging::Freely;
         let sort = needs_order.then(|| keyed::in_time_order(keying.selector.clone()));
         let (needs_event_time, ttl) = (windowing.layout.needs_event_time(), keying.ttl);
-        let never_fires = windowing.layout.is_global() && windowing.trigger.is_none();
+        let is_global = windowing.layout.is_global();
+        let (never_fires, is_kept_longer) = (is_global && windowing.trigger.is_none(), windowing.lateness.get() != 0);
+        let evicts_by_time = is_global && windowing.evictor.as_ref().is_some_and(|it| it.needs_timestamps());
         let gaps = windowing.fill_gaps.map_or(String::new(), |limit| format!(".fill_gaps({limit})"));
         let fires_only_at_end = needs_event_time && windowing.trigger.is_none();
         let lateness = if before.is_some() { Lateness::Strict } else { Lateness::Window };
@@ -88,7 +90,8 @@ impl<K: Key, T: Record> Windows<K, T> {
         let steps = before.into_iter().chain([window]).collect();
         let mut logic = stateful(format!("Window({}{gaps}, {name})", self.description), ttl, steps)
             .waiting_for_time(true)
-            .require(!never_fires, "`global()` never ends, so it would never fire; add `.trigger(..)`");
+            .require(!never_fires, "only a trigger fires `global()`; add one, such as `.trigger(every_records(100))`")
+            .require(!(is_global && is_kept_longer), "no record is late for `global()`; remove `.allowed_lateness`");
         if needs_event_time {
             logic.work.timing.lateness = lateness;
         }
@@ -98,9 +101,9 @@ impl<K: Key, T: Record> Windows<K, T> {
             batch_steps,
             // What sorts takes only records.
             batch_combiner: combiner.filter(|_| !needs_order),
-            late_type: Some(RecordType::of::<T>()),
+            late_type: (!is_global).then(RecordType::of::<T>),
             non_parallel: self.non_parallel,
-            needs_event_time,
+            needs_event_time: needs_event_time || evicts_by_time,
             problem: self.problem.or(problem).or(logic.problem),
             ..logic
         }
@@ -151,7 +154,11 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         let trigger = window::purging(window::every_records(count));
         let windows = Windows {
             keying: self.keying,
-            windowing: Windowing { trigger: Some(Arc::new(trigger)), ..Windowing::new(WindowLayout::global()) },
+            windowing: Windowing {
+                trigger: Some(Arc::new(trigger)),
+                ends_with_input: false,
+                ..Windowing::new(WindowLayout::global())
+            },
             description: format!("count_window({count})"),
             late_to: None,
             count,

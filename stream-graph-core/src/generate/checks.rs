@@ -119,8 +119,10 @@ fn physical(
 fn own_options(t: &Transformation, logic: &Logic, options: &Options) -> Checked {
     if let Some((tag, given)) = options.late_to {
         let Some(late) = logic.late_type else {
-            let problem =
-                format!("no record is late for `{}`; put `.late_to` on a window, join or pattern", t.spelling);
+            let problem = format!(
+                "no record is late for `{}`; put `.late_to` on a window of time, a join or a pattern",
+                t.spelling
+            );
             return Err(invalid(&problem)());
         };
         require(late.id == given.id, || Refusal::InvalidArgument {
@@ -129,6 +131,10 @@ fn own_options(t: &Transformation, logic: &Logic, options: &Options) -> Checked 
                 late.name, given.name
             ),
         })?;
+    }
+    if let Some(age) = options.max_age {
+        require(t.spelling == "join_as_of", invalid("`.max_age` is an option of `join_as_of`; move it there"))?;
+        require(age.get() >= 0, invalid("give `max_age` 0ms or more"))?;
     }
     let Some(period) = options.reload_every else { return Ok(()) };
     require(logic.work.table.is_some(), invalid("`.reload_every` is an option of `lookup`; move it there"))?;

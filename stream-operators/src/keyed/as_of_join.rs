@@ -4,19 +4,22 @@ use serde::{Deserialize, Serialize};
 
 use super::KeySelector;
 use super::timed::{Results, TimedLogic, TimedStage, earliest, timed};
-use crate::operator::Outcome;
+use crate::millis::Millis;
+use crate::operator::{Outcome, Setup};
 use crate::record::{Either, Key, Record};
 use crate::state::{Alarm, List, Shelf, Tables, tag};
 
 /// Gives each left record once the watermark has reached it.
 pub fn as_of_join<K: Key, L: Record, R: Record>(key: KeySelector<K, Either<L, R>>) -> TimedStage {
-    timed(key, "as-of join", |store| AsOfJoin {
+    timed(key, "as-of join", |Setup { store, options, .. }| AsOfJoin {
+        max_age: options.max_age,
         lefts: Shelf::new(tag::LEFT_CHUNKS, store),
         rights: Shelf::new(tag::RIGHT_CHUNKS, store),
     })
 }
 
 struct AsOfJoin<K, L, R> {
+    max_age: Option<Millis>,
     lefts: Shelf<K, (i64, L)>,
     rights: Shelf<K, (i64, R)>,
 }
@@ -27,7 +30,7 @@ struct Versions<L, R> {
     left: List<(i64, L)>,
     right: List<(i64, R)>,
     /// The latest right record that is not.
-    current: Option<R>,
+    current: Option<(i64, R)>,
     alarm: Alarm,
 }
 
@@ -63,21 +66,30 @@ impl<K: Key, L: Record, R: Record> TimedLogic<K> for AsOfJoin<K, L, R> {
         watermark: i64,
         results: &mut Results<'_, Self::Output>,
     ) -> Outcome {
-        let mut bring_up_to = |now: i64, current: &mut Option<R>| {
-            let replace = |_, newer| {
-                *current = Some(newer);
+        let max_age = self.max_age;
+        let mut bring_up_to = |now: i64, current: &mut Option<(i64, R)>| {
+            let replace = |time, newer| {
+                *current = Some((time, newer));
                 Ok(())
             };
             self.rights.take_earliest(key, right, |time| time <= now, replace)
         };
-        let answer = |time, left| bring_up_to(time, current).map(|()| results.emit(time, (left, current.clone())));
+        let answer = |time, left| {
+            bring_up_to(time, current)?;
+            let version = current.as_ref().filter(|(since, _)| max_age.is_none_or(|age| time <= *since + age));
+            results.emit(time, (left, version.map(|(_, right)| right.clone())));
+            Ok(())
+        };
         self.lefts.take_earliest(key, left, |time| time <= watermark, answer)?;
-        bring_up_to(watermark, current)
+        bring_up_to(watermark, current)?;
+        current.take_if(|(since, _)| max_age.is_some_and(|age| *since + age <= watermark));
+        Ok(())
     }
 
     #[inline]
     fn due(&self, state: &Self::State) -> Option<i64> {
-        earliest(state.left.first_time(), state.right.first_time())
+        let expiry = state.current.as_ref().zip(self.max_age).map(|((since, _), age)| *since + age);
+        earliest(expiry, earliest(state.left.first_time(), state.right.first_time()))
     }
 
     fn stays(state: &Self::State) -> bool {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::KeySelector;
 use super::timed::{Results, TimedLogic, TimedStage, earliest, timed};
 use crate::codec::Annotated;
-use crate::operator::Outcome;
+use crate::operator::{Outcome, Setup};
 use crate::record::{Either, Key, Record};
 use crate::state::{Alarm, List, Shelf, Tables, tag};
 
@@ -19,7 +19,7 @@ pub fn interval_join<K: Key, L: Record, R: Record, J: JoinKind<L, R>>(
 ) -> TimedStage {
     let (lower, upper) = distance.into_inner();
     let reach = Reach { lower: lower.into(), upper: upper.into() };
-    timed(key, J::STATE_KIND, move |store| IntervalJoin::<K, L, R, J> {
+    timed(key, J::STATE_KIND, move |Setup { store, .. }| IntervalJoin::<K, L, R, J> {
         lefts: Side { shelf: Shelf::new(tag::LEFT_CHUNKS, store), reach },
         rights: Side { shelf: Shelf::new(tag::RIGHT_CHUNKS, store), reach: reach.reversed() },
         kind: PhantomData,

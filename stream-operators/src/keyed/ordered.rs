@@ -35,7 +35,7 @@ pub(crate) fn in_order<K: Key, T: Record>(
     logic: impl InOrder<T>,
 ) -> TimedStage {
     let logic = Arc::new(logic);
-    timed(key, state_kind, move |store| Ordered { logic: logic.clone(), shelf: Shelf::new(tag::CHUNKS, store) })
+    timed(key, state_kind, move |setup| Ordered { logic: logic.clone(), shelf: Shelf::new(tag::CHUNKS, &setup.store) })
 }
 
 struct Ordered<K, T, L> {

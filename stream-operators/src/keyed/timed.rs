@@ -5,11 +5,11 @@ use serde::de::DeserializeOwned;
 
 use super::KeySelector;
 use crate::batch::{AnyBatch, NO_TIME};
-use crate::emitter::{Buffers, missing_timestamp};
+use crate::emitter::{Buffers, end_of_time, missing_timestamp};
 use crate::late::LateRecords;
-use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
+use crate::operator::{Operator, OperatorFactory, Outcome, Output, Setup, Signal};
 use crate::record::{Key, Record};
-use crate::state::{Agenda, Alarm, Store, Tables, Values, tag};
+use crate::state::{Agenda, Alarm, Tables, Values, tag};
 use crate::time::advance;
 
 /// What such a stage does for one key. The frame finds keys, wakes them, frees them and deals with late records.
@@ -49,16 +49,18 @@ pub(crate) trait TimedLogic<K>: 'static {
 pub(crate) struct Results<'a, U> {
     buffers: Buffers<U>,
     out: &'a mut dyn Output,
+    /// No result is stamped earlier.
+    floor: i64,
 }
 
 impl<U: Record> Results<'_, U> {
     #[inline]
     pub(crate) fn emit(&mut self, time: i64, record: U) {
-        self.buffers.at(time, self.out).emit(record);
+        self.buffers.at(time.max(self.floor), self.out).emit(record);
     }
 
     pub(crate) fn emit_to<S: Record>(&mut self, tag: &'static str, time: i64, record: S) {
-        self.buffers.at(time, self.out).emit_to(tag, record);
+        self.buffers.at(time.max(self.floor), self.out).emit_to(tag, record);
     }
 }
 
@@ -73,17 +75,18 @@ pub struct TimedStage {
 pub(crate) fn timed<K: Key, L: TimedLogic<K>>(
     key: KeySelector<K, L::Input>,
     state_kind: &str,
-    make: impl Fn(&Store) -> L + Clone + Send + Sync + 'static,
+    make: impl Fn(&Setup) -> L + Clone + Send + Sync + 'static,
 ) -> TimedStage {
     let factory = |is_after_sort| {
         let (key, make) = (key.clone(), make.clone());
         let factory = OperatorFactory::new(move |setup| {
             Ok(Box::new(Timed {
-                logic: make(&setup.store),
+                logic: make(setup),
                 key: key.clone(),
                 state: Values::new(tag::VALUES, &setup.store),
                 agenda: Agenda::new(&setup.store),
                 watermark: i64::MIN,
+                floor: i64::MIN,
                 late_to: setup.options.late_to,
                 is_after_sort,
             }))
@@ -99,6 +102,8 @@ struct Timed<K: Key, L: TimedLogic<K>> {
     state: Values<K, L::State>,
     agenda: Agenda<K>,
     watermark: i64,
+    /// Just after the restored watermark. A limit that has been shortened since can make results due before that.
+    floor: i64,
     late_to: Option<&'static str>,
     /// Each record then says how far time has come.
     is_after_sort: bool,
@@ -125,7 +130,7 @@ impl<K: Key, L: TimedLogic<K>> Timed<K, L> {
 
 impl<K: Key, L: TimedLogic<K>> Operator for Timed<K, L> {
     fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
-        let (mut results, mut late) = (Results { buffers: Buffers::new(0), out }, None);
+        let (mut results, mut late) = (Results { buffers: Buffers::new(0), out, floor: self.floor }, None);
         let (batch, selector) = (batch.typed::<L::Input>()?, self.key.clone());
         let latest = batch.times.last().copied();
         let mut lookups = self.state.look_ahead(&batch.records, &selector)?;
@@ -134,11 +139,14 @@ impl<K: Key, L: TimedLogic<K>> Operator for Timed<K, L> {
             if time == NO_TIME {
                 return Err(missing_timestamp());
             }
+            if L::CONCLUDES && time == i64::MAX {
+                return Err(end_of_time());
+            }
             if time < self.watermark || (L::CONCLUDES && time == self.watermark) {
                 drop(lookup);
                 LateRecords::note(&mut late, time, self.watermark, true);
                 if let Some(tag) = self.late_to {
-                    results.emit_to(tag, time, record);
+                    results.buffers.at(time, results.out).emit_to(tag, record);
                 }
                 continue;
             }
@@ -157,7 +165,7 @@ impl<K: Key, L: TimedLogic<K>> Operator for Timed<K, L> {
 
     fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {
         if advance(&mut self.watermark, &signal) {
-            let mut results = Results { buffers: Buffers::new(0), out };
+            let mut results = Results { buffers: Buffers::new(0), out, floor: self.floor };
             self.advance_to(self.watermark, &mut results)?;
             results.buffers.finish(results.out)?;
         }
@@ -175,8 +183,10 @@ impl<K: Key, L: TimedLogic<K>> Operator for Timed<K, L> {
 
     fn tables(&mut self, tables: &mut Tables<'_>) -> Outcome {
         if L::CONCLUDES {
+            let saved = tables.value(tag::WATERMARK, &self.watermark)?;
+            self.floor = saved.iter().min().map_or(self.floor, |least| least.saturating_add(1));
             // A key may have come from the subtask that was furthest, and has its results up to there.
-            self.watermark = tables.value(tag::WATERMARK, &self.watermark)?.into_iter().fold(self.watermark, i64::max);
+            self.watermark = saved.into_iter().fold(self.watermark, i64::max);
         } else {
             tables.watermark(&mut self.watermark)?;
         }

@@ -3,6 +3,7 @@
 mod reading;
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::Waker;
@@ -41,13 +42,14 @@ pub fn lookup<T: Record, K: Key + Sync, R: Record + Sync>(
         let table = match shared.upgrade() {
             Some(table) => table,
             None => {
-                let rows = Mutex::new(Arc::new(Reading::all_at_once(recipe.clone())?));
-                Arc::new(Table { recipe: recipe.clone(), rows, next_reload: UNPLANNED.into() })
+                let reading = Reading::all_at_once(&recipe)?;
+                let (were_empty, rows) = (reading.empty_files().cloned().collect(), Mutex::new(Arc::new(reading.rows)));
+                Arc::new(Table { recipe: recipe.clone(), rows, were_empty, next_reload: UNPLANNED.into() })
             }
         };
         *shared = Arc::downgrade(&table);
         let (period, waker) = (setup.options.reload_every, setup.waker.clone());
-        Ok(Box::new(Lookup { join: join.clone(), table, period, reload: None, waker }))
+        Ok(Box::new(Lookup { join: join.clone(), table, period, reload: None, next_look: 0, waker }))
     })
 }
 
@@ -61,6 +63,8 @@ type Join<T, K, R> = dyn Fn(Vec<T>, &Rows<K, R>) -> Vec<(T, Option<R>)> + Send +
 struct Table<K, R> {
     recipe: Arc<Recipe<K, R>>,
     rows: Mutex<Arc<Rows<K, R>>>,
+    /// The files that had no bytes at the start.
+    were_empty: Vec<PathBuf>,
     next_reload: AtomicI64,
 }
 
@@ -71,6 +75,8 @@ struct Lookup<T, K, R> {
     period: Option<Millis>,
     /// The subtask that first sees the time come reads the table, a little at a time between its batches.
     reload: Option<Reading<K, R>>,
+    /// When to look again while another is at it, as that one may end first.
+    next_look: i64,
     waker: Waker,
 }
 
@@ -89,7 +95,7 @@ impl<T, K: Key, R: Record> Lookup<T, K, R> {
             None => Reading::new(self.table.recipe.clone(), self.waker.clone())?,
         };
         if reading.step()? {
-            return reading.into_settled_rows().map(Some);
+            return reading.check_is_whole(&self.table.were_empty).map(|()| Some(reading.rows));
         }
         self.reload = Some(reading);
         Ok(None)
@@ -121,13 +127,18 @@ impl<T: Record, K: Key, R: Record> Operator for Lookup<T, K, R> {
     fn next_wake(&self) -> Option<i64> {
         match &self.reload {
             Some(reading) => reading.can_step().then_some(0),
-            None => self.period.map(|_| self.table.next_reload.load(Relaxed).max(0)).filter(|due| *due < UNDER_WAY),
+            None => self.period.map(|_| match self.table.next_reload.load(Relaxed) {
+                UNDER_WAY => self.next_look,
+                due => due.max(0),
+            }),
         }
     }
 
     fn wake(&mut self, out: &mut dyn Output) -> Outcome {
         let Some(period) = self.period else { return Ok(()) };
-        if !self.reload.as_ref().map_or_else(|| self.claims_reload(out.now(), period), Reading::can_step) {
+        let now = out.now();
+        self.next_look = now + period;
+        if !self.reload.as_ref().map_or_else(|| self.claims_reload(now, period), Reading::can_step) {
             return Ok(());
         }
         match self.read_on() {

@@ -20,6 +20,9 @@ use crate::source::{AnyReader, AnySource, Polled, ReadStatus, StoredSplit};
 /// A file that has changed more recently than this may be in the middle of being written.
 const SETTLING: Duration = Duration::from_millis(100);
 
+const FIRST_READS: usize = 20;
+const CHANGED: &str = "it changed while it was read; write it under another name, and then rename it";
+
 pub(super) type Rows<K, R> = HashMap<K, R, RandomState>;
 
 pub(super) struct Recipe<K, R> {
@@ -46,8 +49,17 @@ impl Wake for Bell {
 type Stamps = Vec<(PathBuf, Option<(u64, SystemTime)>)>;
 
 fn stamps_of(source: &dyn AnySource) -> Stamps {
-    let stamp = |path: &PathBuf| path.metadata().and_then(|found| Ok((found.len(), found.modified()?))).ok();
+    // A pipe changes by being read, and cannot be read again.
+    let of_file = |path: &PathBuf| path.metadata().ok().filter(|found| found.is_file());
+    let stamp = |path: &PathBuf| of_file(path).and_then(|found| Some((found.len(), found.modified().ok()?)));
     source.files().iter().map(|path| (path.clone(), stamp(path))).collect()
+}
+
+/// Whether the files are as they were, and have been so for a moment. The beginning of one would pass for a whole table.
+fn have_settled(stamps: &Stamps, source: &dyn AnySource) -> bool {
+    let youngest = stamps.iter().filter_map(|(_, stamp)| stamp.as_ref()?.1.elapsed().ok()).min();
+    thread::sleep(youngest.map_or(Duration::ZERO, |age| SETTLING.saturating_sub(age)));
+    stamps_of(source) == *stamps
 }
 
 pub(super) struct Reading<K, R> {
@@ -57,7 +69,7 @@ pub(super) struct Reading<K, R> {
     /// With the name of its split.
     reader: Option<(String, Box<dyn AnyReader>)>,
     bell: Arc<Bell>,
-    rows: Rows<K, R>,
+    pub(super) rows: Rows<K, R>,
 }
 
 impl<K, R> Reading<K, R> {
@@ -73,14 +85,23 @@ impl<K: Key, R: Record> Reading<K, R> {
         Ok(Self { recipe, stamps, splits, reader: None, bell, rows: Rows::default() })
     }
 
-    pub(super) fn all_at_once(recipe: Arc<Recipe<K, R>>) -> Result<Rows<K, R>, BoxError> {
-        let mut reading = Self::new(recipe, Waker::noop().clone())?;
-        while !reading.step()? {
-            while !reading.can_step() {
-                thread::park();
+    /// Waits for the whole table, and starts again if a file is being written.
+    pub(super) fn all_at_once(recipe: &Arc<Recipe<K, R>>) -> Result<Self, BoxError> {
+        for _ in 0..FIRST_READS {
+            let stamps = stamps_of(&*recipe.source);
+            let read = Self::new(recipe.clone(), Waker::noop().clone()).and_then(|mut reading| {
+                while !reading.step()? {
+                    while !reading.can_step() {
+                        thread::park();
+                    }
+                }
+                Ok(reading)
+            });
+            if have_settled(&stamps, &*recipe.source) {
+                return read;
             }
         }
-        Ok(reading.rows)
+        Err(format!("its table cannot be read, as {CHANGED}").into())
     }
 
     /// Reads one batch. Returns whether the source has ended.
@@ -119,16 +140,16 @@ impl<K: Key, R: Record> Reading<K, R> {
         Ok(())
     }
 
-    /// The rows, unless a file was being written: its beginning would pass for a whole table.
-    pub(super) fn into_settled_rows(self) -> Result<Rows<K, R>, BoxError> {
-        let youngest = self.stamps.iter().filter_map(|(_, stamp)| stamp.as_ref()?.1.elapsed().ok()).min();
-        thread::sleep(youngest.map_or(Duration::ZERO, |age| SETTLING.saturating_sub(age)));
-        if stamps_of(&*self.recipe.source) != self.stamps {
-            return Err("it changed while it was read; write it under another name, and then rename it".into());
+    pub(super) fn empty_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.stamps.iter().filter(|(_, stamp)| matches!(stamp, Some((0, _)))).map(|(path, _)| path)
+    }
+
+    /// Fails if a file was being written, or has been emptied, as a writer does first.
+    pub(super) fn check_is_whole(&self, were_empty: &[PathBuf]) -> Outcome {
+        if !have_settled(&self.stamps, &*self.recipe.source) {
+            return Err(CHANGED.into());
         }
-        match self.stamps.iter().find(|(_, stamp)| matches!(stamp, Some((0, _)))) {
-            Some((path, _)) if self.rows.is_empty() => Err(format!("{} is empty", path.display()).into()),
-            _ => Ok(self.rows),
-        }
+        let emptied = self.empty_files().find(|path| !were_empty.contains(path));
+        emptied.map_or(Ok(()), |path| Err(format!("{} is empty", path.display()).into()))
     }
 }

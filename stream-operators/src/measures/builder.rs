@@ -129,6 +129,7 @@ impl<T: 'static, L, G> Measures<T, L, G> {
 impl<T: 'static, L, M: Measure<T>, G> Measures<T, (L, M), G> {
     /// Has the last measure take only the records that `keep` wants. `min`, `max`, `first` and `last` then give an
     /// `Option`.
+    #[allow(clippy::type_complexity, reason = "an alias cannot hold an `impl`")]
     pub fn only(
         self,
         keep: impl Fn(&T) -> bool + Send + Sync + 'static,

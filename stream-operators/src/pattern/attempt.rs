@@ -55,6 +55,11 @@ impl Attempt {
         self.links[0].record
     }
 
+    /// The number of each link's record.
+    pub(super) fn records(&mut self) -> impl Iterator<Item = &mut u64> {
+        self.links.iter_mut().map(|link| &mut link.record)
+    }
+
     pub(super) fn partial_matches(&self) -> usize {
         self.links.len()
     }

@@ -56,6 +56,20 @@ impl<T> Attempts<T> {
         self.records.drain(..(needed - self.first_number) as usize);
         self.first_number = needed;
     }
+
+    /// Also frees those of attempts that have ended behind one that still waits, and numbers the rest anew.
+    #[cold]
+    fn compact(&mut self) {
+        let mut used: Vec<_> = self.attempts.iter_mut().flat_map(Attempt::records).map(|number| *number).collect();
+        used.sort_unstable();
+        used.dedup();
+        let mut numbers = self.first_number..;
+        self.records.retain(|_| numbers.next().is_some_and(|number| used.binary_search(&number).is_ok()));
+        for number in self.attempts.iter_mut().flat_map(Attempt::records) {
+            *number = used.partition_point(|other| other < number) as u64;
+        }
+        self.first_number = 0;
+    }
 }
 
 /// The records of a key, by their number.
@@ -158,6 +172,9 @@ impl<T: Record, U: Record> InOrder<T> for Matcher<T, U> {
             records.pop_back();
         }
         self.drop_ended(state, time, results);
+        if state.records.len() > 2 * after + 16 {
+            state.compact();
+        }
         Ok(())
     }
 

@@ -5,6 +5,12 @@ use crate::millis::Millis;
 pub trait Evictor<T>: Send + Sync + 'static {
     /// Removes records for good. Each comes with its timestamp, in the order of arrival.
     fn evict(&self, records: &mut Vec<(i64, T)>, window: Window);
+
+    /// Whether it goes by the records' times, which those of `global()` need not have.
+    #[doc(hidden)]
+    fn needs_timestamps(&self) -> bool {
+        false
+    }
 }
 
 /// See [`keep_last`].
@@ -47,6 +53,10 @@ impl<T> Evictor<T> for KeepRecent {
     fn evict(&self, records: &mut Vec<(i64, T)>, _: Window) {
         let latest = records.iter().map(|(time, _)| *time).max().unwrap_or(i64::MIN);
         records.retain(|(time, _)| latest.saturating_sub(*time) < self.0.get());
+    }
+
+    fn needs_timestamps(&self) -> bool {
+        true
     }
 }
 

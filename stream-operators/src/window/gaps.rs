@@ -57,8 +57,8 @@ pub(super) fn filling<K: Key, T: Record, F: WindowFunction<K, T>>(
 /// When a key had records.
 #[derive(Default, Serialize, Deserialize)]
 struct Activity {
-    /// The latest time in each slice, by the slice's start. At most the first is before the next window.
-    latest: BTreeMap<i64, i64>,
+    /// For each run of slices that all have records, its start and its latest time.
+    runs: BTreeMap<i64, i64>,
     /// The windows that end up to here have been seen to.
     done: Option<i64>,
     alarm: Alarm,
@@ -66,18 +66,35 @@ struct Activity {
 
 impl Activity {
     fn next_window(&self, grid: &Grid) -> Option<Window> {
-        let from = self.done.map_or(i64::MIN, |done| done.saturating_add(1)).max(*self.latest.first_key_value()?.1);
+        let from = self.done.map_or(i64::MIN, |done| done.saturating_add(1)).max(*self.runs.first_key_value()?.0);
         grid.covers(from).then(|| grid.first_unended(from))
+    }
+
+    /// Returns whether the record's slice had none before.
+    fn add(&mut self, time: i64, grid: &Grid) -> bool {
+        let slice = slice_or_gap(grid, time);
+        let before = self.runs.range_mut(..=slice.start).next_back();
+        let start = match before {
+            Some((_, latest)) if *latest >= slice.start => {
+                *latest = time.max(*latest);
+                return false;
+            }
+            Some((start, latest)) if slice_or_gap(grid, *latest).end == slice.start => *start,
+            _ => slice.start,
+        };
+        let latest = self.runs.remove(&slice.end).unwrap_or(time);
+        self.runs.insert(start, latest);
+        true
     }
 
     /// Forgets the records that neither `window` nor a later one depends on.
     fn forget_before(&mut self, window: Window, limit: i64) {
-        while let Some(first) = self.latest.values().next().filter(|first| **first < window.start) {
-            let has_successor = self.latest.values().nth(1).is_some_and(|second| *second < window.start);
+        while let Some(first) = self.runs.values().next().filter(|first| **first < window.start) {
+            let has_successor = self.runs.values().nth(1).is_some_and(|second| *second < window.start);
             if !has_successor && window.start < first + limit {
                 return;
             }
-            self.latest.pop_first();
+            self.runs.pop_first();
         }
     }
 
@@ -85,8 +102,8 @@ impl Activity {
     fn step(&mut self, grid: &Grid, limit: i64) -> Option<Window> {
         let window = self.next_window(grid)?;
         self.forget_before(window, limit);
-        let is_after_record = self.latest.values().next().is_some_and(|first| *first < window.start);
-        let is_empty = self.latest.range(window.start..window.end).next().is_none();
+        let is_after_record = self.runs.values().next().is_some_and(|first| *first < window.start);
+        let is_empty = self.runs.range(..window.end).next_back().is_none_or(|(_, latest)| *latest < window.start);
         self.done = Some(window.last());
         if let Some(next) = self.next_window(grid) {
             self.forget_before(next, limit);
@@ -98,6 +115,11 @@ impl Activity {
         let due = self.next_window(grid).map(Window::last);
         agenda.set(&mut self.alarm, due, || key.clone())
     }
+}
+
+fn slice_or_gap(grid: &Grid, time: i64) -> Window {
+    grid.slice_at(time)
+        .unwrap_or_else(|| Window { start: grid.last_started(time).end, end: grid.first_unended(time).start })
 }
 
 struct Filling<K: Key, T, F> {
@@ -148,16 +170,12 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Filling<K, T, F> {
         for (record, &time) in records.iter().zip(times) {
             let lookup = lookups.next(record);
             self.timeline.check(time)?;
-            let last_window = self.grid.last_started(time);
-            if self.timeline.has_expired(last_window) && self.timeline.is_overdue(time) {
+            if self.timeline.has_expired(self.grid.last_started(time)) && self.timeline.is_overdue(time) {
                 continue;
             }
             let place = self.state.open_at(lookup)?;
             let (key, activity) = self.state.at(place);
-            let slice = self.grid.slice_at(time).map_or(last_window.end, |slice| slice.start);
-            let slices = activity.latest.len();
-            activity.latest.entry(slice).and_modify(|latest| *latest = time.max(*latest)).or_insert(time);
-            if activity.latest.len() > slices {
+            if activity.add(time, &self.grid) {
                 activity.done = activity.done.max(Some(self.timeline.reached));
                 activity.schedule(key, &self.grid, &mut self.agenda)?;
             }

@@ -12,7 +12,9 @@ use super::timeline::Timeline;
 use super::trigger::{AnyTrigger, Occasion, TimerSet, TriggerAction, TriggerContext};
 use super::triggers::{Usual, unfired_records};
 use super::{Firing, Window, Windowing};
+use crate::batch::NO_TIME;
 use crate::counters::Counters;
+use crate::emitter::missing_timestamp;
 use crate::operator::{Outcome, Setup};
 use crate::record::{BoxError, Key, Record};
 use crate::state::{Agenda, Alarm};
@@ -26,6 +28,7 @@ pub(super) struct Rules<K, T, F: WindowFunction<K, T>> {
     pub(super) shelf: F::Shelf,
     trigger: Arc<dyn AnyTrigger<T>>,
     pub(super) has_own_trigger: bool,
+    ends_with_input: bool,
     pub(super) timeline: Timeline,
     pub(super) agenda: Agenda<(K, i64)>,
     pub(super) clock_agenda: Agenda<(K, i64)>,
@@ -42,6 +45,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
             shelf: F::Shelf::new(&setup.store),
             trigger: windowing.trigger.clone().unwrap_or_else(|| Arc::new(Usual)),
             has_own_trigger: windowing.trigger.is_some(),
+            ends_with_input: windowing.ends_with_input,
             timeline: Timeline::new(windowing, setup),
             agenda: Agenda::new(&setup.store),
             clock_agenda: Agenda::new(&setup.store),
@@ -168,7 +172,12 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
     pub(super) fn schedule(&mut self, key: &K, pane: &mut Pane<F::Contents>) -> Outcome {
         let window = pane.window;
         let end = if pane.ended { self.timeline.expiry(window) } else { self.timeline.completion(window) };
-        let due = pane.timers.first().into_iter().chain((window != Window::GLOBAL).then_some(end)).min();
+        let due = pane
+            .timers
+            .first()
+            .into_iter()
+            .chain((window != Window::GLOBAL || self.ends_with_input).then_some(end))
+            .min();
         self.agenda.set(&mut pane.alarm, due, || (key.clone(), window.start))?;
         let due = pane.clock_timers.first();
         self.clock_agenda.set(&mut pane.clock_alarm, due, || (key.clone(), window.start))?;
@@ -260,6 +269,9 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         firing: &mut Emission<'_, F::Output>,
     ) -> Outcome {
         let action = self.ask(pane, Occasion::Record(&record), time, self.timeline.reached)?;
+        if time == NO_TIME && !pane.timers.is_empty() {
+            return Err(missing_timestamp());
+        }
         self.fill((record, time), key, pane)?;
         self.act((action, pane.firing()), key, pane, firing)?;
         self.schedule(key, pane)

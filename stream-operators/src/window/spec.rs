@@ -90,7 +90,7 @@ pub fn session(gap: impl Into<Millis>) -> WindowSpec {
     }
 }
 
-/// One window for each key, which never ends. Only a trigger fires it.
+/// One window for each key, which ends only with the input. Only a trigger fires it.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;

@@ -2,7 +2,7 @@ use super::bounds::{MAX_LENGTH, Window};
 use super::functions::Arrival;
 use super::spec::{Shape, WindowLayout};
 use crate::batch::NO_TIME;
-use crate::emitter::{Buffers, missing_timestamp};
+use crate::emitter::{Buffers, end_of_time, missing_timestamp};
 use crate::late::LateRecords;
 use crate::millis::Millis;
 use crate::operator::{Outcome, Output, Setup, Signal};
@@ -128,13 +128,7 @@ impl Timeline {
         let fits = match &self.layout.shape {
             Shape::Global => return Ok(()),
             _ if time == NO_TIME => return Err(missing_timestamp()),
-            _ if time == Window::GLOBAL.last() => {
-                return Err(
-                    "a timestamp is the end of time, which is too far from 1970 for a window; the results of a \
-                            count window or `global()` have no time, so add a `watermarks` stage after one"
-                        .into(),
-                );
-            }
+            _ if time == Window::GLOBAL.last() => return Err(end_of_time()),
             Shape::Grid(grid) => grid.covers(time),
             Shape::Session { .. } => time.abs() < 4 * MAX_LENGTH,
         };

@@ -19,6 +19,8 @@ pub struct Windowing<T> {
     pub trigger: Option<Arc<dyn AnyTrigger<T>>>,
     /// Which records are dropped before it fires.
     pub evictor: Option<Arc<dyn Evictor<T>>>,
+    /// Whether a window that spans all of time ends with the input. A count window does not.
+    pub ends_with_input: bool,
     /// The count and the step, if the trigger and the evictor make a count window that slides.
     pub sliding_count: Option<(usize, usize)>,
 }
@@ -26,7 +28,15 @@ pub struct Windowing<T> {
 impl<T> Windowing<T> {
     /// Windows that fire at their end and are then dropped.
     pub fn new(layout: WindowLayout) -> Self {
-        Self { layout, lateness: Millis::new(0), fill_gaps: None, trigger: None, evictor: None, sliding_count: None }
+        Self {
+            layout,
+            lateness: Millis::new(0),
+            fill_gaps: None,
+            trigger: None,
+            evictor: None,
+            ends_with_input: true,
+            sliding_count: None,
+        }
     }
 
     /// Whether batch mode can do without sorting, given a function that ignores the order of records.

@@ -5,6 +5,7 @@ fn main() {
         source(elements([('a', 1i64)])) |> watermarks(.1, bounded(0s)) |> key_by(0)
             |> pattern(|pair| pair.1 > 0)
             |> within(1h)
+            |> distinct(1h)
             |> print()
     };
 }

@@ -76,8 +76,11 @@ impl<'g, 't> Draft<'g, 't> {
         // Flink pins `window_all`, the one keyed stage that is not parallel, to a maximum of 1.
         let pinned = (logic.non_parallel && state_key.is_some() && t.output_type.is_some()).then_some(1);
         let mut work = logic.work.clone();
-        work.options =
-            StageOptions { late_to: options.late_to.map(|(tag, _)| tag), reload_every: options.reload_every };
+        work.options = StageOptions {
+            late_to: options.late_to.map(|(tag, _)| tag),
+            reload_every: options.reload_every,
+            max_age: options.max_age,
+        };
         if options.late_to.is_some() && work.timing.lateness != Lateness::Impossible {
             work.timing.lateness = Lateness::SetAside;
         }
