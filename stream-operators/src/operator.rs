@@ -97,7 +97,7 @@ pub trait Output {
     /// The user's own counters of this stage.
     fn counters(&self) -> &Counters;
     /// Tells the user, once per stage and `topic`.
-    fn warn(&mut self, topic: &'static str, text: String);
+    fn warn(&mut self, topic: &str, text: String);
 }
 
 /// What travels in line with the records.

@@ -57,6 +57,9 @@ fn a_table_that_cannot_be_read_leaves_the_old_one_until_it_is_mended() {
         (Some("ip,name\na,Al\na,Amy\n"), "second row with the key \"a\""),
         (Some("ip,name\na,Al\nb,\"Bob"), "owners.csv:3"),
         (Some(""), "is empty"),
+        (Some("ip,na"), "no whole header"),
+        (Some("\n"), "no whole header"),
+        (Some("\u{feff}"), "no whole header"),
         (None, "owners.csv"),
     ];
     for (text, cause) in damages {
@@ -71,6 +74,10 @@ fn a_table_that_cannot_be_read_leaves_the_old_one_until_it_is_mended() {
         fs::write(&path, "ip,name\na,Ada\n").unwrap();
         rig.wait(60_000);
         assert_eq!(ask(&mut rig, "a"), "Ada");
+        fs::write(&path, "").unwrap();
+        rig.wait(60_000);
+        rig.wait(60_000);
+        assert_eq!(rig.warnings().len(), 2, "each outage is told once");
     }
 }
 
@@ -151,7 +158,7 @@ fn a_repeated_key_fails_the_job_and_is_named() {
     let job = Job::new().add(names(source(elements([("a".to_owned(),)])), &path).discard());
     assert_mentions(
         &job.execute().unwrap_err().to_string(),
-        &["Lookup", "second row with the key \"a\"", "owners.csv"],
+        &["Lookup", "second row with the key \"a\", as row 3 of", "owners.csv"],
     );
 }
 
@@ -178,6 +185,12 @@ fn an_empty_table_is_pointed_out() {
     let mut rig = Rig::new(|addresses| names(addresses, &path));
     assert_eq!(ask(&mut rig, "a"), "-");
     assert_one_warning(&rig.warnings(), &["no rows"]);
+    for (rows, name) in [("a,Ann\n", "Ann"), ("", "-")] {
+        fs::write(&path, format!("ip,name\n{rows}")).unwrap();
+        rig.wait(60_000);
+        assert_eq!(ask(&mut rig, "a"), name);
+    }
+    assert_eq!(rig.warnings().len(), 2);
 }
 
 #[test]

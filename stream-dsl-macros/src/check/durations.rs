@@ -12,18 +12,21 @@ use crate::vocabulary::{Role, Takes};
 
 pub(super) fn check(input: &StreamKind, call: &mut Call, errors: &mut Errors) {
     let Some(row) = call.row() else { return };
-    let (takes, wanted, function) = match (input, row.role) {
-        (StreamKind::Keyed, Role::Window | Role::Join) | (StreamKind::Plain { .. }, Role::WindowAll) => {
-            (Takes::Window, "a kind of window", "tumbling")
+    let (takes, wanted, way_out) = match (input, row.role) {
+        (StreamKind::Keyed, Role::Join) if row.takes.contains(&Takes::Range) => {
+            (Takes::Range, "a range", "put `0s..=` before it")
         }
-        (StreamKind::Plain { .. }, Role::Watermarks) => (Takes::Strategy, "a strategy", "bounded"),
+        (StreamKind::Keyed, Role::Window | Role::Join) | (StreamKind::Plain { .. }, Role::WindowAll) => {
+            (Takes::Window, "a kind of window", "put `tumbling(..)` around it")
+        }
+        (StreamKind::Plain { .. }, Role::Watermarks) => (Takes::Strategy, "a strategy", "put `bounded(..)` around it"),
         _ => return,
     };
     let Some(position) = row.position_of(takes) else { return };
     let Some(Expr::Call(written)) = argument(call, position) else { return };
     if is_duration(&written) {
         let problem = format!("`{}` needs {wanted}, not a bare duration", call.name);
-        errors.report(&written, problem, format!("put `{function}(..)` around it"));
+        errors.report(&written, problem, way_out);
     } else if !lacks_unit(&written, errors) {
         return;
     }

@@ -101,17 +101,18 @@ fn measure(written: &[TokenTree], read: Read<'_>, errors: &mut Errors) -> Option
         && (calls.is_empty() || name == "only")
     {
         let own_row = calls.is_empty().then_some(row);
-        let arguments = read(name, own_row, &trees(&parentheses.stream()), errors);
-        if arguments.iter().any(|argument| matches!(argument, Argument::Unreadable(_))) {
-            return None;
-        }
-        if own_row.is_some_and(|row| row.takes.len() != arguments.len()) {
+        let written = trees(&parentheses.stream());
+        if own_row.is_some_and(|row| row.takes.len() != split(&written).len()) {
             let usage = ["()", "(.field)", "(.field, 0.95)"][row.takes.len()];
             errors.report(
                 name,
                 format!("`{name}` has the wrong number of arguments"),
                 format!("write `{name}{usage}`"),
             );
+            return None;
+        }
+        let arguments = read(name, own_row, &written, errors);
+        if arguments.iter().any(|argument| matches!(argument, Argument::Unreadable(_))) {
             return None;
         }
         let (name, turbofish, parentheses) = (name.clone(), TokenStream::new(), parentheses.span());

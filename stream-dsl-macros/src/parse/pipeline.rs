@@ -228,7 +228,11 @@ fn listed(stage: &Ident, [row, meant]: [Option<&Row>; 2], tokens: &[TokenTree], 
             }
             _ if is_dotted => {
                 let problem = format!("`{stage}` does not take a field path here");
-                errors.report(joined(&tokens), problem, "write a closure, such as `|record| record.field`");
+                let way_out = match row.and_then(|row| row.position_of(Takes::Field(FieldAccess::Value))) {
+                    Some(right) => format!("the field is argument {}", right + 1),
+                    None => "write a closure, such as `|record| record.field`".to_owned(),
+                };
+                errors.report(joined(&tokens), problem, way_out);
                 Argument::Unreadable(joined(&tokens))
             }
             takes => code_argument(&tokens, takes == Takes::Stream, errors),

@@ -71,6 +71,8 @@ pub enum Takes {
     Field(FieldAccess),
     /// Such as `tumbling(10s)`.
     Window,
+    /// Such as `0s..=5s`.
+    Range,
     /// Such as `bounded(5s)`.
     Strategy,
     /// All arguments together, such as `count(), mean(.ms)`.

@@ -2,7 +2,7 @@
 
 use super::row::FieldAccess::{Copy, Key, Read, Update, Value};
 use super::row::Role::*;
-use super::row::Takes::{self, Field, Measures, Rust, Strategy, Stream, Streams};
+use super::row::Takes::{self, Field, Measures, Range, Rust, Strategy, Stream, Streams};
 use super::row::{Row, row};
 
 const KEY: Takes = Field(Key);
@@ -39,9 +39,9 @@ pub(super) const ROWS: &[Row] = &[
     row("top", WindowFunction, &[Rust, VALUE]),
     row("join", Join, &[Stream, Takes::Window]).reserved(),
     row("co_group", Join, &[Stream, Takes::Window]).reserved(),
-    row("interval_join", Join, &[Stream, Rust]).timed().reserved(),
-    row("left_interval_join", Join, &[Stream, Rust]).timed(),
-    row("outer_interval_join", Join, &[Stream, Rust]).timed(),
+    row("interval_join", Join, &[Stream, Range]).timed().reserved(),
+    row("left_interval_join", Join, &[Stream, Range]).timed(),
+    row("outer_interval_join", Join, &[Stream, Range]).timed(),
     row("join_as_of", Join, &[Stream]).timed(),
     row("watermarks", Watermarks, &[Field(Copy), Strategy]),
     row("key_by", KeyBy, &[KEY]).twins("key_by", "key_by_ref").new_type(),

@@ -17,6 +17,7 @@ use crate::source::AnySource;
 
 /// The counter of reloads that left the old table in place.
 const FAILED_RELOADS: &str = "failed reloads";
+const NO_ROWS: &str = "its table has no rows, so no record has a match";
 /// In place of the next reload's time: before the clock has been read, and while a subtask is at it.
 const UNPLANNED: i64 = i64::MIN;
 const UNDER_WAY: i64 = i64::MAX;
@@ -44,12 +45,19 @@ pub fn lookup<T: Record, K: Key + Sync, R: Record + Sync>(
             None => {
                 let reading = Reading::all_at_once(&recipe)?;
                 let (were_empty, rows) = (reading.empty_files().cloned().collect(), Mutex::new(Arc::new(reading.rows)));
-                Arc::new(Table { recipe: recipe.clone(), rows, were_empty, next_reload: UNPLANNED.into() })
+                Arc::new(Table {
+                    recipe: recipe.clone(),
+                    rows,
+                    were_empty,
+                    next_reload: UNPLANNED.into(),
+                    trouble: Mutex::default(),
+                })
             }
         };
         *shared = Arc::downgrade(&table);
         let (period, waker) = (setup.options.reload_every, setup.waker.clone());
-        Ok(Box::new(Lookup { join: join.clone(), table, period, reload: None, next_look: 0, waker }))
+        let starts_empty = lock(&table.rows).is_empty();
+        Ok(Box::new(Lookup { join: join.clone(), table, period, reload: None, next_look: 0, starts_empty, waker }))
     })
 }
 
@@ -66,6 +74,8 @@ struct Table<K, R> {
     /// The files that had no bytes at the start.
     were_empty: Vec<PathBuf>,
     next_reload: AtomicI64,
+    /// What was wrong at the last reload.
+    trouble: Mutex<Option<String>>,
 }
 
 struct Lookup<T, K, R> {
@@ -77,6 +87,8 @@ struct Lookup<T, K, R> {
     reload: Option<Reading<K, R>>,
     /// When to look again while another is at it, as that one may end first.
     next_look: i64,
+    /// Until it has warned of that.
+    starts_empty: bool,
     waker: Waker,
 }
 
@@ -106,8 +118,8 @@ impl<T: Record, K: Key, R: Record> Operator for Lookup<T, K, R> {
     fn records(&mut self, _: usize, batch: AnyBatch, out: &mut dyn Output) -> Outcome {
         self.wake(out)?;
         let (Batch { records, times }, rows) = (batch.typed::<T>()?, lock(&self.table.rows).clone());
-        if rows.is_empty() {
-            out.warn("empty table", "its table has no rows, so no record has a match".to_owned());
+        if std::mem::take(&mut self.starts_empty) {
+            out.warn("empty table", NO_ROWS.to_owned());
         }
         out.records(Batch { records: (self.join)(records, &rows), times }.erase());
         Ok(())
@@ -141,17 +153,21 @@ impl<T: Record, K: Key, R: Record> Operator for Lookup<T, K, R> {
         if !self.reload.as_ref().map_or_else(|| self.claims_reload(now, period), Reading::can_step) {
             return Ok(());
         }
-        match self.read_on() {
+        let trouble = match self.read_on() {
             Ok(None) => return Ok(()),
             Ok(Some(rows)) => {
+                let is_empty = rows.is_empty();
                 let old = std::mem::replace(&mut *lock(&self.table.rows), Arc::new(rows));
-                // Freeing a large table takes time, in which the others must not wait for the lock.
-                drop(old);
+                (is_empty && !old.is_empty()).then(|| NO_ROWS.to_owned())
             }
             Err(error) => {
                 out.counters().add(FAILED_RELOADS, 1);
-                out.warn("reload", format!("it keeps its old table, since the new one cannot be read: {error}"));
+                Some(format!("it keeps its old table, since the new one cannot be read: {error}"))
             }
+        };
+        let before = std::mem::replace(&mut *lock(&self.table.trouble), trouble.clone());
+        if let Some(trouble) = trouble.filter(|trouble| Some(trouble) != before.as_ref()) {
+            out.warn(&format!("reload at {now}"), trouble);
         }
         self.table.next_reload.store((out.now() + period).min(UNDER_WAY - 1), Relaxed);
         Ok(())

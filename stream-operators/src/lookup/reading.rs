@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -66,8 +67,8 @@ pub(super) struct Reading<K, R> {
     recipe: Arc<Recipe<K, R>>,
     stamps: Stamps,
     splits: IntoIter<StoredSplit>,
-    /// With the name of its split.
-    reader: Option<(String, Box<dyn AnyReader>)>,
+    /// With the name of its split, and how many rows there were before that.
+    reader: Option<(String, usize, Box<dyn AnyReader>)>,
     bell: Arc<Bell>,
     pub(super) rows: Rows<K, R>,
 }
@@ -106,12 +107,12 @@ impl<K: Key, R: Record> Reading<K, R> {
 
     /// Reads one batch. Returns whether the source has ended.
     pub(super) fn step(&mut self) -> Result<bool, BoxError> {
-        let (name, mut reader) = match self.reader.take() {
+        let (name, before, mut reader) = match self.reader.take() {
             Some(open) => open,
             None => {
                 let Some(split) = self.splits.next() else { return Ok(true) };
                 let reader = self.recipe.source.open(&split, self.bell.clone().into())?;
-                (split.name, reader)
+                (split.name, self.rows.len(), reader)
             }
         };
         let mut polled = Vec::new();
@@ -120,20 +121,22 @@ impl<K: Key, R: Record> Reading<K, R> {
         self.bell.has_rung.fetch_or(status != ReadStatus::Pending, SeqCst);
         for polled in polled {
             if let Polled::Records(batch) = polled {
-                batch.typed()?.records.into_iter().try_for_each(|row| self.add(row, &name))?;
+                batch.typed()?.records.into_iter().try_for_each(|row| self.add(row, &name, before))?;
             }
         }
-        self.reader = (status != ReadStatus::Ended).then_some((name, reader));
+        self.reader = (status != ReadStatus::Ended).then_some((name, before, reader));
         Ok(false)
     }
 
-    fn add(&mut self, row: R, split: &str) -> Outcome {
+    fn add(&mut self, row: R, split: &str, rows_before: usize) -> Outcome {
+        let number = self.rows.len() - rows_before + 1;
         match self.rows.entry((self.recipe.row_key)(&row)) {
             Entry::Vacant(place) => _ = place.insert(row),
             Entry::Occupied(first) => {
                 let mut key = JsonText::default();
                 key.push_value(&to_bytes(first.key())?)?;
-                let problem = format!("its table has a second row with the key {} in {split}", key.text);
+                let problem =
+                    format!("its table has a second row with the key {}, as row {number} of {split}", key.text);
                 return Err(format!("{problem}; remove one, or make the key of more fields").into());
             }
         }
@@ -149,7 +152,16 @@ impl<K: Key, R: Record> Reading<K, R> {
         if !have_settled(&self.stamps, &*self.recipe.source) {
             return Err(CHANGED.into());
         }
-        let emptied = self.empty_files().find(|path| !were_empty.contains(path));
-        emptied.map_or(Ok(()), |path| Err(format!("{} is empty", path.display()).into()))
+        if let Some(path) = self.empty_files().find(|path| !were_empty.contains(path)) {
+            return Err(format!("{} is empty", path.display()).into());
+        }
+        // A table that is emptied on purpose keeps its whole header.
+        let is_cut =
+            |path: &PathBuf| fs::read(path).is_ok_and(|text| text.trim_ascii().is_empty() || !text.ends_with(b"\n"));
+        let mut files = self.stamps.iter().filter(|(path, stamp)| stamp.is_some() && !were_empty.contains(path));
+        match files.find(|(path, _)| self.rows.is_empty() && is_cut(path)) {
+            Some((path, _)) => Err(format!("{} has no rows and no whole header", path.display()).into()),
+            None => Ok(()),
+        }
     }
 }

@@ -269,7 +269,7 @@ impl Output for WithoutSignals<'_> {
         self.0.counters()
     }
 
-    fn warn(&mut self, topic: &'static str, text: String) {
+    fn warn(&mut self, topic: &str, text: String) {
         self.0.warn(topic, text);
     }
 }

@@ -276,7 +276,7 @@ impl Output for Cursor<'_> {
         &self.place.counters
     }
 
-    fn warn(&mut self, topic: &'static str, text: String) {
+    fn warn(&mut self, topic: &str, text: String) {
         let stage = &self.host.stages[self.place.index];
         self.host.shared.reporter.warn_once(format!("{stage} {topic}"), || format!("{stage}: {text}"));
     }
