@@ -97,7 +97,8 @@ pub fn named(job: &str) -> Job {
             measured |> union(best, rolling)
         }),
         "in order" => written(stream! {
-            let all = timed(job);
+            // Five stages read these, and under the least budget each use of a key goes to the disk.
+            let all = timed(job) |> filter(|n| n % 3_000 < 700);
             let keyed = all |> key_by(|n| Id(n % 31));
             let thirds = all |> filter(|n| n % 3 == 0 && n % 1_000 < 500) |> key_by(|n| Id(n % 31));
             let unmatched = keyed |> outer_interval_join(thirds, -40ms..=100ms);
