@@ -80,7 +80,10 @@ pub mod connectors {
 
 /// What `summarize` computes.
 pub mod measures {
-    pub use stream_operators::measures::{Measurable, Measure, Measures, Summarizer, Summary};
+    pub use stream_operators::measures::{
+        ApproxDistinct, CountDistinct, Earliest, Flatten, Greatest, Latest, Least, Mean, Measurable, Measure, Measures,
+        Pick, Quantile, Sum, Summarizer, Summary,
+    };
 }
 
 /// Patterns, and the types that work out those of their matches.

@@ -41,6 +41,20 @@ impl<T> DataStream<T> {
     }
 
     /// Like [`lookup`](Self::lookup), with keys that records and rows lend. The macro calls it for two field paths.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(text_lines("ann\nbob"))
+    ///         |> lookup_by_ref(|user| user, text_lines("bob"), |blocked| blocked)
+    ///         |> map(|(_, blocked)| blocked.is_some())
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [false, true]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     #[track_caller]
     pub fn lookup_by_ref<K: Key + Sync, R: Record + Sync>(
         self,

@@ -26,7 +26,7 @@ pub trait WindowKind: sealed::Sealed {
 
 /// Windows of time. `.flat_rows()` and `.fill_gaps(..)` each change one parameter.
 #[derive(Debug)]
-pub struct ByTime<Rows = Nested, Gaps = Unfilled>(PhantomData<(Rows, Gaps)>);
+pub struct ByTime<R = Nested, G = Unfilled>(PhantomData<(R, G)>);
 
 /// Windows of so many records. Their rows are `(key, value)`.
 #[derive(Debug)]

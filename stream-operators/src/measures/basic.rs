@@ -32,6 +32,7 @@ impl<T> Measure<T> for Count {
     }
 }
 
+/// See [`Measures::sum`](super::Measures::sum).
 pub struct Sum<F>(pub(super) F);
 
 impl<T, N: Measurable, F: Fn(&T) -> N + Send + Sync + 'static> Measure<T> for Sum<F> {
@@ -63,6 +64,7 @@ fn overflow(total: f64, sum: &str) -> BoxError {
     format!("the sum {total} overflows `{sum}`; give `sum` a wider type, as in `sum(|record| record.n as i64)`").into()
 }
 
+/// See [`Measures::mean`](super::Measures::mean).
 pub struct Mean<F>(pub(super) F);
 
 impl<T, N: Measurable, F: Fn(&T) -> N + Send + Sync + 'static> Measure<T> for Mean<F> {
@@ -97,38 +99,47 @@ pub trait Preference<V>: Send + Sync + 'static {
     fn replaces(&self, next: &(i64, V), kept: &(i64, V)) -> bool;
 }
 
+/// See [`Measures::min`](super::Measures::min).
 pub struct Least(pub(super) NoneTest);
+/// See [`Measures::max`](super::Measures::max).
 pub struct Greatest;
+/// See [`Measures::first`](super::Measures::first).
 pub struct Earliest;
+/// See [`Measures::last`](super::Measures::last).
 pub struct Latest;
 
+#[doc(hidden)]
 impl<V: Record + PartialOrd> Preference<V> for Least {
     fn replaces(&self, (_, next): &(i64, V), (_, kept): &(i64, V)) -> bool {
         self.0.is_less(next, kept)
     }
 }
 
+#[doc(hidden)]
 impl<V: PartialOrd> Preference<V> for Greatest {
     fn replaces(&self, (_, next): &(i64, V), (_, kept): &(i64, V)) -> bool {
         is_greater(next, kept)
     }
 }
 
+#[doc(hidden)]
 impl<V> Preference<V> for Earliest {
     fn replaces(&self, (next, _): &(i64, V), (kept, _): &(i64, V)) -> bool {
         next < kept
     }
 }
 
+#[doc(hidden)]
 impl<V> Preference<V> for Latest {
     fn replaces(&self, (next, _): &(i64, V), (kept, _): &(i64, V)) -> bool {
         next >= kept
     }
 }
 
-/// Keeps one value.
+/// Keeps the one value that `P` prefers.
 pub struct Pick<F, P>(pub(super) F, pub(super) P);
 
+#[doc(hidden)]
 impl<T, V: Record, F: Fn(&T) -> V + Send + Sync + 'static, P: Preference<V>> Measure<T> for Pick<F, P> {
     type State = Option<(i64, V)>;
     type Value = V;
@@ -158,6 +169,7 @@ impl<T, V: Record, F: Fn(&T) -> V + Send + Sync + 'static, P: Preference<V>> Mea
     }
 }
 
+/// See [`Measures::count_distinct`](super::Measures::count_distinct).
 pub struct CountDistinct<F>(pub(super) F, pub(super) NoneTest);
 
 impl<T, V: Key, F: Fn(&T) -> V + Send + Sync + 'static> Measure<T> for CountDistinct<F> {

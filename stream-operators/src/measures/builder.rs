@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::basic::{Count, CountDistinct, Earliest, Greatest, Latest, Least, Mean, Pick, Sum};
 use super::measure::{Measure, Only};
 use super::numbers::Measurable;
+use super::results::Flatten;
 use super::sketches::{ApproxDistinct, Quantile};
 use super::summary::{Emptiness, Summarizer, Summary, Unfilled};
 use crate::record::{Key, Record};
@@ -14,12 +15,14 @@ use crate::reducers::NoneTest;
 ///
 /// In the macro, `summarize(count(), mean(.ms))` stands for `summarize(|m| m.count().mean(|record| record.ms))`.
 #[must_use]
-pub struct Measures<T, List = (), Gaps = Unfilled> {
-    list: List,
+pub struct Measures<T, L = (), G = Unfilled> {
+    list: L,
     names: Vec<&'static str>,
     problem: Option<String>,
-    types: PhantomData<fn(&T) -> Gaps>,
+    types: PhantomData<fn(&T) -> G>,
 }
+
+type Results<T, L, G> = <<G as Emptiness>::Of<<L as Measure<T>>::Value, <L as Measure<T>>::OrEmpty> as Flatten>::Tuple;
 
 impl<T, G> Measures<T, (), G> {
     #[doc(hidden)]
@@ -36,21 +39,77 @@ impl<T: 'static, L, G> Measures<T, L, G> {
     }
 
     /// How many records there are, as a `u64`.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(count())
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', 4)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn count(self) -> Measures<T, (L, impl Measure<T, Value = u64, OrEmpty = u64>), G> {
         self.and("count", Count)
     }
 
     /// The sum of a number, in that number's type. One that does not fit fails the job.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(sum(.1))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', 12)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn sum<V: Measurable, F: Fn(&T) -> V + Send + Sync + 'static>(self, value: F) -> Measures<T, (L, Sum<F>), G> {
         self.and("sum", Sum(value))
     }
 
     /// The mean of a number as an `f64`, or NaN if there is none. That of a `bool` is the share of `true`.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(mean(.1))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', 3.0)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn mean<V: Measurable, F: Fn(&T) -> V + Send + Sync + 'static>(self, value: F) -> Measures<T, (L, Mean<F>), G> {
         self.and("mean", Mean(value))
     }
 
     /// The least value. `None` and NaN give way to any other.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(min(.1))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', 1)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn min<V: Record + PartialOrd, F: Fn(&T) -> V + Send + Sync + 'static>(
         self,
         value: F,
@@ -59,6 +118,20 @@ impl<T: 'static, L, G> Measures<T, L, G> {
     }
 
     /// The greatest value. `None` and NaN give way to any other.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(max(.1))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', 5)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn max<V: Record + PartialOrd, F: Fn(&T) -> V + Send + Sync + 'static>(
         self,
         value: F,
@@ -67,6 +140,20 @@ impl<T: 'static, L, G> Measures<T, L, G> {
     }
 
     /// The value of the earliest record, by timestamp and then by arrival.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(first(.1))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', 3)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn first<V: Record, F: Fn(&T) -> V + Send + Sync + 'static>(
         self,
         value: F,
@@ -75,6 +162,20 @@ impl<T: 'static, L, G> Measures<T, L, G> {
     }
 
     /// The value of the latest record, by timestamp and then by arrival.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(last(.1))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', 5)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn last<V: Record, F: Fn(&T) -> V + Send + Sync + 'static>(
         self,
         value: F,
@@ -83,6 +184,20 @@ impl<T: 'static, L, G> Measures<T, L, G> {
     }
 
     /// How many different values there are, without `None`, as a `u64`. It keeps them all.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(count_distinct(.1))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', 3)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn count_distinct<V: Key, F: Fn(&T) -> V + Send + Sync + 'static>(
         self,
         value: F,
@@ -91,6 +206,20 @@ impl<T: 'static, L, G> Measures<T, L, G> {
     }
 
     /// An estimate of [`count_distinct`](Self::count_distinct), in 4 KB. Its standard error is 1.6%.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(approx_distinct(.1))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', 3)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn approx_distinct<V: Key, F: Fn(&T) -> V + Send + Sync + 'static>(
         self,
         value: F,
@@ -100,6 +229,20 @@ impl<T: 'static, L, G> Measures<T, L, G> {
 
     /// Within 1%, the least number that this share of the numbers is at or below, as an `f64`, or NaN if there is none.
     /// NaN and infinities are passed over.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(quantile(.1, 0.9))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', 5.0)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn quantile<V: Measurable, F: Fn(&T) -> V + Send + Sync + 'static>(
         mut self,
         value: F,
@@ -112,13 +255,25 @@ impl<T: 'static, L, G> Measures<T, L, G> {
     }
 
     /// Makes each row's value from the results, which come as a tuple, or bare if there is one measure.
-    pub fn build<R: Flatten, U: Record>(
-        self,
-        make: impl Fn(R::Tuple) -> U + Send + Sync + 'static,
-    ) -> Summarizer<T, L, U>
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(|m| m.min(|it| it.1).max(|it| it.1).build(|(least, most)| most - least))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', 4)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn build<U: Record>(self, make: impl Fn(Results<T, L, G>) -> U + Send + Sync + 'static) -> Summarizer<T, L, U>
     where
         L: Measure<T>,
-        G: Emptiness<Of<L::Value, L::OrEmpty> = R>,
+        G: Emptiness,
+        G::Of<L::Value, L::OrEmpty>: Flatten,
     {
         let finish = Box::new(move |results| G::of::<T, L>(results).map(|results| make(results.flatten())));
         let name = format!("summarize({})", self.names.join(", "));
@@ -129,6 +284,20 @@ impl<T: 'static, L, G> Measures<T, L, G> {
 impl<T: 'static, L, M: Measure<T>, G> Measures<T, (L, M), G> {
     /// Has the last measure take only the records that `keep` wants. `min`, `max`, `first` and `last` then give an
     /// `Option`.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 3), ('a', 1), ('a', 3), ('a', 5)]))
+    ///         |> key_by(0)
+    ///         |> summarize(count().only(|it| it.1 > 2), max(.1).only(|it| it.1 > 9))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.mode(Mode::Batch).execute()?;
+    /// assert_eq!(out.take(), [('a', (3, None))]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     #[allow(clippy::type_complexity, reason = "an alias cannot hold an `impl`")]
     pub fn only(
         self,
@@ -140,69 +309,14 @@ impl<T: 'static, L, M: Measure<T>, G> Measures<T, (L, M), G> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: 'static, L: Measure<T>, G, R: Flatten> Summary<T> for Measures<T, L, G>
+impl<T: 'static, L: Measure<T>, G: Emptiness> Summary<T> for Measures<T, L, G>
 where
-    G: Emptiness<Of<L::Value, L::OrEmpty> = R>,
-    R::Tuple: Record,
+    G::Of<L::Value, L::OrEmpty>: Flatten,
+    Results<T, L, G>: Record,
 {
-    type Output = R::Tuple;
+    type Output = Results<T, L, G>;
 
-    fn into_summarizer(self) -> Summarizer<T, impl Measure<T>, R::Tuple> {
+    fn into_summarizer(self) -> Summarizer<T, impl Measure<T>, Self::Output> {
         self.build(|tuple| tuple)
-    }
-}
-
-/// The results of a list of measures.
-#[diagnostic::on_unimplemented(message = "`summarize` needs from 1 to 32 measures")]
-pub trait Flatten {
-    /// The same side by side.
-    type Tuple;
-
-    fn flatten(self) -> Self::Tuple;
-}
-
-macro_rules! flatten {
-    ([$($earlier:ident)*] $nested:tt) => {};
-    ([$($earlier:ident)*] $nested:tt $next:ident $($rest:ident)*) => {
-        #[allow(non_snake_case, unused_parens, reason = "each value has the name of its type, and one stands bare")]
-        #[diagnostic::do_not_recommend]
-        impl<$($earlier,)* $next> Flatten for ($nested, $next) {
-            type Tuple = ($($earlier,)* $next);
-
-            fn flatten(self) -> Self::Tuple {
-                let ($nested, $next) = self;
-                ($($earlier,)* $next)
-            }
-        }
-
-        flatten!([$($earlier)* $next] ($nested, $next) $($rest)*);
-    };
-}
-
-flatten!([] () A B C D E F G H I J K L M N O P Q R S T U V W X Y Z A2 B2 C2 D2 E2 F2);
-
-/// The result of a measure, as a field of type `Field` takes it.
-#[diagnostic::on_unimplemented(
-    message = "this measure gives `{Self}`, and its field is `{Field}`",
-    label = "make the field `{Self}`",
-    note = "with `.only` or `.fill_gaps`, `min`, `max`, `first` and `last` give an `Option`"
-)]
-pub trait Fills<Field> {
-    /// The field's value.
-    fn fill(self) -> Field;
-}
-
-#[diagnostic::do_not_recommend]
-impl<V> Fills<V> for V {
-    fn fill(self) -> V {
-        self
-    }
-}
-
-/// The mean or a quantile of nothing is NaN, which JSON does not have.
-#[diagnostic::do_not_recommend]
-impl Fills<Option<f64>> for f64 {
-    fn fill(self) -> Option<f64> {
-        Some(self).filter(|number| !number.is_nan())
     }
 }

@@ -4,13 +4,17 @@ mod basic;
 mod builder;
 mod measure;
 mod numbers;
+mod results;
 mod sketches;
 mod summary;
 mod top;
 
-pub use builder::{Fills, Measures};
+pub use basic::{CountDistinct, Earliest, Greatest, Latest, Least, Mean, Pick, Sum};
+pub use builder::Measures;
 pub use measure::Measure;
 pub use numbers::Measurable;
 pub(crate) use numbers::Total;
+pub use results::{Fills, Flatten};
+pub use sketches::{ApproxDistinct, Quantile};
 pub use summary::{Emptiness, Filled, Summarizer, Summary, Unfilled, final_summary, rolling_summary};
 pub use top::top;

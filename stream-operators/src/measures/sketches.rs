@@ -38,6 +38,7 @@ impl<'de> Deserialize<'de> for Distinct {
     }
 }
 
+/// See [`Measures::approx_distinct`](super::Measures::approx_distinct).
 pub struct ApproxDistinct<F>(pub(super) F, pub(super) NoneTest);
 
 impl<T, V: Key, F: Fn(&T) -> V + Send + Sync + 'static> Measure<T> for ApproxDistinct<F> {
@@ -87,6 +88,7 @@ impl<'de> Deserialize<'de> for Distribution {
     }
 }
 
+/// See [`Measures::quantile`](super::Measures::quantile).
 pub struct Quantile<F>(pub(super) F, pub(super) f64);
 
 impl<T, N: Measurable, F: Fn(&T) -> N + Send + Sync + 'static> Measure<T> for Quantile<F> {

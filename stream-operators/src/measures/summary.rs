@@ -49,8 +49,8 @@ impl<T, M: Measure<T>, U: Record> Summary<T> for Summarizer<T, M, U> {
 
 /// Whether a window can be empty: [`Filled`] or [`Unfilled`].
 pub trait Emptiness: 'static {
-    /// What a measure then gives.
-    type Of<Value, OrEmpty>;
+    /// What a measure then gives: its value `V`, or `E`, which may stand for none.
+    type Of<V, E>;
 
     #[doc(hidden)]
     fn of<T, M: Measure<T>>(result: M::OrEmpty) -> Option<Self::Of<M::Value, M::OrEmpty>>;
@@ -65,7 +65,7 @@ pub enum Unfilled {}
 pub enum Filled {}
 
 impl Emptiness for Unfilled {
-    type Of<Value, OrEmpty> = Value;
+    type Of<V, E> = V;
 
     fn of<T, M: Measure<T>>(result: M::OrEmpty) -> Option<M::Value> {
         M::present(result)
@@ -73,7 +73,7 @@ impl Emptiness for Unfilled {
 }
 
 impl Emptiness for Filled {
-    type Of<Value, OrEmpty> = OrEmpty;
+    type Of<V, E> = E;
 
     fn of<T, M: Measure<T>>(result: M::OrEmpty) -> Option<M::OrEmpty> {
         Some(result)

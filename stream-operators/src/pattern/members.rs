@@ -85,26 +85,26 @@ impl Member for Maybe {
 
 /// The kind of a pattern's latest step: a [`Member`], or [`Nothing`].
 pub trait StepKind: 'static {
-    /// The members up to and with it, after `Earlier`.
-    type After<Earlier: Members>: Members;
+    /// The members up to and with it, after `E`.
+    type After<E: Members>: Members;
     /// Those that its own `.given` sees. A repetition also sees what it has taken so far.
-    type Seen<Earlier: Members>: Members;
+    type Seen<E: Members>: Members;
 }
 
 macro_rules! step_kinds {
     ($($kind:ty => $after:ty, $seen:ty;)*) => {$(
         impl StepKind for $kind {
-            type After<Earlier: Members> = $after;
-            type Seen<Earlier: Members> = $seen;
+            type After<E: Members> = $after;
+            type Seen<E: Members> = $seen;
         }
     )*};
 }
 
 step_kinds! {
-    One => Earlier::With<One>, Earlier;
-    Many => Earlier::With<Many>, Earlier::With<Many>;
-    Maybe => Earlier::With<Maybe>, Earlier;
-    Nothing => Earlier, Earlier;
+    One => E::With<One>, E;
+    Many => E::With<Many>, E::With<Many>;
+    Maybe => E::With<Maybe>, E;
+    Nothing => E, E;
 }
 
 /// A tuple of [`Member`]s.
@@ -128,13 +128,13 @@ macro_rules! members {
         members!(@one [$($member $position)*] Self);
     };
     ([$($member:ident $position:tt)*] $next:ident $next_position:tt $($rest:tt)*) => {
-        members!(@one [$($member $position)*] ($($member,)* Next,));
+        members!(@one [$($member $position)*] ($($member,)* X,));
         members!([$($member $position)* $next $next_position] $($rest)*);
     };
     (@one [$($member:ident $position:tt)*] $longer:ty) => {
         #[allow(unused_variables, clippy::unused_unit, reason = "the first tuple is empty")]
         impl<$($member: Member),*> Members for ($($member,)*) {
-            type With<Next: Member> = $longer;
+            type With<X: Member> = $longer;
             type Owned<T: Record> = ($($member::Owned<T>,)*);
             type Borrowed<'a, T: 'a> = ($($member::Borrowed<'a, T>,)*);
 

@@ -15,11 +15,11 @@ use stream_operators::{Key, Millis, OutputTag, Record};
 use super::{KeyedStream, Piece};
 use crate::transformation::Handle;
 
-/// A pattern that may get more steps. `Earlier` has the kinds of its members before that of the `Last` step.
+/// A pattern that may get more steps. `E` has the kinds of its members before `L`, that of its last step.
 #[must_use = "a pattern does nothing until it has `within(..)` and `matches()`"]
-pub struct PatternStream<K: Clone, T, Earlier = (), Last = One> {
+pub struct PatternStream<K: Clone, T, E = (), L = One> {
     draft: Draft<K, T>,
-    members: PhantomData<(Earlier, Last)>,
+    members: PhantomData<(E, L)>,
 }
 
 /// A pattern that has all its steps and its time limit. `M` has the kinds of its members.
@@ -106,16 +106,16 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     }
 }
 
-impl<K: Key, T: Record, Earlier: Members, Last: StepKind> PatternStream<K, T, Earlier, Last> {
-    fn retyped<E, L>(self) -> PatternStream<K, T, E, L> {
+impl<K: Key, T: Record, E: Members, L: StepKind> PatternStream<K, T, E, L> {
+    fn retyped<A, B>(self) -> PatternStream<K, T, A, B> {
         PatternStream { draft: self.draft, members: PhantomData }
     }
 
-    fn and<E, L>(
+    fn and<A, B>(
         mut self,
         contiguity: Contiguity,
         fits: impl Fn(&T) -> bool + Send + Sync + 'static,
-    ) -> PatternStream<K, T, E, L> {
+    ) -> PatternStream<K, T, A, B> {
         let (fits, given) = (Arc::new(fits), Vec::new());
         self.draft.pattern.steps.push(Step { contiguity, fits, given, least: 1, most: 1, is_consecutive: false });
         self.retyped()
@@ -140,10 +140,7 @@ impl<K: Key, T: Record, Earlier: Members, Last: StepKind> PatternStream<K, T, Ea
     /// assert_eq!(out.take(), [(2, 30)]);
     /// # Ok::<(), BoxError>(())
     /// ```
-    pub fn next(
-        self,
-        fits: impl Fn(&T) -> bool + Send + Sync + 'static,
-    ) -> PatternStream<K, T, Last::After<Earlier>, One> {
+    pub fn next(self, fits: impl Fn(&T) -> bool + Send + Sync + 'static) -> PatternStream<K, T, L::After<E>, One> {
         self.and(Contiguity::Next, fits)
     }
 
@@ -169,7 +166,7 @@ impl<K: Key, T: Record, Earlier: Members, Last: StepKind> PatternStream<K, T, Ea
     pub fn followed_by(
         self,
         fits: impl Fn(&T) -> bool + Send + Sync + 'static,
-    ) -> PatternStream<K, T, Last::After<Earlier>, One> {
+    ) -> PatternStream<K, T, L::After<E>, One> {
         self.and(Contiguity::FollowedBy, fits)
     }
 
@@ -195,7 +192,7 @@ impl<K: Key, T: Record, Earlier: Members, Last: StepKind> PatternStream<K, T, Ea
     pub fn followed_by_any(
         self,
         fits: impl Fn(&T) -> bool + Send + Sync + 'static,
-    ) -> PatternStream<K, T, Last::After<Earlier>, One> {
+    ) -> PatternStream<K, T, L::After<E>, One> {
         self.and(Contiguity::FollowedByAny, fits)
     }
 
@@ -221,7 +218,7 @@ impl<K: Key, T: Record, Earlier: Members, Last: StepKind> PatternStream<K, T, Ea
     pub fn not_next(
         self,
         fits: impl Fn(&T) -> bool + Send + Sync + 'static,
-    ) -> PatternStream<K, T, Last::After<Earlier>, Nothing> {
+    ) -> PatternStream<K, T, L::After<E>, Nothing> {
         self.and(Contiguity::NotNext, fits)
     }
 
@@ -248,7 +245,7 @@ impl<K: Key, T: Record, Earlier: Members, Last: StepKind> PatternStream<K, T, Ea
     pub fn not_followed_by(
         self,
         fits: impl Fn(&T) -> bool + Send + Sync + 'static,
-    ) -> PatternStream<K, T, Last::After<Earlier>, Nothing> {
+    ) -> PatternStream<K, T, L::After<E>, Nothing> {
         self.and(Contiguity::NotFollowedBy, fits)
     }
 
@@ -274,9 +271,9 @@ impl<K: Key, T: Record, Earlier: Members, Last: StepKind> PatternStream<K, T, Ea
     /// ```
     pub fn given(
         mut self,
-        holds: impl for<'a> Fn(<Last::Seen<Earlier> as Members>::Borrowed<'a, T>, &'a T) -> bool + Send + Sync + 'static,
+        holds: impl for<'a> Fn(<L::Seen<E> as Members>::Borrowed<'a, T>, &'a T) -> bool + Send + Sync + 'static,
     ) -> Self {
-        let given = move |taken: &Taken<'_, T>, record: &T| holds(<Last::Seen<Earlier>>::borrowed(taken), record);
+        let given = move |taken: &Taken<'_, T>, record: &T| holds(<L::Seen<E>>::borrowed(taken), record);
         self.draft.last_step().given.push(Arc::new(given));
         self
     }
@@ -300,7 +297,7 @@ impl<K: Key, T: Record, Earlier: Members, Last: StepKind> PatternStream<K, T, Ea
     /// assert_eq!(out.take(), [(500, 1_001)]);
     /// # Ok::<(), BoxError>(())
     /// ```
-    pub fn within(self, limit: impl Into<Millis>) -> TimedPattern<K, T, Last::After<Earlier>> {
+    pub fn within(self, limit: impl Into<Millis>) -> TimedPattern<K, T, L::After<E>> {
         let mut draft = self.draft;
         draft.pattern.within = limit.into();
         let steps = &draft.pattern.steps;

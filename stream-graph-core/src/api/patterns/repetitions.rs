@@ -32,7 +32,7 @@ times! {
     RangeFrom<usize> => |times| (times.start, usize::MAX);
 }
 
-impl<K: Key, T: Record, Earlier: Members> PatternStream<K, T, Earlier, One> {
+impl<K: Key, T: Record, E: Members> PatternStream<K, T, E, One> {
     /// Repeats the last step, which goes on with the first record that fits. Each length in a range gives a match of
     /// its own. The member is a `Vec`.
     ///
@@ -53,7 +53,7 @@ impl<K: Key, T: Record, Earlier: Members> PatternStream<K, T, Earlier, One> {
     /// assert_eq!(out.take(), [(vec![1, 2], 30)]);
     /// # Ok::<(), BoxError>(())
     /// ```
-    pub fn times(mut self, times: impl Times) -> PatternStream<K, T, Earlier, Many> {
+    pub fn times(mut self, times: impl Times) -> PatternStream<K, T, E, Many> {
         let (least, most) = times.bounds();
         self.draft.require(least <= most && most > 0, "`.times` allows no record; write `3`, `2..=4` or `1..`");
         self.repeated(least, most)
@@ -78,11 +78,11 @@ impl<K: Key, T: Record, Earlier: Members> PatternStream<K, T, Earlier, One> {
     /// assert_eq!(out.take(), [(1, None), (1, Some(20))]);
     /// # Ok::<(), BoxError>(())
     /// ```
-    pub fn optional(self) -> PatternStream<K, T, Earlier, Maybe> {
+    pub fn optional(self) -> PatternStream<K, T, E, Maybe> {
         self.repeated(0, 1)
     }
 
-    fn repeated<L>(mut self, least: usize, most: usize) -> PatternStream<K, T, Earlier, L> {
+    fn repeated<L>(mut self, least: usize, most: usize) -> PatternStream<K, T, E, L> {
         let starts = least > 0 || self.draft.pattern.steps.len() > 1;
         self.draft.require(starts, "the first step starts each match, so it must take a record");
         let step = self.draft.last_step();
@@ -91,7 +91,7 @@ impl<K: Key, T: Record, Earlier: Members> PatternStream<K, T, Earlier, One> {
     }
 }
 
-impl<K: Key, T: Record, Earlier: Members> PatternStream<K, T, Earlier, Many> {
+impl<K: Key, T: Record, E: Members> PatternStream<K, T, E, Many> {
     /// Allows no other record of the key inside the repetition.
     ///
     /// ```
