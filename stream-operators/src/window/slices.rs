@@ -260,6 +260,11 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
         Some(self.slices.len() + self.behind.values().map(Slices::len).sum::<usize>())
     }
 
+    /// It needs none. Whether a window has this reading should not depend on how it is computed.
+    fn timers(&self) -> Option<usize> {
+        Some(0)
+    }
+
     fn before_snapshot(&mut self, out: &mut dyn Output) -> Outcome {
         self.catch_up(out)
     }
