@@ -32,6 +32,7 @@ pub use json::{JsonLines, JsonLinesOutput, json_lines, write_json_lines};
 pub use kafka::{KafkaCluster, KafkaMessage, KafkaOffset, KafkaSink, KafkaSource, kafka, kafka_sink};
 pub use output::{Destination, FileSink, OneFile, PartFiles, Print, file, part_files, write_text};
 pub use sequence::{Integer, Sequence, sequence};
+use stream_operators::lock;
 pub use text::Text;
 pub use timestamp::{InvalidTimestamp, Timestamp};
 pub use window_row::WindowRow;
@@ -40,9 +41,4 @@ pub use window_row::WindowRow;
 fn new_owner() -> u64 {
     use std::hash::{BuildHasher, RandomState};
     (RandomState::new().hash_one(()) >> 11).max(1)
-}
-
-/// Locks a mutex whose value is sound even if another thread panicked while it held it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -13,6 +13,7 @@ pub mod counters;
 pub mod emitter;
 pub mod keyed;
 mod late;
+mod lock;
 pub mod log;
 pub mod lookup;
 pub mod measures;
@@ -34,6 +35,7 @@ mod weight;
 pub mod window;
 
 pub use context::OutputTag;
+pub use lock::lock;
 pub use millis::Millis;
 pub use mismatch::StateMismatch;
 pub use record::{BoxError, Key, Record};

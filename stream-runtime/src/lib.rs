@@ -31,8 +31,4 @@ pub use handle::{JobHandle, Launch, Monitor};
 pub use harness::{Harness, TestInput, TestOutput};
 pub use metrics::{CheckpointReport, Metrics, Readings, StageMetrics};
 pub use report::{JobOutcome, JobReport, Phase};
-
-/// Locks a mutex whose value is sound even if another thread panicked while it held it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+use stream_operators::lock;

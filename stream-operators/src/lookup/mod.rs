@@ -5,11 +5,12 @@ mod reading;
 use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::Waker;
 
 use self::reading::{Reading, Recipe, Rows};
 use crate::batch::{AnyBatch, Batch};
+use crate::lock::lock;
 use crate::millis::Millis;
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{BoxError, Key, Record};
@@ -59,10 +60,6 @@ pub fn lookup<T: Record, K: Key + Sync, R: Record + Sync>(
         let starts_empty = lock(&table.rows).is_empty();
         Ok(Box::new(Lookup { join: join.clone(), table, period, reload: None, next_look: 0, starts_empty, waker }))
     })
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 type Join<T, K, R> = dyn Fn(Vec<T>, &Rows<K, R>) -> Vec<(T, Option<R>)> + Send + Sync;

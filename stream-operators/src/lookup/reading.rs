@@ -81,7 +81,11 @@ impl<K, R> Reading<K, R> {
 
 impl<K: Key, R: Record> Reading<K, R> {
     pub(super) fn new(recipe: Arc<Recipe<K, R>>, task: Waker) -> Result<Self, BoxError> {
-        let (stamps, splits) = (stamps_of(&*recipe.source), recipe.source.splits(1)?.into_iter());
+        Self::with_stamps(stamps_of(&*recipe.source), recipe, task)
+    }
+
+    fn with_stamps(stamps: Stamps, recipe: Arc<Recipe<K, R>>, task: Waker) -> Result<Self, BoxError> {
+        let splits = recipe.source.splits(1)?.into_iter();
         let bell = Arc::new(Bell { has_rung: true.into(), task, thread: thread::current() });
         Ok(Self { recipe, stamps, splits, reader: None, bell, rows: Rows::default() })
     }
@@ -90,14 +94,15 @@ impl<K: Key, R: Record> Reading<K, R> {
     pub(super) fn all_at_once(recipe: &Arc<Recipe<K, R>>) -> Result<Self, BoxError> {
         for _ in 0..FIRST_READS {
             let stamps = stamps_of(&*recipe.source);
-            let read = Self::new(recipe.clone(), Waker::noop().clone()).and_then(|mut reading| {
-                while !reading.step()? {
-                    while !reading.can_step() {
-                        thread::park();
+            let read =
+                Self::with_stamps(stamps.clone(), recipe.clone(), Waker::noop().clone()).and_then(|mut reading| {
+                    while !reading.step()? {
+                        while !reading.can_step() {
+                            thread::park();
+                        }
                     }
-                }
-                Ok(reading)
-            });
+                    Ok(reading)
+                });
             if have_settled(&stamps, &*recipe.source) {
                 return read;
             }

@@ -15,21 +15,19 @@ pub fn top<T: Record, V: Record + PartialOrd>(
     count: usize,
     value: impl Fn(&T) -> V + Send + Sync + 'static,
 ) -> Summarizer<T, impl Measure<T>, Vec<T>> {
-    let test = NoneTest::of::<V>();
-    let has_value = move |value: &V| value.partial_cmp(value).is_some() && !test.is_none(value);
     let problem = (count == 0).then(|| "`top(0, ..)` would give nothing; give 1 or more".to_owned());
     Summarizer {
-        measure: Top { count, value, has_value },
+        measure: Top { count, value, none: NoneTest::of::<V>() },
         finish: Box::new(Some),
         name: format!("top({count})"),
         problem,
     }
 }
 
-struct Top<F, H> {
+struct Top<F> {
     count: usize,
     value: F,
-    has_value: H,
+    none: NoneTest,
 }
 
 /// Up to twice as many records as are wanted, so that a record costs no more than its share of a sort.
@@ -46,7 +44,7 @@ impl<T> Default for Candidates<T> {
     }
 }
 
-impl<F, H> Top<F, H> {
+impl<F> Top<F> {
     /// Ties go by time and then by the records' encoding, so that the order of arrival decides nothing.
     #[inline]
     fn order<T: Record, V: PartialOrd>(&self, (time, a): (i64, &T), (other_time, b): (i64, &T)) -> Ordering
@@ -67,20 +65,16 @@ impl<F, H> Top<F, H> {
     }
 }
 
-impl<T: Record, V: PartialOrd, F, H> Measure<T> for Top<F, H>
-where
-    F: Fn(&T) -> V + Send + Sync + 'static,
-    H: Fn(&V) -> bool + Send + Sync + 'static,
-{
+impl<T: Record, V: Record + PartialOrd, F: Fn(&T) -> V + Send + Sync + 'static> Measure<T> for Top<F> {
     type State = Candidates<T>;
     always!(Vec<T>);
 
     #[inline]
     fn add(&self, candidates: &mut Candidates<T>, record: &T, time: i64) {
         let least = candidates.records.get(self.count - 1).filter(|_| candidates.is_full);
-        if !(self.has_value)(&(self.value)(record))
-            || least.is_some_and(|least| self.order((time, record), (least.0, &least.1)).is_ge())
-        {
+        let value = (self.value)(record);
+        let is_missing = value.partial_cmp(&value).is_none() || self.none.is_none(&value);
+        if is_missing || least.is_some_and(|least| self.order((time, record), (least.0, &least.1)).is_ge()) {
             return;
         }
         candidates.records.push((time, record.clone()));

@@ -138,14 +138,16 @@ impl<T: Record, U: Record> InOrder<T> for Matcher<T, U> {
         let (steps, number) = (&self.pattern.steps[..], *first_number + records.len() as u64);
         let holds =
             |step: usize, taken: &Taken<'_, T>, record: &T| steps[step].given.iter().all(|it| it(taken, record));
-        let starts = (steps[0].fits)(&record) && holds(0, &Taken(Vec::new()), &record);
+        let fits_first = (steps[0].fits)(&record);
+        let starts = fits_first && holds(0, &Taken(Vec::new()), &record);
         if !starts && attempts.is_empty() {
             return Ok(());
         }
         records.push_back(record);
         let (record, numbered) = (&records[records.len() - 1], (&*records, *first_number));
         // However many attempts there are, each condition on the record alone is asked once.
-        let fitting = steps.iter().rev().fold(0_u64, |bits, step| bits << 1 | u64::from((step.fits)(record)));
+        let later = steps[1..].iter().rev().fold(0_u64, |bits, step| bits << 1 | u64::from((step.fits)(record)));
+        let fitting = later << 1 | u64::from(fits_first);
         let fits = |step: usize, attempt: &Attempt, link| {
             fitting >> step & 1 == 1
                 && (steps[step].given.is_empty() || holds(step, &self.taken(numbered, attempt, link), record))

@@ -170,7 +170,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Filling<K, T, F> {
         for (record, &time) in records.iter().zip(times) {
             let lookup = lookups.next(record);
             self.timeline.check(time)?;
-            if self.timeline.has_expired(self.grid.last_started(time)) && self.timeline.is_overdue(time) {
+            if self.timeline.is_overdue(time) && self.timeline.has_expired(self.grid.last_started(time)) {
                 continue;
             }
             let place = self.state.open_at(lookup)?;

@@ -40,7 +40,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
         let Some(limit) = limit else { return Ok(()) };
         let rules = &mut self.rules;
         rules.clock = out.now();
-        let mut firing = Emission::new(out, rules.timeline.watermark);
+        let mut emission = Emission::new(out, rules.timeline.watermark);
         let mut guard = RunawayGuard::new(limit, rules.agenda.len());
         while let Some((time, (key, start))) = rules.agenda.pop_due(limit)? {
             guard.note_firing(time)?;
@@ -50,7 +50,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
             if !pane.alarm.rings_at(time) {
                 continue;
             }
-            if !rules.ring(time, key, pane, &mut firing)? && !rules.is_spent(pane)? {
+            if !rules.ring(time, key, pane, &mut emission)? && !rules.is_spent(pane)? {
                 rules.schedule(key, pane)?;
             } else if let Some(mut pane) = panes.remove(start) {
                 rules.count_leftovers(rules.unfired(&mut pane)?);
@@ -61,13 +61,13 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
             }
         }
         self.state.shrink();
-        firing.finish()
+        emission.finish()
     }
 
     fn fire_clock_timers(&mut self, out: &mut dyn Output) -> Outcome {
         let rules = &mut self.rules;
         rules.clock = out.now();
-        let mut firing = Emission::new(out, rules.timeline.watermark);
+        let mut emission = Emission::new(out, rules.timeline.watermark);
         let mut guard = RunawayGuard::new(rules.clock, rules.clock_agenda.len());
         while let Some((time, (own_key, start))) = rules.clock_agenda.pop_due(rules.clock)? {
             guard.note_firing(time)?;
@@ -75,13 +75,13 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Panes<K, T, F> {
             let (key, panes) = self.state.at(place);
             let Some(pane) = panes.get(start) else { continue };
             if pane.clock_alarm.rings_at(time) {
-                rules.ring_by_clock(time, key, pane, &mut firing)?;
+                rules.ring_by_clock(time, key, pane, &mut emission)?;
             }
             if rules.is_spent(pane)? {
                 self.state.remove(place)?.into_panes().try_for_each(|pane| rules.discard(&own_key, pane))?;
             }
         }
-        firing.finish()
+        emission.finish()
     }
 
     /// Only sessions are both panes and combined.
@@ -107,7 +107,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
         let batch = batch.typed::<T>()?;
         self.state.touch(&batch.records, &self.key, || out.now())?;
         let (rules, mut starts) = (&mut self.rules, Vec::new());
-        let mut firing = Emission::new(out, rules.timeline.watermark);
+        let mut emission = Emission::new(out, rules.timeline.watermark);
         let mut lookups = self.state.look_ahead(&batch.records, &self.key)?;
         for (record, timestamp) in batch.into_timed() {
             let time = rules.timeline.time_of(timestamp);
@@ -135,22 +135,22 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Panes<K, T, F> {
             }
             if let Some(last) = starts.pop() {
                 for start in starts.drain(..) {
-                    rules.add((record.clone(), time), key, panes.opened(start), &mut firing)?;
+                    rules.add((record.clone(), time), key, panes.opened(start), &mut emission)?;
                 }
                 let pane = panes.opened(last);
-                rules.add((record, time), key, pane, &mut firing)?;
+                rules.add((record, time), key, pane, &mut emission)?;
                 if rules.is_spent(pane)? {
                     panes.remove(last).map_or(Ok(()), |pane| rules.discard(key, pane))?;
                 }
             } else {
-                rules.timeline.skip(record, time, &mut firing.buffers, firing.out);
+                rules.timeline.skip(record, time, &mut emission.buffers, emission.out);
             }
             if panes.is_empty() {
                 self.state.remove(place)?;
             }
         }
-        rules.timeline.report_late(firing.out)?;
-        firing.finish()
+        rules.timeline.report_late(emission.out)?;
+        emission.finish()
     }
 
     fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {

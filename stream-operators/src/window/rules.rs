@@ -239,7 +239,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         (action, when): (TriggerAction, Firing),
         key: &K,
         pane: &mut Pane<F::Contents>,
-        firing: &mut Emission<'_, F::Output>,
+        emission: &mut Emission<'_, F::Output>,
     ) -> Outcome {
         let (Pane { window, contents, .. }, Self { function, shelf, .. }) = (pane, self);
         if matches!(action, TriggerAction::Fire | TriggerAction::FireAndPurge) {
@@ -251,7 +251,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
             TriggerAction::FireAndPurge => contents.take().map(Fired::Taken),
             TriggerAction::Purge => return contents.take().map_or(Ok(()), |contents| shelf.discard(key, contents)),
         };
-        fired.map_or(Ok(()), |fired| firing.fire((&**function, shelf), key, (*window, when), fired))
+        fired.map_or(Ok(()), |fired| emission.fire((&**function, shelf), key, (*window, when), fired))
     }
 
     /// Takes in a record without asking the trigger.
@@ -266,14 +266,14 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         (record, time): (T, i64),
         key: &K,
         pane: &mut Pane<F::Contents>,
-        firing: &mut Emission<'_, F::Output>,
+        emission: &mut Emission<'_, F::Output>,
     ) -> Outcome {
         let action = self.ask(pane, Occasion::Record(&record), time, self.timeline.reached)?;
         if time == NO_TIME && !pane.timers.is_empty() {
             return Err(missing_timestamp());
         }
         self.fill((record, time), key, pane)?;
-        self.act((action, pane.firing()), key, pane, firing)?;
+        self.act((action, pane.firing()), key, pane, emission)?;
         self.schedule(key, pane)
     }
 
@@ -283,13 +283,13 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         time: i64,
         key: &K,
         pane: &mut Pane<F::Contents>,
-        firing: &mut Emission<'_, F::Output>,
+        emission: &mut Emission<'_, F::Output>,
     ) -> Result<bool, BoxError> {
         let completion = self.timeline.completion(pane.window);
         if pane.timers.remove(time) {
             let reached = if pane.ended { time.max(completion) } else { time };
             let action = self.ask(pane, Occasion::Timer(time), time, reached)?;
-            self.act((action, pane.firing()), key, pane, firing)?;
+            self.act((action, pane.firing()), key, pane, emission)?;
         }
         let expired = self.timeline.expiry(pane.window) <= time;
         if !pane.ended && completion <= time {
@@ -299,7 +299,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
                 TriggerAction::Fire if expired => TriggerAction::FireAndPurge,
                 action => action,
             };
-            self.act((action, Firing::OnTime), key, pane, firing)?;
+            self.act((action, Firing::OnTime), key, pane, emission)?;
         }
         Ok(expired)
     }
@@ -310,11 +310,11 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Rules<K, T, F> {
         time: i64,
         key: &K,
         pane: &mut Pane<F::Contents>,
-        firing: &mut Emission<'_, F::Output>,
+        emission: &mut Emission<'_, F::Output>,
     ) -> Outcome {
         if pane.clock_timers.remove(time) {
             let action = self.ask(pane, Occasion::Timer(time), time, self.timeline.reached)?;
-            self.act((action, pane.firing()), key, pane, firing)?;
+            self.act((action, pane.firing()), key, pane, emission)?;
         }
         self.schedule(key, pane)
     }

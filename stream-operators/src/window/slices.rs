@@ -85,7 +85,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
     /// Fires the windows that end after `done` and by `limit`.
     fn fire_between(&mut self, mut done: i64, limit: Option<i64>, out: &mut dyn Output) -> Outcome {
         let Some(limit) = limit else { return Ok(()) };
-        let mut firing = Emission::new(out, self.timeline.watermark);
+        let mut emission = Emission::new(out, self.timeline.watermark);
         while let Some(window) = self.next_window(done).filter(|window| window.last() <= limit) {
             let expiry = self.timeline.expiry(window);
             let takes_slice = !self.grid.overlaps() && expiry <= limit;
@@ -95,7 +95,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
             }
             let function = &*self.function;
             let mut fire =
-                |key: &K, contents| firing.fire((function, &mut self.shelf), key, (window, Firing::OnTime), contents);
+                |key: &K, contents| emission.fire((function, &mut self.shelf), key, (window, Firing::OnTime), contents);
             if takes_slice {
                 debug_assert_eq!(self.slices.first(), Some(window.start));
                 self.slices.pop_first(true, |key, contents| fire(&key, Fired::Taken(contents)))?;
@@ -110,7 +110,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
             self.drop_expired(done)?;
         }
         self.drop_expired(limit)?;
-        firing.finish()
+        emission.finish()
     }
 
     fn fire_by_clock(&mut self, out: &mut dyn Output) -> Outcome {
@@ -160,7 +160,12 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
 
     /// Takes in a record, one of whose windows has ended, and fires those that are still kept once more.
     #[cold]
-    fn add_after_end(&mut self, (record, time): (T, i64), start: i64, firing: &mut Emission<'_, F::Output>) -> Outcome {
+    fn add_after_end(
+        &mut self,
+        (record, time): (T, i64),
+        start: i64,
+        emission: &mut Emission<'_, F::Output>,
+    ) -> Outcome {
         if self.timeline.has_expired(self.grid.first_unended(time)) {
             self.timeline.note_partly_late(time);
         }
@@ -175,7 +180,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Sliced<K, T, F> {
         for window in ended.filter(|window| !timeline.has_expired(*window)) {
             let contents = contents_of(&key, &mut self.slices, window.start..window.end, &|a, b| function.merge(a, b))?;
             contents.map_or(Ok(()), |contents| {
-                firing.fire((function, &mut self.shelf), &key, (window, Firing::Corrected), Fired::Copy(contents))
+                emission.fire((function, &mut self.shelf), &key, (window, Firing::Corrected), Fired::Copy(contents))
             })?;
         }
         Ok(())
@@ -191,7 +196,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
             return self.absorb(partials_in(batch, out)?);
         }
         let (batch, selector, function) = (batch.typed::<T>()?, self.key.clone(), self.function.clone());
-        let (keys, mut firing) =
+        let (keys, mut emission) =
             (BatchKeys::of(&batch.records, &selector), Emission::new(out, self.timeline.watermark));
         let (usual_slice, places) = self.look_ahead(&batch, &keys);
         // Neighbours mostly share a slice, which saves finding it.
@@ -209,11 +214,11 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
                             (span, self.slices.open(span.start))
                         }
                         Some(span) => {
-                            self.add_after_end((record, time), span.start, &mut firing)?;
+                            self.add_after_end((record, time), span.start, &mut emission)?;
                             continue;
                         }
                         None => {
-                            self.timeline.skip(record, time, &mut firing.buffers, firing.out);
+                            self.timeline.skip(record, time, &mut emission.buffers, emission.out);
                             continue;
                         }
                     }
@@ -227,8 +232,8 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Sliced<K, T, F> {
             contents.as_mut().map_or(Ok(()), |contents| self.shelf.tidy(key, contents))?;
             current = Some((span, slice));
         }
-        self.timeline.report_late(firing.out)?;
-        firing.finish()
+        self.timeline.report_late(emission.out)?;
+        emission.finish()
     }
 
     fn signal(&mut self, signal: Signal, out: &mut dyn Output) -> Outcome {
