@@ -66,6 +66,9 @@ pub use stream_runtime::{
 /// The stage `write_csv(to)` is short for `sink(write_csv(to))`, and so for its relatives. Write it out to give the
 /// format an option, or to hold the sink as a value.
 pub mod connectors {
+    #[cfg(feature = "http")]
+    #[allow(unused_imports)]
+    pub use stream_connectors::http::*;
     pub use stream_connectors::{
         ChannelSender, ChannelSource, Csv, CsvOutput, Destination, Elements, FileSink, FileSource, Integer,
         InvalidTimestamp, IsCsv, JobEnded, JsonLines, JsonLinesOutput, OneFile, Origin, PartFiles, Paths, Sequence,
@@ -76,6 +79,9 @@ pub mod connectors {
     #[cfg(feature = "kafka")]
     pub use stream_connectors::{KafkaCluster, KafkaMessage, KafkaOffset, KafkaSink, KafkaSource, kafka, kafka_sink};
     pub use stream_operators::source::Then;
+    #[cfg(feature = "postgres")]
+    #[allow(unused_imports)]
+    pub use stream_postgres::*;
 }
 
 /// What `summarize` computes.
@@ -129,4 +135,10 @@ pub mod prelude {
         BoxError, Collected, DataStream, Either, Job, KeyedStream, Millis, Mode, OutputTag, Rejected, SinkStages,
         SourceExt as _, StreamSink, bounded, source, stream, stream_job,
     };
+    #[cfg(feature = "http")]
+    #[allow(unused_imports)]
+    pub use stream_connectors::http::*;
+    #[cfg(feature = "postgres")]
+    #[allow(unused_imports)]
+    pub use stream_postgres::*;
 }

@@ -6,6 +6,8 @@ mod channel;
 mod collection;
 mod csv;
 mod digest;
+#[cfg(feature = "http")]
+pub mod http;
 mod in_process;
 mod input;
 mod json;
@@ -17,6 +19,7 @@ mod output;
 pub mod s3;
 mod sequence;
 mod serializing;
+pub mod shape;
 mod text;
 mod timestamp;
 mod window_row;

@@ -10,6 +10,9 @@ use stream_operators::window::Firing;
 use crate::serializing::{Stopped, answer};
 use crate::timestamp::Timestamp;
 
+/// What serde calls a [`WindowRow`].
+pub(crate) const SERDE_NAME: &str = "stream_dsl::WindowRow";
+
 /// What one window of one key came to, after `.flat_rows()`.
 ///
 /// It is written with one column for each field of the key, then `start`, `end` and `firing`, and then one for each
@@ -18,6 +21,7 @@ use crate::timestamp::Timestamp;
 ///
 /// Do not `#[serde(flatten)]` it into a record that is kept in state or sent to another process: that could not be read back.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(rename = "stream_dsl::WindowRow")]
 pub struct WindowRow<K, V> {
     /// The key; `()` after `window_all`, which has no column.
     pub key: K,

@@ -116,7 +116,8 @@ impl<T: Record, W: SinkWriter<T>> Writing<T, W> {
 impl<T: Record, W: SinkWriter<T>> Operator for Writing<T, W> {
     fn records(&mut self, _: usize, batch: AnyBatch, _: &mut dyn Output) -> Outcome {
         self.unflushed = true;
-        self.writer.write(batch.typed()?.records)
+        let batch = batch.typed()?;
+        self.writer.write_at(batch.records, &batch.times)
     }
 
     fn signal(&mut self, signal: Signal, _: &mut dyn Output) -> Outcome {

@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::codec::{Bytes, from_bytes, to_bytes};
+use crate::context::OutputTag;
 use crate::record::BoxError;
+use crate::source::Rejected;
 use crate::subtask::Subtask;
 
 /// Where a job's records of type `T` go.
@@ -67,6 +69,11 @@ pub trait Sink<T>: Send + Sync + 'static {
         Ok(())
     }
 
+    /// The side output that takes what its writers [set aside](SinkWriter::take_rejects).
+    fn rejects(&self) -> Option<OutputTag<Rejected>> {
+        None
+    }
+
     /// The files that it replaces, so that the job can refuse to overwrite its own input.
     fn files(&self) -> Vec<PathBuf> {
         Vec::new()
@@ -99,6 +106,23 @@ pub enum ResumedFrom {
 pub trait SinkWriter<T>: 'static {
     /// Takes some records. It may keep them in a buffer, and it may block, which slows the sources.
     fn write(&mut self, records: Vec<T>) -> Result<(), BoxError>;
+
+    /// [`write`](Self::write), with the event time of each record. `times` is empty if they have none.
+    #[doc(hidden)]
+    fn write_at(&mut self, records: Vec<T>, _times: &[i64]) -> Result<(), BoxError> {
+        self.write(records)
+    }
+
+    /// Whether the job should take a checkpoint now, and not wait for its interval. A writer that keeps records in
+    /// memory until a commit says so when it has enough. It is asked after each write.
+    fn wants_checkpoint(&self) -> bool {
+        false
+    }
+
+    /// Hands over the records that the output has refused since the last call, for [`Sink::rejects`].
+    fn take_rejects(&mut self) -> Vec<Rejected> {
+        Vec::new()
+    }
 
     /// Empties the buffer. It is called within the buffer timeout of a write, and before [`prepare`](Self::prepare).
     fn flush(&mut self) -> Result<(), BoxError> {

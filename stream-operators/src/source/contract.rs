@@ -216,6 +216,11 @@ pub trait SplitReader: 'static {
         true
     }
 
+    /// How many records the input has beyond the position, if it knows without asking. It becomes a metric.
+    fn lag(&self) -> Option<u64> {
+        None
+    }
+
     /// A checkpoint that holds this position is complete, so what lies before it will not be read again.
     ///
     /// A reader is dropped when its split ends, unless it [`awaits_commit`](Self::awaits_commit).

@@ -1,0 +1,1 @@
+//! The PostgreSQL source and sink of stream-dsl.

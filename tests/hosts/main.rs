@@ -1,0 +1,3 @@
+//! Tests of hosts.
+
+fn main() {}

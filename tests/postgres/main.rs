@@ -1,0 +1,3 @@
+//! Tests of postgres.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Tests of webhooks.
+
+fn main() {}
