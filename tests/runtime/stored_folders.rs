@@ -153,7 +153,7 @@ fn spawn_on(processes: usize, job: Job) -> Vec<JobHandle> {
         return vec![job.spawn().unwrap()];
     }
     let hosts = hosts(processes);
-    let member = |process| job.clone().cluster(Cluster::new(&hosts, process).secret("sesame"));
+    let member = |process| job.clone().cluster(Cluster::new(&hosts, process).secret("sesame".repeat(6)));
     (0..processes).map(|process| member(process).spawn().unwrap()).collect()
 }
 
