@@ -6,7 +6,7 @@ use super::keys;
 use super::stream::StreamKind;
 use crate::ast::{Call, Doubt, Head, Receiver};
 use crate::tokens::trees;
-use crate::vocabulary::{self, DESTINATION_SETTINGS, Role, SOURCE_SETTINGS};
+use crate::vocabulary::{self, DESTINATION_SETTINGS, Role, SINK_SETTINGS, SOURCE_SETTINGS};
 
 /// A stage or option of ours that a stream of this kind lacks, or may lack.
 pub(super) fn wrong_order(input: &StreamKind, call: &Call) -> Option<Doubt> {
@@ -73,9 +73,14 @@ pub(super) fn wrong_brackets(head: &Head, earlier: &[Call], call: &Call) -> Opti
             format!("move it inside the parentheses: `{}({destination}(..){setting})`", sink.name),
             Receiver::Stream,
         ),
+        (_, Some(sink)) if sink.name == "sink" && SINK_SETTINGS.contains(&name.as_str()) => (
+            format!("`{setting}` is a setting of the sink, not of the stage"),
+            format!("move it inside the parentheses: `sink(your_sink{setting})`"),
+            Receiver::Stream,
+        ),
         (Head::Rust(code), None) if call.role().is_some() && earlier.is_empty() => {
             let Some(TokenTree::Ident(function)) = trees(code).into_iter().next() else { return None };
-            [0, 1].into_iter().find_map(|arguments| vocabulary::built_in_source(&function.to_string(), arguments))?;
+            (0..=2).find_map(|arguments| vocabulary::built_in_source(&function.to_string(), arguments))?;
             (
                 format!("`{function}(..)` is a source, and `{name}` needs a stream"),
                 format!("start the pipeline with `source({function}(..))`"),

@@ -5,7 +5,7 @@ mod row;
 mod suggestions;
 mod table;
 
-pub use connectors::{BuiltInSource, DESTINATION_SETTINGS, SOURCE_SETTINGS, built_in_source};
+pub use connectors::{BuiltInSource, DESTINATION_SETTINGS, SINK_SETTINGS, SOURCE_SETTINGS, built_in_source};
 pub use row::{FieldAccess, Role, Row, Takes};
 pub use suggestions::{Suggestion, suggestion};
 pub use table::MEASURES;

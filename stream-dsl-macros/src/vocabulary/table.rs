@@ -83,6 +83,7 @@ pub(super) const ROWS: &[Row] = &[
     row("write_text", Sink, &[Rust]),
     row("write_csv", Sink, &[Rust]),
     row("write_json_lines", Sink, &[Rust]),
+    row("write_parquet", Sink, &[Rust]),
     row("name", NodeOption, &[Rust]),
     row("uid", NodeOption, &[Rust]),
     row("uid_hash", NodeOption, &[Rust]),
