@@ -131,7 +131,7 @@ pub enum GraphErrorKind {
     LoopInBatch,
     #[error(
         "the stage before it cannot emit to the side output {tag:?}; \
-         read it straight from the `process`, `try_map_to`, window, join, pattern or source that does"
+         read it straight from the `process`, `try_map_to`, window, join, pattern, source or sink that does"
     )]
     #[non_exhaustive]
     NoSuchSideOutput { tag: &'static str },

@@ -11,6 +11,7 @@ pub mod codec;
 pub mod context;
 pub mod counters;
 pub mod emitter;
+mod job_view;
 pub mod keyed;
 mod late;
 mod lock;

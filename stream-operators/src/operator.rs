@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::batch::AnyBatch;
 use crate::counters::Counters;
+use crate::job_view::JobView;
 use crate::late::LateRecords;
 use crate::millis::Millis;
 use crate::note::Note;
@@ -62,6 +63,21 @@ pub trait Operator {
         Ok(())
     }
 
+    /// How badly a sink wants a checkpoint.
+    fn checkpoint_need(&self) -> CheckpointNeed {
+        CheckpointNeed::None
+    }
+
+    /// Whether it is a sink that settles, and has yet to commit its last records.
+    fn is_unsettled(&self) -> bool {
+        false
+    }
+
+    /// Has a sink with a side output prepare while its rejects can still be sent. This may come more than once.
+    fn prepare_early(&mut self, _out: &mut dyn Output) -> Outcome {
+        Ok(())
+    }
+
     /// Has a sink prepare its commit, ahead of each snapshot and at the end of every job.
     fn prepare(&mut self) -> Outcome {
         Ok(())
@@ -72,10 +88,22 @@ pub trait Operator {
         Ok(())
     }
 
-    /// The last snapshot is now part of a complete checkpoint.
-    fn commit(&mut self) -> Outcome {
+    /// The last snapshot is now part of a complete checkpoint. After the last commit, no stage takes any more records.
+    fn commit(&mut self, _is_last: bool, _out: &mut dyn Output) -> Outcome {
         Ok(())
     }
+}
+
+/// See [`Operator::checkpoint_need`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum CheckpointNeed {
+    /// The interval will do.
+    #[default]
+    None,
+    /// It wants one, and takes records meanwhile.
+    Soon,
+    /// It is full.
+    Now,
 }
 
 /// Where an operator's results go, and what it may ask of its host.
@@ -136,6 +164,8 @@ pub struct Setup {
     pub store: Store,
     /// Its stage's options.
     pub options: StageOptions,
+    /// What a sink's writer can see of the job.
+    pub job: JobView,
 }
 
 /// The options that follow a stage, and so are not known when its factory is made.

@@ -13,6 +13,7 @@ mod partitioning;
 mod records;
 mod samples;
 mod segments;
+mod sink_hooks;
 mod spilling;
 mod state_settings;
 #[cfg(unix)]

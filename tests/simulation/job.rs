@@ -6,6 +6,7 @@ use fastrand::Rng;
 use stream_dsl::prelude::*;
 use stream_dsl::windows::{Aggregate, WindowContext, WindowSpec};
 
+use crate::bouncer::bounced;
 use crate::ends::World;
 use crate::model::last_of_window;
 use crate::shape::{FAR, InputKind, Row, Shape, Stage, Stamping, mix};
@@ -150,8 +151,13 @@ pub fn job_of(shape: &Shape, world: &World, random: &mut Rng) -> Job {
         };
         streams.push(stream);
     }
-    let sinks =
-        shape.outputs.iter().map(|&stage| streams[stage].clone().sink(world.sink(stage)).uid(format!("sink {stage}")));
+    let sinks = shape.outputs.iter().map(|&stage| {
+        let mut rows = streams[stage].clone();
+        if (stage + shape.stages.len()).is_multiple_of(4) {
+            rows = bounced(rows, format!("bouncer {stage}"), 1 << random.u32(2..10));
+        }
+        rows.sink(world.sink(stage)).uid(format!("sink {stage}"))
+    });
     let job = sinks.fold(Job::new(), Job::add).parallelism(parallelism);
     if random.u8(..4) == 0 { job.disable_chaining() } else { job }
 }

@@ -2,6 +2,7 @@
 //!
 //! `SEEDS=0..100000` says which seeds to run, and `SEEDS=17` repeats one. Without it, a few hundred run.
 
+mod bouncer;
 mod ends;
 mod job;
 mod log_folder;

@@ -115,7 +115,9 @@ impl Checker<'_> {
             return true;
         }
         match (&input.kind, call.role()) {
-            (_, None | Some(Role::Pipe)) | (StreamKind::Foreign, _) => false,
+            (_, None | Some(Role::Pipe)) | (StreamKind::Foreign, _) | (StreamKind::Sink, Some(Role::SideOutput)) => {
+                false
+            }
             (StreamKind::Sink, _) => {
                 self.errors.report(
                     name,

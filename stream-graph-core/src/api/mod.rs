@@ -33,7 +33,7 @@ pub use loops::LoopHead;
 pub use patterns::{PatternStream, TimedPattern, Times};
 use stream_operators::batch::RecordType;
 use stream_operators::operator::OperatorFactory;
-use stream_operators::{Record, Rejected, Sink, Source};
+use stream_operators::{OutputTag, Record, Rejected, Sink, Source};
 pub use window_kinds::{ByCount, ByTime, Nested, RowStyle, WindowKind};
 pub use window_options::with_row_style;
 pub use windows::WindowedStream;
@@ -140,9 +140,13 @@ impl<T> DataStream<T> {
     where
         T: Record,
     {
-        let non_parallel = !sink.is_parallel();
+        let (non_parallel, rejects) = (!sink.is_parallel(), sink.rejects().map(OutputTag::name));
         let (sink, writer) = stream_operators::sink::erase(sink);
         let mut logic = Logic { non_parallel, ..Logic::new(sink.name(), vec![writer]) };
+        logic.own_tag = rejects.map(|tag| (tag, RecordType::of::<Rejected>()));
+        logic.work.rejects = rejects;
+        // Rejects may come long after their records, and so are not in the order of any split.
+        logic.work.timing.waits_for_time = rejects.is_some();
         logic.work.role = Role::Sink(sink);
         let kind = TransformationKind::Physical(Physical::Sink, Box::new(logic));
         StreamSink { handle: Handle::new("sink", vec![self.handle], None, kind) }
@@ -164,6 +168,53 @@ impl<T> DataStream<T> {
     /// ```
     pub fn pipe<R>(self, piece: impl FnOnce(Self) -> R) -> R {
         piece(self)
+    }
+}
+
+impl StreamSink {
+    /// Reads the records that the sink's output has refused, if the sink has a side output for [those](Sink::rejects).
+    /// A job that has this stream has the sink too.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// use stream_dsl::{Sink, SinkWriter, Subtask};
+    ///
+    /// const REFUSED: OutputTag<Rejected> = OutputTag::new("refused");
+    /// struct Closed(Vec<Rejected>);
+    ///
+    /// impl Sink<char> for Closed {
+    ///     type Writer = Self;
+    ///
+    ///     fn open(&self, _: Subtask) -> Result<Self, BoxError> {
+    ///         Ok(Self(Vec::new()))
+    ///     }
+    ///
+    ///     fn rejects(&self) -> Option<OutputTag<Rejected>> {
+    ///         Some(REFUSED)
+    ///     }
+    /// }
+    ///
+    /// impl SinkWriter<char> for Closed {
+    ///     fn write(&mut self, letters: Vec<char>) -> Result<(), BoxError> {
+    ///         Ok(self.0.extend(letters.into_iter().map(|letter| Rejected::new("the door", letter, "it is closed"))))
+    ///     }
+    ///
+    ///     fn take_rejects(&mut self) -> Vec<Rejected> {
+    ///         std::mem::take(&mut self.0)
+    ///     }
+    /// }
+    ///
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements(['a'])) |> sink(Closed(Vec::new())) |> side_output(REFUSED) |> collect_into(&out)
+    /// };
+    /// job.execute()?;
+    /// assert_eq!(out.take()[0].text, "a");
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn side_output<S: Record>(self, tag: OutputTag<S>) -> DataStream<S> {
+        DataStream::new("side_output", vec![self.handle], TransformationKind::SideOutput(tag.name()))
     }
 }
 

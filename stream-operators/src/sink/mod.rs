@@ -1,6 +1,7 @@
 //! How records leave a job.
 
 mod erased;
+mod writing;
 
 use std::path::PathBuf;
 
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::codec::{Bytes, from_bytes, to_bytes};
 use crate::context::OutputTag;
+pub use crate::job_view::JobView;
 use crate::record::BoxError;
 use crate::source::Rejected;
 use crate::subtask::Subtask;
@@ -69,9 +71,20 @@ pub trait Sink<T>: Send + Sync + 'static {
         Ok(())
     }
 
-    /// The side output that takes what its writers [set aside](SinkWriter::take_rejects).
+    /// The side output that takes what its writers [set aside](SinkWriter::take_rejects). With none, a reject fails the
+    /// job.
+    ///
+    /// What a commit rejects is safe only once the next checkpoint is complete. So [`recover`](Self::recover) must find
+    /// it again, and keep it for the writer of subtask 0, which is then opened on this same value.
     fn rejects(&self) -> Option<OutputTag<Rejected>> {
         None
+    }
+
+    /// Whether the job must still be running when the last records are committed. It then takes checkpoints for that
+    /// before it finishes or stops.
+    #[doc(hidden)]
+    fn settles(&self) -> bool {
+        self.makes_promises() && self.rejects().is_some()
     }
 
     /// The files that it replaces, so that the job can refuse to overwrite its own input.
@@ -113,13 +126,27 @@ pub trait SinkWriter<T>: 'static {
         self.write(records)
     }
 
-    /// Whether the job should take a checkpoint now, and not wait for its interval. A writer that keeps records in
-    /// memory until a commit says so when it has enough. It is asked after each write.
+    /// Comes first, and gives a writer that may wait for long the means to tell when the job is stopping.
+    #[doc(hidden)]
+    fn attach(&mut self, _job: JobView) {}
+
+    /// Whether the job should take a checkpoint soon, and not wait for its interval. A writer that keeps records in
+    /// memory until a commit says so when it has enough. It is asked after each write, and has no effect in a job
+    /// without checkpoints.
+    ///
+    /// Such checkpoints are at least 100 ms apart, unless the writer [is full](Self::is_full).
     fn wants_checkpoint(&self) -> bool {
         false
     }
 
-    /// Hands over the records that the output has refused since the last call, for [`Sink::rejects`].
+    /// Whether the job should take a checkpoint at once, and until then give it only the records that are already under
+    /// way. A writer that wants a checkpoint also counts as full once it has had 16,384 records since the last.
+    fn is_full(&self) -> bool {
+        false
+    }
+
+    /// Hands over the records that the output has refused since the last call, for [`Sink::rejects`]. It is asked after
+    /// each write, flush, prepare and commit.
     fn take_rejects(&mut self) -> Vec<Rejected> {
         Vec::new()
     }

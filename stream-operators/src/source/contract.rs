@@ -262,7 +262,7 @@ pub enum ReadStatus {
     Ended,
 }
 
-/// Input that a source could not turn into a record.
+/// Input that a source could not turn into a record, or a record that a sink's output has refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{place}: {reason}; the text is {text:?}")]
 #[non_exhaustive]

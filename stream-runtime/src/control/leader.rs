@@ -10,6 +10,7 @@ use super::loops::Loops;
 use super::protocol::{Boundary, Done, Message, Out, Plan, Published, Purpose, Request, Saving};
 use super::reading::Reading;
 use super::rounds::{Round, mark_committed};
+use super::sinks::Sinks;
 use crate::JobError;
 use crate::checkpoint::{About, Progress};
 use crate::start::{Preparation, Start};
@@ -22,6 +23,7 @@ pub(crate) struct Leader {
     about: About,
     reading: Reading,
     loops: Loops,
+    sinks: Sinks,
     /// How many processes have opened their tasks.
     opened: usize,
     requests: VecDeque<Request>,
@@ -60,6 +62,7 @@ impl Leader {
             about,
             reading: Reading::new(plan, start)?,
             loops: Loops::new(plan),
+            sinks: Sinks::new(&plan.layout),
             opened: 0,
             requests: VecDeque::new(),
             round: None,
@@ -84,12 +87,16 @@ impl Leader {
         self.next_checkpoint = self.plan.store.as_ref().map(|_| self.now() + interval);
     }
 
+    fn checkpoint_due(&self) -> Option<i64> {
+        self.next_checkpoint.into_iter().chain(self.sinks.next_checkpoint()).min()
+    }
+
     fn is_between_epochs(&self) -> bool {
         self.opened == self.plan.layout.processes && self.round.is_none() && self.closing.is_none()
     }
 
     pub(super) fn next_due(&self) -> Option<i64> {
-        let boundary = self.next_checkpoint.into_iter().chain(self.loops.next_probe()).min();
+        let boundary = self.checkpoint_due().into_iter().chain(self.loops.next_probe()).min();
         boundary.filter(|_| self.is_between_epochs()).into_iter().chain(self.reading.next_due()).min()
     }
 
@@ -107,12 +114,14 @@ impl Leader {
         if self.reading.act(now, out)? {
             self.loops.note_news();
         }
-        self.loops.note_ended(|source| self.reading.has_ended(source));
+        let sinks = &self.plan.layout.settling_sinks;
+        self.loops
+            .note_ended(|it| if sinks.contains(&it) { self.sinks.has_settled(it) } else { self.reading.has_ended(it) });
         if !self.is_between_epochs() {
             self.warn_if_overdue();
             return Ok(());
         }
-        let (purpose, savepoint, saving) = match self.requests.pop_front() {
+        let (purpose, savepoint, saving) = match self.requests.pop_front_if(|_| !self.sinks.are_settling_for_stop()) {
             Some(Request::Savepoint(savepoint)) => (Purpose::Checkpoint, Some(savepoint), Saving::Nowhere),
             Some(Request::Snapshot { keeps_state: true }) => (Purpose::Checkpoint, None, Saving::InMemory),
             Some(_) => (Purpose::Checkpoint, None, Saving::Nowhere),
@@ -130,12 +139,16 @@ impl Leader {
         Ok(())
     }
 
-    fn own_purpose(&self, now: i64) -> Option<Purpose> {
-        if self.reading.all_have_ended() && self.loops.all_have_ended() && !self.never_finishes {
+    fn own_purpose(&mut self, now: i64) -> Option<Purpose> {
+        let is_at_end = self.reading.all_have_ended() && self.loops.are_at_rest();
+        let is_stopping = self.sinks.are_settling_for_stop();
+        if is_at_end && self.sinks.all_have_settled() && !self.never_finishes && !is_stopping {
             Some(Purpose::Finish)
-        } else if self.reading.may_stop() {
-            Some(Purpose::Stop)
-        } else if self.next_checkpoint.is_some_and(|due| due <= now) {
+        } else if is_stopping || self.reading.may_stop() {
+            Some(if self.sinks.settle_for_stop() { Purpose::SettleForStop } else { Purpose::Stop })
+        } else if is_at_end && !self.sinks.all_have_settled() {
+            Some(Purpose::SettleForFinish)
+        } else if self.checkpoint_due().is_some_and(|due| due <= now) {
             Some(Purpose::Checkpoint)
         } else {
             self.loops.next_probe().filter(|&due| due <= now).map(|_| Purpose::Probe)
@@ -180,12 +193,17 @@ impl Leader {
                 news.into_iter().for_each(|news| self.reading.hear(task, news, now));
                 self.loops.note_news();
             }
-            (Message::StopRequested, ..) => self.reading.stop(out),
+            (Message::StopRequested, ..) => {
+                out.send_to_all(|| Message::Stopping);
+                self.reading.stop(out);
+            }
+            (Message::WantsCheckpoint(need), ..) => self.sinks.note_need(need),
             (Message::Crossed(crossings), Some(round), _) => {
                 round.crossed += 1;
                 for crossing in crossings {
                     round.pause = round.pause.max(crossing.pause);
                     self.loops.observe(crossing.in_loop);
+                    self.sinks.observe(crossing.unsettled);
                     self.reading.note_positions(crossing.positions);
                 }
                 if round.crossed == processes {
@@ -229,10 +247,11 @@ impl Leader {
         if purpose == Purpose::Probe {
             self.round = None;
         } else {
+            self.sinks.note_prepared();
             out.send(0, Message::Save(self.reading.snapshot(&self.plan)?));
             (1..self.plan.layout.processes).for_each(|process| out.send(process, Message::Save(Vec::new())));
         }
-        if !purpose.is_last() {
+        if !purpose.is_last() && purpose != Purpose::SettleForStop {
             let step = self.loops.end_boundary(self.now());
             self.plan.layout.tasks().for_each(|task| out.command(task, Command::Resume(step)));
             self.loops.send_watermarks(out);
@@ -270,6 +289,7 @@ impl Leader {
     fn commit(&mut self, published: Option<Published>, out: &mut Out<'_>) {
         let Some(round) = self.round.take() else { return };
         out.send_to_all(|| Message::Commit);
+        self.sinks.note_commit(round.pause, self.now());
         self.schedule_checkpoint();
         if round.purpose.is_last() {
             let finished = published.as_ref().filter(|_| round.purpose == Purpose::Finish).map(|it| it.path.clone());
@@ -285,12 +305,13 @@ impl Leader {
     fn give_up_round(&mut self, problem: String) -> Result<(), JobError> {
         let Some(round) = self.round.take() else { return Ok(()) };
         self.schedule_checkpoint();
+        self.sinks.note_failure(self.now());
         self.plan.reporter.update(|report| report.metrics.failed_checkpoints += 1);
         let text = format!("cannot write a checkpoint, so nothing since the last one is committed: {problem}");
         match round.savepoint {
             Some(savepoint) => savepoint.answer(Err(problem)),
             None if self.plan.fencing().is_some() => {}
-            None if round.purpose.is_last() => return Err(JobError::checkpoint(text)),
+            None if round.purpose.is_part_of_end() => return Err(JobError::checkpoint(text)),
             None if self.last_failure.replace(text.clone()).as_ref() != Some(&text) => self.plan.reporter.warn(text),
             None => {}
         }

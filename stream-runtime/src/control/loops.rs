@@ -22,7 +22,7 @@ pub(super) struct Loops {
 struct Loop {
     /// The steps towards its end that it has yet to take.
     steps: VecDeque<LoopStep>,
-    /// The sources above it that have not ended.
+    /// The sources above it that have not ended, and the sinks that have not settled.
     sources: Vec<NodeId>,
     is_timed: bool,
     watermark: i64,
@@ -34,9 +34,11 @@ struct Loop {
 impl Loops {
     pub(super) fn new(plan: &Plan) -> Self {
         let layout = &plan.layout;
+        let feeds_by_itself =
+            |node: &NodeId| layout.graph[*node].kind() == NodeKind::Source || layout.settling_sinks.contains(node);
         let loops = layout.cycles.iter().enumerate().map(|(cycle, nodes)| Loop {
             steps: [LoopStep::End(cycle), LoopStep::Release(cycle)].into(),
-            sources: nodes.upstream.iter().copied().filter(|&it| layout.graph[it].kind() == NodeKind::Source).collect(),
+            sources: nodes.upstream.iter().copied().filter(feeds_by_itself).collect(),
             is_timed: nodes.members.iter().any(|&member| layout.flows[member].is_in_timed_loop),
             watermark: i64::MIN,
             was_unfed: false,
@@ -54,8 +56,9 @@ impl Loops {
         self.loops.iter_mut().for_each(|it| it.sources.retain(|&source| !has_ended(source)));
     }
 
-    pub(super) fn all_have_ended(&self) -> bool {
-        self.loops.iter().all(|it| it.steps.is_empty())
+    /// Whether each has ended, or waits for a source or a sink to.
+    pub(super) fn are_at_rest(&self) -> bool {
+        !(0..self.loops.len()).any(|cycle| self.is_unfed(cycle))
     }
 
     /// Whether a cycle has not ended although all that feeds it has.

@@ -12,6 +12,7 @@ mod protocol;
 mod reading;
 mod rounds;
 mod saved_time;
+mod sinks;
 mod timekeeper;
 mod turns;
 

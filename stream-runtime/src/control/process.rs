@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stream_operators::log::tell;
+use stream_operators::sink::JobView;
 
 use super::leader::Leader;
 use super::protocol::{Action, Boundary, Event, Message, Out, Plan, Purpose, Request, Saving};
@@ -28,6 +29,7 @@ pub(crate) struct Control {
     crossings: Vec<Crossing>,
     parts: Vec<Part>,
     chains: Chains,
+    job: JobView,
     /// What to tell the leader once the tasks have committed all that they were told to.
     when_committed: Option<Message>,
     has_started: bool,
@@ -56,6 +58,7 @@ impl Control {
             boundary: None,
             crossings: Vec::new(),
             parts: Vec::new(),
+            job: JobView::default(),
             when_committed: None,
             has_started: false,
             early_loss: None,
@@ -81,8 +84,9 @@ impl Control {
         self.run(|control, out| control.take(event, out))
     }
 
-    /// The attempt is over, and must not wait for a merge.
+    /// The attempt is over, and must not wait for a merge or a writer.
     pub(crate) fn halt(&self) {
+        self.job.note_over();
         self.chains.cancel_merge();
     }
 
@@ -190,6 +194,7 @@ impl Control {
                 self.report_if_all_opened(out);
             }
             Report::News(news) => out.send(0, Message::News(task, news)),
+            Report::WantsCheckpoint(need) => out.send(0, Message::WantsCheckpoint(need)),
             Report::Crossed(crossing, mut parts) => {
                 self.crossings.push(crossing);
                 self.parts.append(&mut parts);
@@ -223,7 +228,7 @@ impl Control {
     fn hear(&mut self, from: usize, message: Message, out: &mut Out<'_>) -> Result<(), JobError> {
         match message {
             Message::Start(Some(start)) => {
-                self.has_started = true;
+                (self.has_started, self.job) = (true, start.job.clone());
                 start.attach(&self.plan.environment);
                 self.plan.reporter.update(|report| report.resumed_from.clone_from(&start.resumed_from));
                 out.actions.push(Action::Start(start));
@@ -245,11 +250,13 @@ impl Control {
                 self.boundary = Some(boundary);
                 self.report_if_all_crossed(out);
             }
+            Message::Stopping => self.job.note_stopping(),
             Message::Unpublished => self.chains.start_over(),
             Message::Save(parts) => self.save(parts, out),
             Message::Commit => {
                 self.made_progress = true;
-                self.committing_sinks += self.command_all(Command::CommitSinks, out);
+                self.committing_sinks +=
+                    self.command_all(Command::CommitSinks { is_last: self.is_in_last_epoch() }, out);
                 // The last epoch may have no checkpoint to make up for a commit that fails, so its sources wait.
                 if self.is_in_last_epoch() {
                     self.when_committed = Some(Message::Committed);

@@ -6,6 +6,7 @@ use std::sync::mpsc::Sender;
 
 use serde::{Deserialize, Serialize};
 use stream_graph_core::NodeId;
+use stream_operators::operator::CheckpointNeed;
 
 use super::finder::Findings;
 use crate::checkpoint::{Contribution, Draft, Merged, Owners, Part, Store, Target, Written};
@@ -124,6 +125,8 @@ pub(crate) enum Message {
     /// `None` if the job had finished.
     Start(Option<Arc<Start>>),
     Command(TaskId, Command),
+    /// Some process has been told to stop.
+    Stopping,
     /// It comes before the commands to pause.
     Boundary(Boundary),
     /// All have crossed. These parts are control's own, and go with the first process's.
@@ -138,6 +141,7 @@ pub(crate) enum Message {
     Opened,
     News(TaskId, Vec<News>),
     StopRequested,
+    WantsCheckpoint(CheckpointNeed),
     Crossed(Vec<Crossing>),
     Written(Result<Contribution, String>),
     /// The next checkpoint should not build on the last.
@@ -168,6 +172,10 @@ pub(crate) enum Purpose {
     /// Only to look into the loops.
     Probe,
     Checkpoint,
+    /// A checkpoint once the input has ended, so that sinks commit while their rejects can still be handled.
+    SettleForFinish,
+    /// The same ahead of a stop. Tasks go straight on to the next boundary, so that no more is read.
+    SettleForStop,
     /// A checkpoint after which nothing more happens, though there is more to do.
     Stop,
     /// A checkpoint after which there is nothing more to do.
@@ -185,6 +193,11 @@ pub(crate) enum Saving {
 impl Purpose {
     pub(crate) fn is_last(self) -> bool {
         matches!(self, Self::Stop | Self::Finish)
+    }
+
+    /// Whether the job cannot end without it.
+    pub(super) fn is_part_of_end(self) -> bool {
+        !matches!(self, Self::Probe | Self::Checkpoint)
     }
 }
 

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use stream_graph_core::{NodeId, StreamGraph};
+use stream_graph_core::work::Role;
+use stream_graph_core::{NodeId, StreamGraph, StreamNode};
 
 use super::walk::{reach, upstream};
+use crate::JobError;
 
 /// Nodes that can all reach each other: one loop, or several that feed each other.
 pub(crate) struct Cycle {
@@ -30,6 +32,20 @@ pub(super) fn cycles(graph: &StreamGraph) -> Vec<Cycle> {
     }
     cycles.sort_by_key(|cycle| cycle.upstream.len());
     cycles
+}
+
+/// The sinks that settle. One in a cycle would wait for the cycle's end, and the cycle for its last commit.
+pub(super) fn settling_sinks(graph: &StreamGraph, cycles: &[Cycle]) -> Result<BTreeSet<NodeId>, JobError> {
+    let settles = |node: &&StreamNode| matches!(&node.work().role, Role::Sink(sink) if sink.settles());
+    let sinks: BTreeSet<_> = graph.nodes().filter(settles).map(StreamNode::id).collect();
+    match sinks.iter().find(|&&sink| cycle_of(cycles, sink).is_some()) {
+        Some(&sink) => Err(JobError::setup(format!(
+            "{} finds its rejects only when it commits, so they cannot go round a loop back to it; lead them to \
+             another sink",
+            graph[sink].stage()
+        ))),
+        None => Ok(sinks),
+    }
 }
 
 /// The index of the cycle that a node is in.

@@ -1,13 +1,13 @@
 //! The chains of a job, the edges between them, and the workers that run them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use stream_graph_core::{JobGraph, NodeId, Partitioning, StreamEdge, StreamGraph, StreamNode};
 use stream_operators::keyed::{Combiner, Partials};
 
-use super::cycles::{Cycle, cycle_of, cycles};
+use super::cycles::{Cycle, cycle_of, cycles, settling_sinks};
 use super::flow::Flows;
 use super::reading::Reading;
 use super::stampers::{StamperPlan, pace_groups, stampers};
@@ -23,6 +23,7 @@ pub(crate) struct Layout {
     /// The ways between chains.
     pub(crate) edges: Vec<JobEdge>,
     pub(crate) cycles: Vec<Cycle>,
+    pub(crate) settling_sinks: BTreeSet<NodeId>,
     pub(crate) flows: Flows,
     pub(crate) stampers: BTreeMap<NodeId, StamperPlan>,
     pub(crate) reading: Reading,
@@ -103,10 +104,23 @@ impl Layout {
             chains[edge.to].inputs.push(index);
         }
         let cycles = cycles(&graph);
+        let settling_sinks = settling_sinks(&graph, &cycles)?;
         let flows = Flows::new(&graph, &cycles);
         let stampers = stampers(&graph, &flows);
         let reading = Reading::new(&graph, &flows, &pace_groups(&graph, &stampers));
-        Ok(Self { graph, chains, edges, cycles, flows, stampers, reading, processes, threads, chain_of })
+        Ok(Self {
+            graph,
+            chains,
+            edges,
+            cycles,
+            settling_sinks,
+            flows,
+            stampers,
+            reading,
+            processes,
+            threads,
+            chain_of,
+        })
     }
 
     pub(crate) fn head(&self, chain: usize) -> &StreamNode {

@@ -62,13 +62,15 @@ impl Reading {
             let is_only_input = record_edges(graph, edge.target()).count() == 1;
             edge.partitioning() == Partitioning::Forward && is_only_input && !may_wait_at_table
         };
-        let near = reach(source, |node| graph.out_edges(node).filter(|edge| is_plain(edge)).map(StreamEdge::target));
+        // A sink's rejects are in no order.
+        let onward = |node: NodeId| graph.out_edges(node).filter(move |_| graph[node].kind() != NodeKind::Sink);
+        let near = reach(source, |node| onward(node).filter(|edge| is_plain(edge)).map(StreamEdge::target));
         let leads_to_keys = |node| {
             let below = reach(node, |node| graph.out_edges(node).map(StreamEdge::target));
             below.into_iter().any(|node| graph[node].work().timing.is_keyed)
         };
         let mut ordered = Vec::new();
-        for edge in near.iter().flat_map(|&node| graph.out_edges(node)).filter(|edge| !is_plain(edge)) {
+        for edge in near.iter().flat_map(|&node| onward(node)).filter(|edge| !is_plain(edge)) {
             let target = &graph[edge.target()];
             match edge.partitioning() {
                 Partitioning::Forward | Partitioning::Rescale if leads_to_keys(target.id()) => {

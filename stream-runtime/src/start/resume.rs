@@ -204,8 +204,9 @@ impl<'a> Resume<'a> {
         }
         // No key belongs to a subtask past the last, so it parses everything and keeps nothing.
         let subtask = Subtask::new(1, 1);
-        let (counters, store, options) = Default::default();
-        let setup = Setup { counters, store, options, subtask, buffer_timeout: None, waker: Waker::noop().clone() };
+        let (counters, store, options, job) = Default::default();
+        let setup =
+            Setup { counters, store, options, job, subtask, buffer_timeout: None, waker: Waker::noop().clone() };
         for step in &node.work().steps {
             let kind = step.state_kind().filter(|kind| *kind != SINK_STATE);
             let Some(tables) = kind.and_then(|kind| self.start.tables(node, kind)) else { continue };

@@ -9,7 +9,7 @@ use stream_operators::Subtask;
 use stream_operators::batch::AnyBatch;
 use stream_operators::codec::{Bytes, CodecError, Decoder};
 use stream_operators::operator::Operator;
-use stream_operators::sink::SINK_STATE;
+use stream_operators::sink::{JobView, SINK_STATE};
 use stream_operators::source::StoredSplit;
 use stream_operators::state::{self, Saved, SavedTables};
 
@@ -40,6 +40,9 @@ pub(crate) struct Start {
     /// The parts of those states that are one value each, which the first process has read.
     pub(super) values: HashMap<(NodeId, String), Vec<Bytes>>,
     pub(crate) resumed_from: Option<PathBuf>,
+    /// By which control reaches writers that are too busy for commands.
+    #[serde(skip)]
+    pub(crate) job: JobView,
 }
 
 impl Start {

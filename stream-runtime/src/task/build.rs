@@ -116,7 +116,8 @@ impl Builder<'_> {
     ) -> Result<usize, JobError> {
         let (subtask, waker, store) = (self.subtask, self.waker.clone(), self.shared.store.clone());
         let (buffer_timeout, options) = (node.buffer_timeout(), node.work().options);
-        let setup = Setup { subtask, buffer_timeout, waker, counters: Rc::default(), store, options };
+        let job = self.start.job.clone().with_checkpoints(self.shared.has_checkpoints());
+        let setup = Setup { subtask, buffer_timeout, waker, counters: Rc::default(), store, options, job };
         let mut operator = in_stage(node.stage(), || factory.make(&setup))?;
         if let Some(kind) = factory.state_kind().filter(|kind| *kind != SINK_STATE) {
             self.start.restore(node, kind, &mut *operator, subtask, self.shared.now(), &self.shared.reporter)?;

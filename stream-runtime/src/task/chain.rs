@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use stream_graph_core::NodeId;
 use stream_operators::batch::AnyBatch;
-use stream_operators::operator::{Operator, Outcome, Output, Requests, Signal};
+use stream_operators::operator::{CheckpointNeed, Operator, Outcome, Output, Requests, Signal};
 use stream_operators::state::{Saving, Tables};
 
 use super::build::Built;
@@ -18,6 +19,10 @@ pub(super) struct Chain {
     steps: Vec<Step>,
     /// The steps that work in the background.
     asking: Vec<usize>,
+    /// The steps that may ask for a checkpoint.
+    sinks: Vec<usize>,
+    /// A full sink must still take what is under way, or the checkpoint that it waits for could not be taken.
+    pub(super) is_nearing_boundary: bool,
     pub(super) host: Host,
 }
 
@@ -34,7 +39,9 @@ impl Chain {
             failure: None,
             loop_has_drained: false,
         };
-        Self { asking: steps.iter().filter(is_asking).map(|step| step.place.index).collect(), steps, host }
+        let asking = steps.iter().filter(is_asking).map(|step| step.place.index).collect();
+        let sinks = (0..steps.len()).filter(|&step| steps[step].is_sink && shared.has_checkpoints()).collect();
+        Self { steps, asking, sinks, is_nearing_boundary: false, host }
     }
 
     /// Has each origin say what split its records count as.
@@ -73,7 +80,16 @@ impl Chain {
 
     /// Whether it may take more input.
     pub(super) fn has_room(&self) -> bool {
-        self.host.outbox.has_room() && !self.host.halted()
+        let waits_for_checkpoint = !self.is_nearing_boundary && self.checkpoint_need() == CheckpointNeed::Now;
+        self.host.outbox.has_room() && !self.host.halted() && !waits_for_checkpoint
+    }
+
+    pub(super) fn checkpoint_need(&self) -> CheckpointNeed {
+        self.sinks.iter().map(|&step| self.steps[step].operator.checkpoint_need()).max().unwrap_or_default()
+    }
+
+    pub(super) fn unsettled_sinks(&self) -> Vec<NodeId> {
+        self.steps.iter().filter(|step| step.operator.is_unsettled()).map(|step| step.place.node).collect()
     }
 
     fn requests(&self) -> Requests {
@@ -141,9 +157,15 @@ impl Chain {
         }
     }
 
-    /// Has operators pass on what they would rather not save.
-    pub(super) fn before_snapshot(&mut self) {
-        self.call_each(|operator, out| operator.before_snapshot(out));
+    /// Has operators pass on what they would rather not save, and sinks what they reject as they prepare.
+    pub(super) fn before_snapshot(&mut self, saves_state: bool) {
+        self.call_each(|operator, out| {
+            if saves_state {
+                operator.before_snapshot(out)?;
+            }
+            operator.prepare_early(out)
+        });
+        self.end_step();
     }
 
     /// Has sinks prepare their output, and takes what the tables have for a checkpoint if there is one.
@@ -171,7 +193,7 @@ impl Chain {
         self.signal(Signal::End);
     }
 
-    pub(super) fn commit(&mut self) {
-        self.call_each(|operator, _| operator.commit());
+    pub(super) fn commit(&mut self, is_last: bool) {
+        self.call_each(|operator, out| operator.commit(is_last, out));
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use stream_graph_core::NodeId;
 use stream_operators::codec::Bytes;
 use stream_operators::note::{SplitId, Topic};
+use stream_operators::operator::CheckpointNeed;
 use stream_operators::source::StoredSplit;
 
 use crate::checkpoint::Part;
@@ -20,13 +21,15 @@ pub(crate) enum Command {
     Read(Turn),
     Relay(Topic, i64),
     EndInput,
-    /// An epoch ends: cross its boundary, and then do nothing until `Resume`.
+    /// An epoch ends: cross its boundary, and then do nothing until `Resume` or the next `Pause`.
     Pause(Pause),
     Resume(Option<LoopStep>),
     /// For a loop's head: no record that is yet to come round has this timestamp or less.
     LoopWatermark(i64),
     /// The last snapshot is part of a complete checkpoint.
-    CommitSinks,
+    CommitSinks {
+        is_last: bool,
+    },
     CommitSources,
 }
 
@@ -75,6 +78,7 @@ pub(crate) enum LoopStep {
 pub(crate) enum Report {
     Opened,
     News(Vec<News>),
+    WantsCheckpoint(CheckpointNeed),
     /// With the state that it has saved.
     Crossed(Crossing, Vec<Part>),
     SinksCommitted,
@@ -128,6 +132,8 @@ pub(crate) struct Crossing {
     /// Of the splits that it has read since it last saved.
     pub(crate) positions: Vec<(SplitId, Bytes)>,
     pub(crate) in_loop: Option<LoopView>,
+    /// Its sinks that have yet to settle.
+    pub(crate) unsettled: Vec<NodeId>,
     pub(crate) pause: Duration,
 }
 

@@ -13,7 +13,7 @@ use stream_graph_core::NodeId;
 use stream_graph_core::work::Role;
 use stream_operators::batch::{AnyBatch, NO_TIME};
 use stream_operators::codec::Encoder;
-use stream_operators::operator::{Outcome, Signal};
+use stream_operators::operator::{CheckpointNeed, Outcome, Signal};
 use stream_operators::state::Saving;
 use stream_operators::{BoxError, Subtask};
 
@@ -46,6 +46,8 @@ pub(crate) struct Task {
     chain: Chain,
     news: Newsletter,
     epoch: Epoch,
+    /// What control has heard of its sinks' need since they last prepared.
+    reported_need: CheckpointNeed,
     /// How many senders it has, and how many of them have crossed the boundary.
     senders: usize,
     senders_crossed: usize,
@@ -92,7 +94,20 @@ impl Task {
         let outbox = Outbox::new(shared, id, post, mailbox.clone());
         let chain = Chain::new(shared, build(shared, start, id, waker, &news)?, outbox);
         let (shared, node, inbox, epoch) = (shared.clone(), node.id(), Inbox::default(), Epoch::Running);
-        let mut task = Self { shared, id, node, mailbox, inbox, head, chain, news, epoch, senders, senders_crossed: 0 };
+        let mut task = Self {
+            shared,
+            id,
+            node,
+            mailbox,
+            inbox,
+            head,
+            chain,
+            news,
+            epoch,
+            reported_need: CheckpointNeed::None,
+            senders,
+            senders_crossed: 0,
+        };
         task.guarded(|task| {
             task.chain.open();
             if let Head::Inputs(inputs) = &task.head {
@@ -160,6 +175,11 @@ impl Task {
         if did_work {
             self.end_step(began, &effort);
         }
+        let need = self.chain.checkpoint_need();
+        if need > self.reported_need {
+            self.reported_need = need;
+            self.report(Report::WantsCheckpoint(need));
+        }
         Ok(self.cross_if_due()? || did_work)
     }
 
@@ -183,7 +203,7 @@ impl Task {
                     return Err("it was told to read, and is no source".into());
                 }
                 (Command::Pause(pause), head) => {
-                    self.epoch = Epoch::Ending(pause);
+                    (self.epoch, self.chain.is_nearing_boundary) = (Epoch::Ending(pause), true);
                     // The loop's head waits for this, and its tail for the rest of the loop.
                     if matches!(head, Head::LoopTail(_)) {
                         self.chain.host.send(Ends::Epoch);
@@ -191,8 +211,8 @@ impl Task {
                 }
                 (Command::Resume(step), _) => self.resume(step),
                 (Command::LoopWatermark(time), _) => self.chain.signal(Signal::Watermark(time)),
-                (Command::CommitSinks, _) => {
-                    self.chain.commit();
+                (Command::CommitSinks { is_last }, _) => {
+                    self.chain.commit(is_last);
                     self.report(Report::SinksCommitted);
                 }
                 (Command::CommitSources, head) => {
@@ -207,7 +227,7 @@ impl Task {
     }
 
     fn resume(&mut self, step: Option<LoopStep>) {
-        self.epoch = Epoch::Running;
+        (self.epoch, self.chain.is_nearing_boundary) = (Epoch::Running, false);
         let cycle = self.shared.layout.cycle_of(self.node);
         let is_loop_head = matches!(self.shared.layout.graph[self.node].work().role, Role::LoopHead);
         match step {
@@ -301,8 +321,8 @@ impl Task {
         }
         let (began, mut crossing, mut parts) =
             (self.shared.environment.clock.uptime(), Crossing::default(), Vec::new());
-        if pause.saves_state {
-            self.chain.before_snapshot();
+        if pause.prepares_sinks {
+            self.chain.before_snapshot(pause.saves_state);
             // That may have set off requests, which the checkpoint must wait for too.
             if self.chain.has_requests() {
                 return Ok(true);
@@ -316,6 +336,7 @@ impl Task {
             let saving = Saving { is_whole: pause.is_whole, has_sequel: pause.has_sequel };
             parts = self.chain.snapshot(pause.saves_state.then_some(saving), self.id.subtask);
             self.snapshot_head(pause, &mut crossing, &mut parts)?;
+            (crossing.unsettled, self.reported_need) = (self.chain.unsettled_sinks(), CheckpointNeed::None);
         }
         crossing.in_loop = self.loop_view();
         crossing.pause = self.shared.environment.clock.uptime() - began;

@@ -52,6 +52,10 @@ impl Shared {
         Millis::new(self.disorder.get(&stamper).map_or(0, |disorder| disorder.load(Relaxed)))
     }
 
+    pub(super) fn has_checkpoints(&self) -> bool {
+        self.layout.graph.settings().checkpoints.dir.is_some()
+    }
+
     pub(super) fn ticks(&self) -> i64 {
         self.environment.clock.ticks()
     }
