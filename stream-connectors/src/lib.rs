@@ -45,3 +45,11 @@ fn new_owner() -> u64 {
     use std::hash::{BuildHasher, RandomState};
     (RandomState::new().hash_one(()) >> 11).max(1)
 }
+
+/// Writes JSON that reads back as the same value, or fails.
+pub fn write_exact_json<T: serde::Serialize + ?Sized>(
+    value: &T,
+    out: &mut Vec<u8>,
+) -> Result<(), stream_operators::BoxError> {
+    Ok(json_text::write_exactly(value, out)?)
+}
