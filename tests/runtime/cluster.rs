@@ -1,7 +1,9 @@
 //! Clusters on loopback, each process played by a job in this one. `tests/processes` has real ones.
 
-use std::io::Write;
-use std::net::{TcpListener, TcpStream};
+mod encryption;
+mod proxy;
+
+use std::net::TcpListener;
 
 use stream_dsl::prelude::*;
 use stream_dsl::{Cluster, JobHandle, JobOutcome};
@@ -9,8 +11,10 @@ use stream_dsl::{Cluster, JobHandle, JobOutcome};
 use crate::ports::hosts;
 use crate::support::*;
 
+const SECRET: &str = "thirty-two characters of sesame.";
+
 fn member(job: &Job, hosts: &[String], process: usize) -> Job {
-    job.clone().cluster(Cluster::new(hosts, process).secret("sesame"))
+    job.clone().cluster(Cluster::new(hosts, process).secret(SECRET))
 }
 
 /// Starts them last first, and gives them in order.
@@ -69,17 +73,28 @@ fn any_process_can_stop_the_job() {
 }
 
 #[test]
-fn strays_and_impostors_are_turned_away_and_disturb_nobody() {
+fn a_process_with_another_secret_or_job_is_told_so_and_disturbs_nobody() {
     let (hosts, job) = (hosts(2), trivial());
     let first = member(&job, &hosts, 0).spawn().unwrap();
-    wait_until(|| TcpStream::connect(&hosts[0]).is_ok());
-    let _silent = TcpStream::connect(&hosts[0]).unwrap();
-    TcpStream::connect(&hosts[0]).unwrap().write_all(b"GET / HTTP/1.1\r\nHost: stray\r\n\r\n").unwrap();
-    let other_secret = job.clone().cluster(Cluster::new(&hosts, 1).secret("barley"));
-    assert_has(&error_of(other_secret), &["process 0", "STREAM_DSL_SECRET"]);
+    for secret in [&*SECRET.replace("sesame", "barley"), ""] {
+        let other = job.clone().cluster(Cluster::new(&hosts, 1).secret(secret)).spawn().unwrap();
+        wait_until(|| !other.report().warnings.is_empty());
+        assert_has(&other.stop().unwrap().warnings[0], &["process 0", "STREAM_DSL_SECRET"]);
+    }
     assert_has(&error_of(member(&job.clone().parallelism(3), &hosts, 1)), &["process 0", "another job"]);
     execute(member(&job, &hosts, 1)).unwrap();
-    assert_eq!(within_deadline(|| first.wait()).unwrap().outcome, JobOutcome::Finished);
+    let report = within_deadline(|| first.wait()).unwrap();
+    assert_eq!(report.outcome, JobOutcome::Finished);
+    assert_has(&report.warnings[0], &["turned a caller away", "STREAM_DSL_SECRET"]);
+}
+
+#[test]
+fn a_short_secret_is_refused_and_not_shown() {
+    for secret in [SECRET[1..].to_owned(), "é".repeat(31)] {
+        let error = error_of(trivial().cluster(Cluster::new(hosts(2), 0).secret(&*secret)));
+        assert_has(&error, &["32 characters", "STREAM_DSL_SECRET"]);
+        assert!(!error.contains(&secret));
+    }
 }
 
 #[test]
@@ -105,4 +120,7 @@ fn a_list_of_hosts_that_cannot_work_is_refused() {
     assert_has(&refusal(&["127.0.0.1"], 0), &["host:port"]);
     assert_has(&refusal(&["127.0.0.1:20001", "127.0.0.1:20001"], 0), &["listed twice"]);
     assert_has(&refusal(&["127.0.0.1:20001"], 1), &["no process 1"]);
+    let listening = |at| error_of(trivial().cluster(Cluster::new(["127.0.0.1:20001"], 0).secret("").listen(at)));
+    assert_has(&listening("0.0.0.0:20001"), &["0.0.0.0:20001", "STREAM_DSL_SECRET"]);
+    assert_has(&listening("7000"), &["host:port"]);
 }

@@ -1,30 +1,56 @@
 //! Finds the other processes, in whatever order they start. Each calls those before it in the list of hosts.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
-use std::net::{TcpListener, TcpStream, ToSocketAddrs};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
 use std::thread::Builder;
 use std::time::{Duration, Instant};
 
-use super::handshake::{Channel, Fingerprint, Identity, Refusal};
+use super::door::Door;
+use super::fingerprint::Fingerprint;
+use super::handshake::{Channel, Identity, Line, Meeting, Refusal};
 use super::hosts::Cluster;
-use super::peers::{Listener, Peers};
+use super::peers::Peers;
+use super::watch::Listener;
 use crate::layout::Layout;
 use crate::report::Reporter;
 use crate::threads::spawn_thread;
 use crate::{JobError, Phase};
 
-const RETRY: Duration = Duration::from_millis(20);
+const POLL: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 const DIAL_TIMEOUT: Duration = Duration::from_secs(2);
-/// Callers beyond this many that have not yet said who they are get turned away, and a real one calls again.
-const MAX_CALLERS: usize = 256;
+/// A process that is just ending hangs up too, but not so often.
+const HANG_UPS_BEFORE_WARNING: usize = 5;
 
 enum News {
-    Connected(usize, Channel, TcpStream),
+    Met(Box<Meeting>),
     /// With the process that was called, if this end called.
     Refused(Option<usize>, Refusal),
+}
+
+/// What is known of one process so far.
+#[derive(Default)]
+struct Contact {
+    /// By channel.
+    meetings: [Option<Meeting>; 2],
+    /// Why the last call to it failed.
+    reason: Option<String>,
+    hang_ups: usize,
+}
+
+struct Gathering<'a> {
+    cluster: &'a Cluster,
+    reporter: &'a Reporter,
+    identity: Identity,
+    news: Sender<News>,
+    began: Instant,
+    /// Or why it is not open yet, and when to try again.
+    door: Result<Door, (String, Instant)>,
+    contacts: Vec<Contact>,
+    last_caller: Option<String>,
 }
 
 impl Cluster {
@@ -36,111 +62,158 @@ impl Cluster {
         stop: &AtomicBool,
         hear: Listener,
     ) -> Result<Option<Peers>, JobError> {
-        let fingerprint = Fingerprint::of(layout, &self.hosts);
-        let identity = Identity { process: self.process, fingerprint, secret: self.secret.clone() };
-        let own = &self.hosts[self.process];
-        let listener = TcpListener::bind(own).and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
-        let listener = listener.map_err(|error| JobError::cluster(format!("cannot listen on {own}: {error}")))?;
-        let (news, inbox) = channel();
+        let identity = Identity::new(self.process, Fingerprint::of(layout, &self.hosts), &self.secret);
+        let ((news, inbox), began) = (channel(), Instant::now());
+        let door = self.open_door(began)?;
         for process in 0..self.process {
             let (host, identity, news) = (self.hosts[process].clone(), identity.clone(), news.clone());
             spawn_thread(Builder::new(), move || call(&host, process, &identity, &news))?;
         }
-        let mut sockets: Vec<[Option<TcpStream>; 2]> = self.hosts.iter().map(|_| [None, None]).collect();
-        let (mut reasons, mut last_caller) = (vec![None; self.hosts.len()], None);
-        let (began, callers) = (Instant::now(), Arc::new(AtomicUsize::new(0)));
+        let contacts = self.hosts.iter().map(|_| Contact::default()).collect();
+        let mut all = Gathering { cluster: self, reporter, identity, news, began, door, contacts, last_caller: None };
         loop {
-            // One that has died since it called will call again when it is restarted.
-            sockets.iter_mut().skip(self.process).flatten().for_each(|socket| drop(socket.take_if(|it| is_closed(it))));
-            let is_missing = |&process: &usize| process != self.process && sockets[process].iter().any(Option::is_none);
-            let missing: Vec<_> = (0..sockets.len()).filter(is_missing).collect();
+            let missing = all.missing();
             if missing.is_empty() {
                 reporter.enter(Phase::Starting);
-                return Peers::new(self.process, sockets, hear).map(Some);
+                let pair = |Contact { meetings: [control, data], .. }| Some((control?.connection, data?.connection));
+                return Peers::new(self.process, all.contacts.into_iter().map(pair), hear).map(Some);
             }
             reporter.enter(Phase::Connecting(missing.iter().map(|&it| self.name_of(it)).collect()));
             if stop.load(Relaxed) {
                 return Ok(None);
             }
             if began.elapsed() > self.connect_timeout.into() {
-                return Err(self.timed_out(&missing, &reasons, last_caller));
+                return Err(all.timed_out(&missing));
             }
-            while let Ok((stream, _)) = listener.accept() {
-                answer(stream, &identity, &news, &callers);
-            }
-            match inbox.recv_timeout(RETRY) {
-                Ok(News::Connected(process, channel, stream)) if process < sockets.len() && process != self.process => {
-                    sockets[process][channel as usize] = Some(stream);
-                }
-                Ok(News::Refused(Some(process), refusal @ (Refusal::Secret | Refusal::Binary | Refusal::Job))) => {
-                    return Err(JobError::setup(format!("cannot join {}: {refusal}", self.name_of(process))));
-                }
-                Ok(News::Refused(Some(process), refusal)) => reasons[process] = Some(refusal.to_string()),
-                // A caller may be anyone, so it cannot be allowed to end the job.
-                Ok(News::Refused(None, refusal @ (Refusal::Secret | Refusal::Binary | Refusal::Job))) => {
-                    let text = format!("turned a caller away: {refusal}");
-                    reporter.warn_once(text.clone(), || text.clone());
-                    last_caller = Some(text);
-                }
-                Ok(_) | Err(_) => {}
-            }
+            all.answer_callers()?;
+            inbox.recv_timeout(POLL).into_iter().chain(inbox.try_iter()).try_for_each(|news| all.take(news))?;
         }
     }
 
-    fn timed_out(&self, missing: &[usize], reasons: &[Option<String>], last_caller: Option<String>) -> JobError {
-        let describe = |&process: &usize| {
-            format!("{}: {}", self.name_of(process), reasons[process].as_deref().unwrap_or("it has not called"))
+    /// A pod's name has no address for a while after its start, or still has that of the last pod. Those errors are the
+    /// inner ones.
+    fn open_door(&self, began: Instant) -> Result<Result<Door, (String, Instant)>, JobError> {
+        let cannot_listen = |error| format!("cannot listen on {}: {error}", self.own_host());
+        let error = match self.own_addresses().map(|addresses| Door::open(&addresses)) {
+            Ok(Ok(door)) => return Ok(Ok(door)),
+            Ok(Err(error)) if error.kind() != ErrorKind::AddrNotAvailable => {
+                return Err(JobError::cluster(cannot_listen(error)));
+            }
+            Ok(Err(error)) | Err(error) => error,
         };
-        let details: Vec<_> = missing.iter().map(describe).chain(last_caller).collect();
+        let problem = format!("{} (`--cluster-listen` sets another address)", cannot_listen(error));
+        Ok(Err((problem, Instant::now() + pause_after(began))))
+    }
+}
+
+impl Gathering<'_> {
+    fn missing(&mut self) -> Vec<usize> {
+        let own = self.cluster.process;
+        // One that has died since it called will call again when it is restarted.
+        for meeting in self.contacts.iter_mut().skip(own).flat_map(|contact| &mut contact.meetings) {
+            meeting.take_if(|it| it.connection.is_closed());
+        }
+        let is_missing =
+            |&process: &usize| process != own && self.contacts[process].meetings.iter().any(Option::is_none);
+        (0..self.contacts.len()).filter(is_missing).collect()
+    }
+
+    fn answer_callers(&mut self) -> Result<(), JobError> {
+        if let Err((_, next_try)) = &self.door
+            && *next_try <= Instant::now()
+        {
+            self.door = self.cluster.open_door(self.began)?;
+            if let Err((problem, _)) = &self.door {
+                self.reporter.warn_once("listen".to_owned(), || format!("{problem}; trying again"));
+            }
+        }
+        let Ok(door) = &mut self.door else { return Ok(()) };
+        for (stream, opening) in door.callers() {
+            match self.identity.hear(&opening) {
+                Ok(noise) if door.admit(opening) => {
+                    let (identity, news) = (self.identity.clone(), self.news.clone());
+                    // If there is no thread to be had, the caller tries again.
+                    let _ = Builder::new().spawn(move || {
+                        let _ = news.send(match identity.answer(stream, noise) {
+                            Ok(meeting) => News::Met(meeting.into()),
+                            Err(refusal) => News::Refused(None, refusal),
+                        });
+                    });
+                }
+                Ok(_) => {}
+                Err(refusal) => _ = self.news.send(News::Refused(None, refusal)),
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, news: News) -> Result<(), JobError> {
+        match news {
+            News::Met(meeting) if meeting.process < self.contacts.len() && meeting.process != self.cluster.process => {
+                let (meetings, line) = (&mut self.contacts[meeting.process].meetings, meeting.line);
+                // A host that lost its power has closed nothing.
+                meetings.iter_mut().for_each(|old| drop(old.take_if(|it| it.line.call != line.call)));
+                meetings[line.channel as usize] = Some(*meeting);
+            }
+            News::Refused(Some(process), refusal) => {
+                let text = format!("cannot join {}: {refusal}", self.cluster.name_of(process));
+                let contact = &mut self.contacts[process];
+                contact.hang_ups = if matches!(refusal, Refusal::HungUp) { contact.hang_ups + 1 } else { 0 };
+                if matches!(refusal, Refusal::Binary | Refusal::Job) {
+                    return Err(JobError::setup(text));
+                } else if contact.hang_ups == HANG_UPS_BEFORE_WARNING {
+                    self.reporter.warn_once(text.clone(), || text);
+                }
+                contact.reason = Some(refusal.to_string());
+            }
+            // A caller may be anyone, so it cannot be allowed to end the job.
+            News::Refused(None, refusal @ (Refusal::Secret | Refusal::Binary | Refusal::Job)) => {
+                let text = format!("turned a caller away: {refusal}");
+                self.reporter.warn_once(text.clone(), || text.clone());
+                self.last_caller = Some(text);
+            }
+            News::Met(_) | News::Refused(None, _) => {}
+        }
+        Ok(())
+    }
+
+    fn timed_out(self, missing: &[usize]) -> JobError {
+        let describe = |&process: &usize| {
+            let reason = self.contacts[process].reason.as_deref().unwrap_or("it has not called");
+            format!("{}: {reason}", self.cluster.name_of(process))
+        };
+        let no_door = self.door.err().map(|(problem, _)| problem);
+        let details: Vec<_> = no_door.into_iter().chain(missing.iter().map(describe)).chain(self.last_caller).collect();
         JobError::cluster(format!(
             "the cluster is not complete after {}: {}; start every process, or raise `--connect-timeout`",
-            self.connect_timeout,
+            self.cluster.connect_timeout,
             details.join("; ")
         ))
     }
 }
 
-fn is_closed(stream: &TcpStream) -> bool {
-    let peeked = stream.set_nonblocking(true).and_then(|()| stream.peek(&mut [0]));
-    stream.set_nonblocking(false).is_err()
-        || peeked.map_or_else(|it| it.kind() != ErrorKind::WouldBlock, |bytes| bytes == 0)
-}
-
-/// Each caller gets a thread, so that one which says nothing holds up nobody.
-fn answer(mut stream: TcpStream, identity: &Identity, news: &Sender<News>, callers: &Arc<AtomicUsize>) {
-    if callers.load(Relaxed) >= MAX_CALLERS {
-        return;
-    }
-    let (identity, news, count) = (identity.clone(), news.clone(), callers.clone());
-    callers.fetch_add(1, Relaxed);
-    let _ = Builder::new().spawn(move || {
-        let _ = news.send(match identity.shake(&mut stream, None) {
-            Ok((process, channel)) => News::Connected(process, channel, stream),
-            Err(refusal) => News::Refused(None, refusal),
-        });
-        count.fetch_sub(1, Relaxed);
-    });
+/// Processes that start together meet at once, and one that waits long does not flood the name server.
+fn pause_after(began: Instant) -> Duration {
+    (began.elapsed() / 8).clamp(POLL, LONGEST_PAUSE)
 }
 
 /// Calls until both channels are open or nobody waits for them any more.
 fn call(host: &str, process: usize, identity: &Identity, news: &Sender<News>) {
-    let open = |channel| -> Result<TcpStream, Refusal> {
-        let mut stream = dial(host)?;
-        if identity.shake(&mut stream, Some(channel))?.0 == process { Ok(stream) } else { Err(Refusal::Job) }
-    };
+    let began = Instant::now();
     loop {
-        let refusal = match open(Channel::Control).and_then(|control| Ok((control, open(Channel::Data)?))) {
-            Ok((control, data)) => {
-                let _ = news.send(News::Connected(process, Channel::Control, control));
-                let _ = news.send(News::Connected(process, Channel::Data, data));
-                return;
-            }
+        let call = RandomState::new().hash_one(());
+        let open = |channel| -> Result<Meeting, Refusal> {
+            let meeting = identity.call(dial(host)?, Line { channel, call })?;
+            if meeting.process == process { Ok(meeting) } else { Err(Refusal::Job) }
+        };
+        let refusal = match open(Channel::Control).and_then(|control| Ok([control, open(Channel::Data)?])) {
+            Ok(both) => return both.into_iter().for_each(|meeting| _ = news.send(News::Met(meeting.into()))),
             Err(refusal) => refusal,
         };
         if news.send(News::Refused(Some(process), refusal)).is_err() {
             return;
         }
-        std::thread::sleep(RETRY);
+        std::thread::sleep(pause_after(began));
     }
 }
 

@@ -1,21 +1,24 @@
-//! How two processes prove to each other that they know the secret and run the same job.
+//! How two processes meet: a Noise handshake whose pre-shared key is the secret's hash, and then a claim from each.
 //!
-//! Each sends a greeting with a fresh nonce, then its claim with an HMAC over its role, both nonces and that claim.
-//! The secret never travels, and a recorded exchange is of no use later.
+//! The caller goes first both times. So one that lacks the secret is sent nothing, and one that replays a recorded
+//! opening is sent only a fresh public key.
 
-use std::fmt::Write as _;
-use std::io::{self, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
-use std::sync::OnceLock;
 use std::time::Duration;
 
-use hmac::{Hmac, Mac};
-use sha2::{Digest, Sha256};
+use snow::{Builder, HandshakeState, StatelessTransportState};
 
-use crate::layout::Layout;
+use super::fingerprint::{Fingerprint, digest};
+use super::wire::{Connection, TAG};
 
-const GREETING: &[u8; 16] = b"stream-dsl hi 1\n";
+/// AES-GCM, because servers have instructions for it.
+const PROTOCOL: &str = "Noise_NNpsk0_25519_AESGCM_BLAKE2s";
+const PROLOGUE: &[u8] = b"stream-dsl cluster";
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Either message of the handshake: a public key and a tag.
+pub(super) type Opening = [u8; 32 + TAG];
 
 /// Which of a pair's two connections this is.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,20 +27,30 @@ pub(super) enum Channel {
     Data,
 }
 
-/// Checksums of all that two processes must agree on.
+/// What a caller asks for.
 #[derive(Clone, Copy)]
-pub(super) struct Fingerprint {
-    binary: u32,
-    job: [u8; 32],
+pub(super) struct Line {
+    pub(super) channel: Channel,
+    /// The same for two channels that were opened together.
+    pub(super) call: u64,
+}
+
+/// A connection to a process that knows the secret and runs the same job.
+pub(super) struct Meeting {
+    pub(super) process: usize,
+    pub(super) line: Line,
+    pub(super) connection: Connection,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Refusal {
     #[error("{0}")]
     Io(#[from] io::Error),
-    #[error("another program answers there")]
-    Stranger,
-    #[error("it has another secret; set STREAM_DSL_SECRET to the same text on every host")]
+    #[error("another program answers there, or something changes its answers")]
+    Noise(snow::Error),
+    #[error("it hangs up, as one with another secret does; set STREAM_DSL_SECRET to the same text on every host")]
+    HungUp,
+    #[error("it is another program, or has another secret; set STREAM_DSL_SECRET to the same text on every host")]
     Secret,
     #[error("it is another binary; copy one build to every host")]
     Binary,
@@ -45,91 +58,118 @@ pub(super) enum Refusal {
     Job,
 }
 
-impl Fingerprint {
-    pub(super) fn of(layout: &Layout, hosts: &[String]) -> Self {
-        static BINARY: OnceLock<u32> = OnceLock::new();
-        // Closures and the hashing of keys are not in the graph, but they are in the binary.
-        let binary = *BINARY.get_or_init(|| checksum_of_binary().unwrap_or(0));
-        let (graph, settings) = (&layout.graph, layout.graph.settings());
-        let (name, parameters, has_checkpoints) =
-            (&settings.name, &settings.parameters, settings.checkpoints.dir.is_some());
-        let mut text = format!("{hosts:?} {name:?} {parameters:?} {:?} {has_checkpoints} {graph:?}", graph.mode());
-        for node in graph.nodes() {
-            let (parallelism, group, chain) =
-                (node.parallelism(), node.slot_sharing_group(), layout.chain_of(node.id()));
-            let _ = write!(text, "{parallelism} {group:?} {chain} {:?} {:?};", node.uid(), node.output_type());
-        }
-        Self { binary, job: Sha256::digest(text).into() }
+impl From<snow::Error> for Refusal {
+    fn from(error: snow::Error) -> Self {
+        Self::Noise(error)
     }
 }
 
-fn checksum_of_binary() -> io::Result<u32> {
-    // On Linux this link holds even when the file has been replaced since the process started.
-    let mut file = std::fs::File::open("/proc/self/exe").or_else(|_| std::fs::File::open(std::env::current_exe()?))?;
-    let (mut checksum, mut buffer) = (crc32fast::Hasher::new(), vec![0; 1 << 20]);
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(checksum.finalize()),
-            count => checksum.update(&buffer[..count]),
-        }
+/// What one end says of itself. Its layout is fixed, so that even another binary can tell that it is one.
+struct Claim {
+    process: usize,
+    line: Line,
+    fingerprint: Fingerprint,
+}
+
+impl Claim {
+    const WORDS: usize = 4;
+    const BYTES: usize = Self::WORDS * 8 + 32;
+
+    fn send(&self, mut stream: &TcpStream, keys: &StatelessTransportState) -> Result<(), Refusal> {
+        let Self { process, line, fingerprint } = self;
+        let words: [_; Self::WORDS] = [*process as u64, line.channel as u64, line.call, fingerprint.binary.into()];
+        let mut sealed = [0; Self::BYTES + TAG];
+        keys.write_message(0, &[words.map(u64::to_le_bytes).as_flattened(), &fingerprint.job].concat(), &mut sealed)?;
+        Ok(stream.write_all(&sealed)?)
+    }
+
+    fn receive(stream: &TcpStream, keys: &StatelessTransportState) -> Result<Self, Refusal> {
+        let mut bytes = [0; Self::BYTES];
+        keys.read_message(0, &read::<{ Self::BYTES + TAG }>(stream)?, &mut bytes)?;
+        let [process, channel, call, binary] = std::array::from_fn(|at| u64::from_le_bytes(bytes.as_chunks().0[at]));
+        let channel = if channel == Channel::Data as u64 { Channel::Data } else { Channel::Control };
+        let job = std::array::from_fn(|at| bytes[Self::WORDS * 8 + at]);
+        let fingerprint = Fingerprint { binary: binary as u32, job };
+        Ok(Self { process: process as usize, line: Line { channel, call }, fingerprint })
     }
 }
 
-/// What one end says of itself.
+/// This end of any meeting.
 #[derive(Clone)]
 pub(super) struct Identity {
-    pub(super) process: usize,
-    pub(super) fingerprint: Fingerprint,
-    pub(super) secret: Vec<u8>,
+    process: usize,
+    fingerprint: Fingerprint,
+    key: [u8; 32],
+    /// Without a secret, processes meet in the same way, and then talk in the clear.
+    encrypts: bool,
 }
 
 impl Identity {
-    /// `dialled` is the channel that this end asks for, or `None` if the other end called. Returns the other end's
-    /// process and the channel.
-    pub(super) fn shake(&self, stream: &mut TcpStream, dialled: Option<Channel>) -> Result<(usize, Channel), Refusal> {
-        stream.set_nonblocking(false)?;
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
-        let mut own_nonce = [0; 32];
-        getrandom::fill(&mut own_nonce).map_err(|error| io::Error::other(error.to_string()))?;
-        stream.write_all(&[&GREETING[..], &own_nonce].concat())?;
-        if read(stream)? != *GREETING {
-            return Err(Refusal::Stranger);
-        }
-        let nonce: [u8; 32] = read(stream)?;
-        let Fingerprint { binary, job } = self.fingerprint;
-        let (process, binary) = ((self.process as u32).to_le_bytes(), binary.to_le_bytes());
-        let own_claim = [&process[..], &[u8::from(dialled == Some(Channel::Data))], &binary, &job].concat();
-        let proof = self.proof(dialled.is_some(), [&own_nonce, &nonce, &own_claim])?.finalize().into_bytes();
-        stream.write_all(&[&own_claim[..], &proof].concat())?;
-        let (claim, proof): ([u8; 41], [u8; 32]) = (read(stream)?, read(stream)?);
-        self.proof(dialled.is_none(), [&nonce, &own_nonce, &claim])?
-            .verify_slice(&proof)
-            .map_err(|_| Refusal::Secret)?;
-        match () {
-            () if claim[5..9] != binary => Err(Refusal::Binary),
-            () if claim[9..] != job => Err(Refusal::Job),
-            () => {
-                stream.set_read_timeout(None)?;
-                stream.set_write_timeout(None)?;
-                let asked = if claim[4] == 1 { Channel::Data } else { Channel::Control };
-                Ok((u32::from_le_bytes([claim[0], claim[1], claim[2], claim[3]]) as usize, dialled.unwrap_or(asked)))
-            }
-        }
+    pub(super) fn new(process: usize, fingerprint: Fingerprint, secret: &[u8]) -> Self {
+        Self { process, fingerprint, key: digest(secret), encrypts: !secret.is_empty() }
     }
 
-    /// The role is part of it, so that nobody can send a process its own proof back.
-    fn proof(&self, by_caller: bool, pieces: [&[u8]; 3]) -> io::Result<Hmac<Sha256>> {
-        let mut mac =
-            Hmac::<Sha256>::new_from_slice(&self.secret).map_err(|error| io::Error::other(error.to_string()))?;
-        mac.update(&[by_caller.into()]);
-        pieces.into_iter().for_each(|piece| mac.update(piece));
-        Ok(mac)
+    fn noise(&self) -> Result<Builder<'_>, snow::Error> {
+        Builder::new(PROTOCOL.parse()?).prologue(PROLOGUE)?.psk(0, &self.key)
+    }
+
+    pub(super) fn call(&self, stream: TcpStream, line: Line) -> Result<Meeting, Refusal> {
+        let mut noise = self.noise()?.build_initiator()?;
+        open(&stream, &mut noise)?;
+        let answer: Opening = match read(&stream) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Err(Refusal::HungUp),
+            answer => answer?,
+        };
+        noise.read_message(&answer, &mut [])?;
+        let keys = noise.into_stateless_transport_mode()?;
+        self.claim(line).send(&stream, &keys)?;
+        self.judge(Claim::receive(&stream, &keys)?, stream, keys)
+    }
+
+    /// Checks a caller's first message. That takes no costly arithmetic, so strangers cannot keep a core busy.
+    pub(super) fn hear(&self, opening: &Opening) -> Result<HandshakeState, Refusal> {
+        let mut noise = self.noise()?.build_responder()?;
+        noise.read_message(opening, &mut []).map_err(|_| Refusal::Secret)?;
+        Ok(noise)
+    }
+
+    /// Goes on from [`hear`](Self::hear).
+    pub(super) fn answer(&self, stream: TcpStream, mut noise: HandshakeState) -> Result<Meeting, Refusal> {
+        open(&stream, &mut noise)?;
+        let keys = noise.into_stateless_transport_mode()?;
+        let claim = Claim::receive(&stream, &keys)?;
+        self.claim(claim.line).send(&stream, &keys)?;
+        self.judge(claim, stream, keys)
+    }
+
+    fn claim(&self, line: Line) -> Claim {
+        Claim { process: self.process, line, fingerprint: self.fingerprint }
+    }
+
+    fn judge(&self, claim: Claim, stream: TcpStream, keys: StatelessTransportState) -> Result<Meeting, Refusal> {
+        if claim.fingerprint.binary != self.fingerprint.binary {
+            return Err(Refusal::Binary);
+        }
+        if claim.fingerprint.job != self.fingerprint.job {
+            return Err(Refusal::Job);
+        }
+        let connection = Connection { stream, keys: self.encrypts.then_some(keys) };
+        Ok(Meeting { process: claim.process, line: claim.line, connection })
     }
 }
 
-fn read<const N: usize>(stream: &mut TcpStream) -> io::Result<[u8; N]> {
+/// Sends this end's message of the handshake.
+fn open(mut stream: &TcpStream, noise: &mut HandshakeState) -> Result<(), Refusal> {
+    stream.set_nonblocking(false)?;
+    stream.set_nodelay(true)?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(PATIENCE))?;
+    let mut opening: Opening = [0; _];
+    noise.write_message(&[], &mut opening)?;
+    Ok(stream.write_all(&opening)?)
+}
+
+fn read<const N: usize>(mut stream: &TcpStream) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     stream.read_exact(&mut bytes).map(|()| bytes)
 }
