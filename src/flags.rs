@@ -7,6 +7,16 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::{Cluster, Job, Millis, Mode, PlanFormat};
 
+const CHECKPOINTS: &str = "Checkpoints";
+const DISK: &str = "State on disk";
+const CLUSTER: &str = "Cluster";
+
+const CHECKPOINT_DIR_HELP: &str = if cfg!(feature = "s3") {
+    "Take checkpoints in this folder or at s3://bucket/prefix, and resume from the latest that is there"
+} else {
+    "Take checkpoints in this folder, and resume from the latest that is there"
+};
+
 /// The standard flags, for a program to flatten into its own with `#[command(flatten)]` and hand to
 /// [`Job::main_with`]. A flag that is given overrides the job's own setting.
 ///
@@ -26,6 +36,7 @@ use crate::{Cluster, Job, Millis, Mode, PlanFormat};
 /// let job = stream_job! { source(sequence(1..=arguments.up_to)) |> print() };
 /// assert_eq!(job.main_with(arguments.flags), std::process::ExitCode::SUCCESS);
 /// ```
+// The flags of a feature that is not built in are hidden, and still taken, so that the error can name the feature.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Job options")]
 #[group(skip)]
@@ -42,42 +53,47 @@ pub struct Flags {
     /// Print the job's plan and exit: text, json, dot, mermaid or svg
     #[arg(long, value_name = "FORMAT")]
     pub(crate) plan: Option<PlanFormat>,
-    /// Take checkpoints in this folder or at s3://bucket/prefix, and resume from the latest that is there
-    #[arg(long, value_name = "DIR")]
+    /// Serve a dashboard and Prometheus metrics at this address, such as 127.0.0.1:8081
+    #[arg(long, value_name = "ADDRESS", hide = !cfg!(feature = "ui"))]
+    ui: Option<String>,
+    #[arg(long, value_name = "DIR", help = CHECKPOINT_DIR_HELP, help_heading = CHECKPOINTS)]
     checkpoint_dir: Option<PathBuf>,
     /// The time between checkpoints [default: 10s]
-    #[arg(long, value_name = "DURATION")]
+    #[arg(long, value_name = "DURATION", help_heading = CHECKPOINTS)]
     checkpoint_interval: Option<Millis>,
     /// Start from this checkpoint or savepoint
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", help_heading = CHECKPOINTS)]
     restore: Option<PathBuf>,
     /// Start without the saved state of the stage with this uid or name, if it cannot be restored; may be repeated
-    #[arg(long, value_name = "STAGE")]
+    #[arg(long, value_name = "STAGE", help_heading = CHECKPOINTS)]
     drop_state: Vec<String>,
-    /// Keep this much state in memory and the rest on disk, such as 512MB or 2GiB [default: half of the memory limit]
-    #[arg(long, value_name = "SIZE", value_parser = size)]
-    state_memory: Option<usize>,
-    /// Put the state that does not fit in memory in this folder [default: $TMPDIR or /var/tmp]
-    #[arg(long, value_name = "DIR")]
-    state_dir: Option<PathBuf>,
+    /// Write the latest complete checkpoint as a savepoint at this new path, and exit; the job may be running
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["plan", "inspect_checkpoint"], help_heading = CHECKPOINTS)]
+    pub(crate) savepoint_to: Option<PathBuf>,
     /// Print what this checkpoint or savepoint holds, or the latest in this folder, and exit
-    #[arg(long, value_name = "PATH", conflicts_with = "plan")]
+    #[arg(long, value_name = "PATH", conflicts_with = "plan", help_heading = CHECKPOINTS)]
     pub(crate) inspect_checkpoint: Option<PathBuf>,
     /// Print the saved state of the stage with this uid or name, as JSON Lines
-    #[arg(long, value_name = "STAGE", requires = "inspect_checkpoint")]
+    #[arg(long, value_name = "STAGE", requires = "inspect_checkpoint", help_heading = CHECKPOINTS)]
     pub(crate) inspect_stage: Option<String>,
-    /// Run as one of these processes, the same list for each
-    #[arg(long, value_name = "A:PORT,B:PORT", value_delimiter = ',', requires = "process")]
+    /// Keep this much state in memory and the rest on disk, such as 512MB or 2GiB [default: half of the memory limit]
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = DISK, hide = !cfg!(feature = "disk-state"))]
+    state_memory: Option<usize>,
+    /// Put the state that does not fit in memory in this folder [default: $TMPDIR or /var/tmp]
+    #[arg(long, value_name = "DIR", help_heading = DISK, hide = !cfg!(feature = "disk-state"))]
+    state_dir: Option<PathBuf>,
+    /// Run as one of these processes, the same list for each; they share the secret in STREAM_DSL_SECRET
+    #[arg(long, value_name = "A:PORT,B:PORT", value_delimiter = ',', requires = "process", help_heading = CLUSTER)]
     hosts: Vec<String>,
     /// Which of the hosts this process is, from 0
-    #[arg(long, value_name = "I", requires = "hosts")]
+    #[arg(long, value_name = "I", requires = "hosts", help_heading = CLUSTER)]
     process: Option<usize>,
+    /// Listen at this address, such as 0.0.0.0:7000 [default: this process's entry in --hosts]
+    #[arg(long, value_name = "ADDRESS", requires = "hosts", help_heading = CLUSTER)]
+    cluster_listen: Option<String>,
     /// How long to wait for the other processes [default: 60s]
-    #[arg(long, value_name = "DURATION", requires = "hosts")]
+    #[arg(long, value_name = "DURATION", requires = "hosts", help_heading = CLUSTER)]
     connect_timeout: Option<Millis>,
-    /// Serve a dashboard and Prometheus metrics at this address, such as 127.0.0.1:8081
-    #[arg(long, value_name = "ADDRESS")]
-    ui: Option<String>,
 }
 
 fn mode_parser() -> impl TypedValueParser<Value = Mode> {
@@ -107,6 +123,7 @@ impl Flags {
     pub(crate) fn apply(self, job: Job) -> Result<Job, &'static str> {
         let cluster = self.process.map(|process| Cluster::new(self.hosts, process));
         let cluster = cluster.map(|cluster| self.connect_timeout.into_iter().fold(cluster, Cluster::connect_timeout));
+        let cluster = cluster.map(|cluster| self.cluster_listen.into_iter().fold(cluster, Cluster::listen));
         let job = self.parallelism.map(usize::from).into_iter().fold(job, Job::parallelism);
         let job = self.mode.into_iter().fold(job, Job::mode);
         let job = if self.drop_late { job.drop_late() } else { job };
@@ -117,7 +134,7 @@ impl Flags {
         let job = self.state_memory.into_iter().fold(job, Job::state_memory);
         let job = self.state_dir.into_iter().fold(job, Job::state_dir);
         let job = self.ui.into_iter().fold(job, Job::ui);
-        if self.checkpoint_interval.is_some() && !job.takes_checkpoints() {
+        if self.checkpoint_interval.is_some() && job.checkpoint_folder().is_none() {
             return Err("`--checkpoint-interval` has no use without a folder for checkpoints; add `--checkpoint-dir`");
         }
         Ok(cluster.into_iter().fold(job, Job::cluster))

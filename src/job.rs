@@ -1,6 +1,6 @@
 //! A job: its sinks, its settings and the ways to run it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -262,7 +262,7 @@ impl Job {
         }
     }
 
-    pub(crate) fn takes_checkpoints(&self) -> bool {
-        self.settings.checkpoints.dir.is_some()
+    pub(crate) fn checkpoint_folder(&self) -> Option<&Path> {
+        self.settings.checkpoints.dir.as_deref()
     }
 }

@@ -4,12 +4,18 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::time::Duration;
 
 use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use stream_operators::log;
 
 use crate::{BoxError, Flags, Job};
+
+/// A signal that follows the first within this time is its echo: `timeout` signals the process and then its group.
+const ECHO: Duration = Duration::from_millis(500);
+const SIGNAL_POLL: Duration = Duration::from_millis(50);
 
 /// Runs a stream job.
 #[derive(Parser)]
@@ -22,7 +28,8 @@ impl Job {
     /// Reads the standard [`Flags`] from the command line, runs the job, reports any error on standard error, and
     /// gives the exit code for `main` to return.
     ///
-    /// In a job that takes checkpoints, Ctrl-C or SIGTERM takes a last one and stops; a second exits at once.
+    /// In a job that takes checkpoints, Ctrl-C or SIGTERM takes a last one and stops; another, half a second or
+    /// more later, exits at once.
     ///
     /// ```
     /// use stream_dsl::prelude::*;
@@ -50,10 +57,17 @@ impl Job {
     }
 
     fn run_with(self, flags: Flags) -> Result<(), BoxError> {
+        let signals = Signals::new()?;
         if let Some(path) = &flags.inspect_checkpoint {
             return stream_runtime::inspect_checkpoint(path, flags.inspect_stage.as_deref(), &mut io::stdout());
         }
-        let (plan, job) = (flags.plan, flags.apply(self)?);
+        let (plan, savepoint, job) = (flags.plan, flags.savepoint_to.clone(), flags.apply(self)?);
+        if let Some(to) = savepoint {
+            let dir = job.checkpoint_folder().ok_or("`--savepoint-to` copies a checkpoint; add `--checkpoint-dir`")?;
+            let copied = stream_runtime::save_latest_checkpoint(dir, &to)?;
+            log::tell(&format!("saved {} as {}", copied.display(), to.display()));
+            return Ok(());
+        }
         if let Some(format) = plan {
             return match writeln!(io::stdout(), "{}", job.stream_graph()?.plan(format).trim_end()) {
                 Err(error) if error.kind() != ErrorKind::BrokenPipe => {
@@ -62,19 +76,57 @@ impl Job {
                 _ => Ok(()),
             };
         }
-        let stop = Arc::new(AtomicBool::new(false));
+        let stop = Arc::default();
         // Without checkpoints a stop would leave the output short, so there a signal ends the process as it does any.
-        for signal in [SIGINT, SIGTERM].into_iter().filter(|_| job.takes_checkpoints()) {
-            signal_hook::flag::register_conditional_default(signal, stop.clone())?;
-            signal_hook::flag::register(signal, stop.clone())?;
-        }
-        let result = job.execute_until(stop.clone());
-        // Gives signals their usual effect again.
-        stop.store(true, Relaxed);
+        let caught = job.checkpoint_folder().map(|_| signals.catch_first(&stop)).transpose()?;
+        let result = job.execute_until(stop);
+        drop(caught);
         let left = result?.leftover_records;
         if left > 0 {
             log::tell(&format!("{left} records are in no result, as their windows ended short of their count"));
         }
         Ok(())
     }
+}
+
+/// What Ctrl-C and SIGTERM do.
+struct Signals {
+    are_fatal: Arc<AtomicBool>,
+}
+
+impl Signals {
+    const BOTH: [i32; 2] = [SIGINT, SIGTERM];
+
+    /// They end the process. For process 1 of a container that takes a handler, as the kernel drops them otherwise.
+    fn new() -> io::Result<Self> {
+        let are_fatal = Arc::new(AtomicBool::new(true));
+        for signal in Self::BOTH.into_iter().filter(|_| is_first_process()) {
+            signal_hook::flag::register_conditional_shutdown(signal, 128 + signal, are_fatal.clone())?;
+        }
+        Ok(Self { are_fatal })
+    }
+
+    /// The first sets `stop`. They are fatal again after its echo, or once what this returns is dropped.
+    fn catch_first(self, stop: &Arc<AtomicBool>) -> io::Result<Sender<()>> {
+        self.are_fatal.store(false, Relaxed);
+        for signal in Self::BOTH {
+            signal_hook::flag::register(signal, stop.clone())?;
+            if !is_first_process() {
+                signal_hook::flag::register_conditional_default(signal, self.are_fatal.clone())?;
+            }
+        }
+        let ((running, ended), stop) = (channel(), stop.clone());
+        std::thread::Builder::new().name("signals".to_owned()).spawn(move || {
+            while !stop.load(Relaxed) && ended.recv_timeout(SIGNAL_POLL) == Err(RecvTimeoutError::Timeout) {}
+            if stop.load(Relaxed) {
+                std::thread::sleep(ECHO);
+            }
+            self.are_fatal.store(true, Relaxed);
+        })?;
+        Ok(running)
+    }
+}
+
+fn is_first_process() -> bool {
+    std::process::id() == 1
 }

@@ -25,6 +25,7 @@ mod threads;
 mod worker;
 
 pub use checkpoint::inspect_checkpoint;
+pub use checkpoint::savepoint::save_latest_checkpoint;
 pub use cluster::Cluster;
 pub use error::JobError;
 pub use handle::{JobHandle, Launch, Monitor};

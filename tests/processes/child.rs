@@ -22,6 +22,35 @@ pub fn command(job: &str, folder: &Path, flags: &str) -> Command {
     command
 }
 
+/// The same job, run by another program, as `timeout` would.
+pub fn under(wrapper: &[&str], job: &Command) -> Command {
+    let mut command = Command::new(wrapper[0]);
+    command.args(&wrapper[1..]).arg(job.get_program()).args(job.get_args()).current_dir(job.get_current_dir().unwrap());
+    for (name, value) in job.get_envs() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command
+}
+
+pub fn signal(process: u32, name: &str) {
+    let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &process.to_string()]).status();
+    assert!(sent.unwrap().success());
+}
+
+/// Makes tests of functions, with their module's name before their own.
+pub fn trials_of(module: &str, tests: &[(&str, fn())]) -> Vec<libtest_mimic::Trial> {
+    let trial = |&(name, test): &(&str, fn())| {
+        libtest_mimic::Trial::test(format!("{module}::{name}"), move || {
+            test();
+            Ok(())
+        })
+    };
+    tests.iter().map(trial).collect()
+}
+
 impl Child {
     pub fn spawn(command: &mut Command, process: usize) -> Self {
         let log = command.get_current_dir().unwrap().join(format!("log-{process}"));
@@ -37,9 +66,11 @@ impl Child {
     }
 
     pub fn signal(&self, name: &str) {
-        let sent =
-            Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.process.id().to_string()]).status();
-        assert!(sent.unwrap().success());
+        signal(self.id(), name);
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.id()
     }
 
     pub fn take_input(&mut self) -> process::ChildStdin {

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use stream_dsl::Record;
 use stream_dsl::connectors::PartFiles;
 use stream_dsl::prelude::*;
+use stream_dsl::{Record, RestartPolicy};
 
 use crate::fuse::{Id, Moment, Tripwire, pass};
+use crate::operating::{Nested, SlowKey};
 
 pub const JOB: &str = "STREAM_DSL_TEST_JOB";
 
@@ -169,6 +170,29 @@ pub fn named(job: &str) -> Job {
         },
         "nothing" => stream_job! { source(elements([0u8])) |> discard() },
         "copy" => stream_job! { source(text_files("input")) |> write_text("out.txt") },
+        "counts" | "new counts" => {
+            let mark = if job == "counts" { "" } else { " new" };
+            stream_job! {
+                source(text_files("input").follow())
+                    |> map(|word| (word, 1u64))
+                    |> key_by(0)
+                    |> sum(1)
+                    |> map(move |(word, count)| format!("{word} {count}{mark}"))
+                    |> write_text("out.txt")
+            }
+        }
+        "slow restore" => stream_job! {
+            source(text_files("input").follow())
+                |> watermarks(|_| 0i64, bounded(0s).idle_after(10ms))
+                |> key_by(|line| SlowKey(line.clone()))
+                |> reduce(|first, _| first)
+                |> write_text("out.txt")
+        }
+        .restart_policy(RestartPolicy::attempts(1)),
+        "nested" => {
+            stream_job! { source(elements([200_000])) |> map(Nested) |> key_by(|_| 0) |> reduce(|a, _| a) |> discard() }
+        }
+        "deep folders" => stream_job! { source(sequence(0..10u8)) |> write_text(part_files("one/two/parts")) },
         _ => panic!("there is no job {job}"),
     }
 }

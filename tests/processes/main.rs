@@ -16,6 +16,8 @@ mod kills;
 #[cfg(unix)]
 mod logrotate;
 #[cfg(unix)]
+mod operating;
+#[cfg(unix)]
 mod ports;
 #[cfg(unix)]
 mod signals;
@@ -24,19 +26,25 @@ mod spilling;
 #[cfg(unix)]
 #[path = "../examples/tools.rs"]
 mod tools;
+#[cfg(unix)]
+mod upgrades;
 
 use std::process::ExitCode;
 
 #[cfg(unix)]
 fn main() -> ExitCode {
     if let Ok(name) = std::env::var(jobs::JOB) {
-        return jobs::named(&name).main();
+        let code = jobs::named(&name).main();
+        signals::linger_if_asked();
+        return code;
     }
     let trials = kills::trials()
         .chain(signals::trials())
         .chain(spilling::trials())
         .chain(logrotate::trials())
         .chain(inspect::trials())
+        .chain(operating::trials())
+        .chain(upgrades::trials())
         .collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }

@@ -1,16 +1,21 @@
 //! Savepoints, which have their segments inside.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::contents::{About, States};
+use super::contents::{About, Progress, States};
 use super::draft::{Contribution, Draft};
+use super::listing::Listing;
 use super::manifest;
 use super::names::{MANIFEST, SEGMENTS, Target, is_segment};
 use super::open::Checkpoint;
 use super::packer::Packer;
 use super::paths::{above, absolute, at, is_url};
 use super::segments::Segments;
+use crate::JobError;
 use crate::environment::{Environment, Storage, UNFINISHED};
+
+/// How often a copy starts again because a running job has deleted what it was reading.
+const RETRIES: usize = 20;
 
 /// It makes nothing yet, since an empty folder would block the path.
 pub(crate) fn begin(storage: &dyn Storage, path: &Path) -> Result<Draft, String> {
@@ -50,6 +55,38 @@ pub(crate) fn publish(
 ) -> Result<u64, String> {
     let published = written.and_then(|mut all| Ok(all.bytes + complete(storage, draft, about, &all.take_states())?));
     published.inspect_err(|_| discard(storage, draft))
+}
+
+/// Makes a savepoint of the latest checkpoint in a folder, and says which that was. It changes nothing in the folder,
+/// so its job may be running.
+pub fn save_latest_checkpoint(dir: &Path, to: &Path) -> Result<PathBuf, JobError> {
+    let copy_latest = || {
+        [dir, to].into_iter().try_for_each(stream_graph_core::check_checkpoint_place)?;
+        let environment = Environment::real();
+        let storage = &*environment.storage;
+        let find_latest = || {
+            let latest = Listing::new(storage, dir, at(dir, storage.list(dir))?)?.latest();
+            latest.ok_or_else(|| format!("{} has no checkpoint; name the job's own `--checkpoint-dir`", dir.display()))
+        };
+        let mut latest = find_latest()?;
+        // It could not be restored once the job has written to its outputs.
+        if manifest::read_about(storage, &latest).is_ok_and(|about| about.progress == Progress::Starting) {
+            return Err(format!("the job in {} has saved no state yet; wait for its first checkpoint", dir.display()));
+        }
+        // A path that is taken is no reason to try again.
+        begin(storage, to)?;
+        for _ in 0..RETRIES {
+            let Err(problem) = copy(&environment, &latest, to) else { return Ok(latest) };
+            if std::mem::replace(&mut latest, find_latest()?) == latest {
+                return Err(problem);
+            }
+        }
+        let problem = copy(&environment, &latest, to).err();
+        problem.map_or(Ok(latest), |problem| {
+            Err(format!("{problem}; if the job deletes checkpoints faster than one can be copied, stop it first"))
+        })
+    };
+    copy_latest().map_err(|problem: String| JobError::checkpoint(format!("cannot take a savepoint: {problem}")))
 }
 
 /// Makes a savepoint of a checkpoint.

@@ -150,7 +150,8 @@ impl<'a> Attempt<'a> {
         self.threads.iter().for_each(|thread| thread.thread().unpark());
         let (began, have_exited) = (Instant::now(), || self.threads.iter().all(JoinHandle::is_finished));
         while !have_exited() && is_patient(began.elapsed()) {
-            std::thread::sleep(Duration::from_micros(100));
+            // Most are gone at once, but one that is in a slow restore may take a minute.
+            std::thread::sleep((began.elapsed() / 8).clamp(Duration::from_micros(100), STOP_POLL));
         }
         drop(peers);
         have_exited()
