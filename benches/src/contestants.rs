@@ -18,11 +18,15 @@ use crate::programs::{self, Program, root, target};
 use crate::release;
 use crate::resident::Resident;
 
+const SECRET: &str = "the secret of two processes on loopback";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Contestant {
     Ours,
     /// With a process for each worker.
     OursInProcesses,
+    /// The same, with a secret.
+    OursEncrypted,
     /// The `footprint` program.
     OursWithSystemAllocator,
     /// The `spill` program.
@@ -65,7 +69,7 @@ impl Contestants {
     /// Runs the task in a new process.
     pub fn run(&self, contestant: Contestant, task: &Task) -> Result<Outcome> {
         let outcome = match contestant {
-            Contestant::OursInProcesses => self.run_in_processes(task),
+            Contestant::OursInProcesses | Contestant::OursEncrypted => self.run_in_processes(contestant, task),
             _ => finish(self.start(contestant, task)?),
         };
         outcome.with_context(|| format!("{contestant:?} failed at {task:?}"))
@@ -90,7 +94,12 @@ impl Contestants {
 
     pub fn command(&self, contestant: Contestant, work: &Work) -> Result<Command> {
         Ok(match contestant {
-            Contestant::Ours | Contestant::OursInProcesses => programs::command(&self.programs, "ours"),
+            Contestant::Ours => programs::command(&self.programs, "ours"),
+            Contestant::OursInProcesses | Contestant::OursEncrypted => {
+                let mut ours = programs::command(&self.programs, "ours");
+                ours.env("STREAM_DSL_SECRET", if contestant == Contestant::OursEncrypted { SECRET } else { "" });
+                ours
+            }
             Contestant::OursWithSystemAllocator => programs::command(&self.programs, "footprint"),
             Contestant::OursOnDisk => programs::command(&self.programs, "spill"),
             Contestant::Tutorial => programs::command(&self.programs, "tutorial"),
@@ -108,10 +117,9 @@ impl Contestants {
         })
     }
 
-    fn run_in_processes(&self, task: &Task) -> Result<Outcome> {
+    fn run_in_processes(&self, contestant: Contestant, task: &Task) -> Result<Outcome> {
         let hosts = free_addresses(task.workers)?;
-        let start =
-            |process| self.start(Contestant::Ours, &Task { cluster: Some((hosts.clone(), process)), ..task.clone() });
+        let start = |process| self.start(contestant, &Task { cluster: Some((hosts.clone(), process)), ..task.clone() });
         let children = (0..task.workers).map(start).collect::<Result<Vec<_>>>()?;
         let mut whole = Outcome::default();
         for part in children.into_iter().map(finish).collect::<Vec<_>>() {

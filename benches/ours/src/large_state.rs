@@ -1,5 +1,6 @@
 //! Endless jobs with a sum for each of many keys, so that a checkpoint can be taken with all of them in the state.
 
+use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -66,7 +67,7 @@ fn run_until(task: &Task, keys: u64, is_enough: impl Fn() -> bool) -> Result<Job
             |> map(move |number| (number % keys, 1u64))
             |> key_by(0)
             |> sum(1)
-            |> inspect(note_new_key)
+            |> inspect(note_result)
             |> sink(counting(|(_, visits): &(u64, u64)| *visits))
     };
     let running = configure(job, task).spawn()?;
@@ -74,7 +75,10 @@ fn run_until(task: &Task, keys: u64, is_enough: impl Fn() -> bool) -> Result<Job
     Ok(running.stop()?)
 }
 
-fn note_new_key(&(_, visits): &(u64, u64)) {
+fn note_result(&(_, visits): &(u64, u64)) {
+    // The benchmark times this line, to measure a restart.
+    static FIRST: Once = Once::new();
+    FIRST.call_once(|| eprintln!("first result"));
     if visits == 1 {
         NEW_KEYS.fetch_add(1, Relaxed);
     }

@@ -1,6 +1,8 @@
-use std::time::Duration;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use workloads::{Checkpoints, Recovery, Task, Work};
 
@@ -62,7 +64,33 @@ pub fn large_state(bench: &Bench) -> Result<()> {
     );
     report("pause in ms", &of_change(|it| it.last_pause.as_secs_f64() * 1e3), Target::AtMost(10.0));
     report("checkpoint in ms", &of_change(|it| it.last_duration.as_secs_f64() * 1e3), Target::None);
+
+    println!("\nfrom a restarted process to its first result, {few} keys, 2 workers");
+    let restarts = (0..bench.rounds).map(|_| seconds_to_restart(bench, few)).collect::<Result<Vec<_>>>()?;
+    report("seconds", &Samples::from_iter(restarts), Target::AtMost(2.0));
     Ok(())
+}
+
+/// The job fails if it finds a key without its state.
+fn seconds_to_restart(bench: &Bench, keys: u64) -> Result<f64> {
+    let folder = TempDir::new_in(&bench.scratch)?;
+    bench.contestants.run(Ours, &saved_at_its_stop(&folder, Work::Save(keys)))?;
+    let task = saved_at_its_stop(&folder, Work::Restore(keys));
+    let mut command = bench.contestants.command(Ours, &task.work)?;
+    command.arg(serde_json::to_string(&task)?).stdout(Stdio::null()).stderr(Stdio::piped());
+    let started = Instant::now();
+    let mut process = command.spawn()?;
+    let lines = BufReader::new(process.stderr.take().context("it has no standard error")?).lines();
+    let said: Vec<_> = lines.map_while(Result::ok).map(|line| (started.elapsed(), line)).collect();
+    ensure!(process.wait()?.success(), "{command:?} failed: {said:?}");
+    let (elapsed, _) = said.iter().find(|(_, line)| line == "first result").context("it gave no result")?;
+    Ok(elapsed.as_secs_f64())
+}
+
+fn saved_at_its_stop(folder: &TempDir, work: Work) -> Task {
+    // So long that the only checkpoint is the one that stopping takes.
+    let checkpoints = Some(Checkpoints { folder: folder.path().into(), interval: Duration::from_secs(3600) });
+    Task { work, workers: 2, checkpoints, cluster: None }
 }
 
 fn change(bench: &Bench, keys: u64) -> Result<Recovery> {
@@ -74,9 +102,6 @@ fn change(bench: &Bench, keys: u64) -> Result<Recovery> {
 
 fn save_and_restore(bench: &Bench, keys: u64) -> Result<Round> {
     let folder = TempDir::new_in(&bench.scratch)?;
-    // So long that the only checkpoint is the one that stopping takes.
-    let checkpoints = Some(Checkpoints { folder: folder.path().into(), interval: Duration::from_secs(3600) });
-    let run =
-        |work| bench.contestants.run(Ours, &Task { work, workers: 2, checkpoints: checkpoints.clone(), cluster: None });
+    let run = |work| bench.contestants.run(Ours, &saved_at_its_stop(&folder, work));
     Ok(Round { saved: run(Work::Save(keys))?.recovery, restored: run(Work::Restore(keys))?.recovery })
 }

@@ -2,7 +2,7 @@ use anyhow::Result;
 use workloads::Work;
 
 use super::NUMBERS;
-use crate::contestants::Contestant::{Flink, Ours, OursInProcesses, Peer};
+use crate::contestants::Contestant::{Flink, Ours, OursEncrypted, OursInProcesses, Peer};
 use crate::figures::{Target, report};
 use crate::race::{Entry, race};
 use crate::{Bench, inputs};
@@ -64,9 +64,14 @@ fn report_two_workers([in_rust @ .., flink]: &[Entry; 6], to_timely: Target, lea
 pub fn processes(bench: &Bench) -> Result<()> {
     for (job, work) in [("words", Work::Words(inputs::text(bench)?)), ("numbers", Work::Numbers(bench.scaled(NUMBERS)))]
     {
-        let entries = [Entry::new("2 threads", Ours, &work, 2), Entry::new("2 processes", OursInProcesses, &work, 2)];
-        let [threads, processes] = race(bench, &format!("{job}, in processes"), entries)?;
+        let entries = [
+            Entry::new("2 threads", Ours, &work, 2),
+            Entry::new("2 processes", OursInProcesses, &work, 2),
+            Entry::new("2 processes, encrypted", OursEncrypted, &work, 2),
+        ];
+        let [threads, processes, encrypted] = race(bench, &format!("{job}, in processes"), entries)?;
         report("throughput of processes / of threads", &threads.over(&processes), Target::AtLeast(0.85));
+        report("throughput encrypted / in the clear", &processes.over(&encrypted), Target::AtLeast(0.85));
     }
     Ok(())
 }
