@@ -78,6 +78,8 @@ pub mod connectors {
     };
     #[cfg(feature = "kafka")]
     pub use stream_connectors::{KafkaCluster, KafkaMessage, KafkaOffset, KafkaSink, KafkaSource, kafka, kafka_sink};
+    #[cfg(feature = "parquet")]
+    pub use stream_connectors::{ParquetOutput, ParquetSource, parquet_files, write_parquet};
     pub use stream_operators::source::Then;
     #[cfg(feature = "postgres")]
     #[allow(unused_imports)]
@@ -119,6 +121,8 @@ pub mod testing {
 
 /// What most jobs need. Names that programs tend to have themselves, such as `Source` and `Record`, stay out.
 pub mod prelude {
+    #[cfg(feature = "parquet")]
+    pub use crate::connectors::parquet_files;
     #[cfg(feature = "kafka")]
     pub use crate::connectors::{KafkaCluster, KafkaOffset, kafka, kafka_sink};
     pub use crate::connectors::{

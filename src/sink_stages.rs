@@ -146,4 +146,21 @@ pub trait SinkStages<T: Record>: sealed::Sealed<T> + Sized {
     fn write_json_lines(self, to: impl Into<Destination>) -> StreamSink {
         self.end_in(connectors::write_json_lines(to))
     }
+
+    /// Writes each record as a row of Parquet.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// let job = stream_job! { source(elements([('a', 1), ('b', 2)])) |> write_parquet(part_files("out")) };
+    /// job.parallelism(1).execute()?;
+    /// assert!(std::fs::exists("out/part-001-000-000000.parquet")?);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[cfg(feature = "parquet")]
+    #[track_caller]
+    fn write_parquet(self, to: impl Into<Destination>) -> StreamSink {
+        self.end_in(connectors::write_parquet(to))
+    }
 }

@@ -4,8 +4,10 @@
 
 mod channel;
 mod collection;
+mod column_names;
 mod csv;
 mod digest;
+mod hive;
 #[cfg(feature = "http")]
 pub mod http;
 mod in_process;
@@ -15,15 +17,20 @@ mod json_text;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod output;
+#[cfg(feature = "parquet")]
+mod parquet;
 #[cfg(feature = "s3")]
 pub mod s3;
 mod sequence;
 mod serializing;
 pub mod shape;
+mod storage;
 mod text;
 mod timestamp;
 mod window_row;
 
+#[cfg(feature = "parquet")]
+pub use self::parquet::{ParquetOutput, ParquetSource, parquet_files, write_parquet};
 pub use channel::{ChannelSender, ChannelSource, JobEnded, channel_source};
 pub use collection::{Elements, elements, text_lines};
 pub use csv::{Csv, CsvOutput, IsCsv, csv_files, write_csv};

@@ -16,6 +16,7 @@ mod live_files;
 mod open_parts;
 mod own_output;
 mod own_process;
+mod partitions;
 mod pipes;
 mod programs;
 mod properties;

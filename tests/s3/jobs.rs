@@ -31,7 +31,9 @@ pub fn run(job: &str) -> ExitCode {
                 .map_or(1, |()| 0)
                 .into()
         }
-        _ => panic!("there is no job {job}"),
+        #[cfg(feature = "parquet")]
+        "greatest" => crate::file_jobs::greatest().main(),
+        _ => crate::file_jobs::named(job).main(),
     }
 }
 

@@ -35,12 +35,12 @@ fn a_cluster_needs_no_shared_folder() {
     survives(&faulty(), 2, 6);
 }
 
-fn seed() -> u64 {
+pub fn seed() -> u64 {
     std::env::var("SEED").map_or(1, |seed| seed.parse().expect("a number"))
 }
 
 /// It spoils one request in six.
-fn faulty() -> Proxy {
+pub fn faulty() -> Proxy {
     let random = Mutex::new(Rng::with_seed(seed()));
     proxy(move |_| {
         let mut random = random.lock().unwrap();

@@ -13,7 +13,9 @@ pub type Tests = &'static [(&'static str, fn())];
 
 /// Lists functions with their names.
 macro_rules! tests {
-    ($($name:ident),* $(,)?) => { pub const TESTS: crate::server::Tests = &[$((stringify!($name), $name)),*]; };
+    ($($(#[$only:meta])? $name:ident),* $(,)?) => {
+        pub const TESTS: crate::server::Tests = &[$($(#[$only])? (stringify!($name), $name)),*];
+    };
 }
 pub(crate) use tests;
 

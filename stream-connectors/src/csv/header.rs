@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::cells::Cell;
+use crate::column_names::essence;
 use crate::input::Fault;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -81,9 +82,4 @@ impl Header {
     pub fn width(&self) -> usize {
         self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)
     }
-}
-
-/// The same for `Unit Price`, `unit_price` and `unitPrice`.
-fn essence(name: &str) -> String {
-    name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

@@ -12,7 +12,6 @@ mod header;
 mod header_search;
 mod landmarks;
 mod layout;
-mod near_miss;
 mod no_value;
 mod numbers;
 mod plain_rows;

@@ -10,10 +10,10 @@ use super::faults::fatal_if_several_lines;
 use super::header::Header;
 use super::landmarks::Landmarks;
 use super::layout::TableLayout;
-use super::near_miss::check_spelling;
 use super::read_cell::{CellValue, Style};
 use super::shape::Shape;
 use super::table::TableReader;
+use crate::column_names::check_spelling;
 use crate::input::{Cuts, Fault, InCell, Parse, Parsed};
 
 const QUOTE_IS_OPEN: &str = "a quote is still open, so the next row cannot be found (if quotes are plain text in this \
@@ -173,7 +173,7 @@ impl<T: Record> Parse for Csv<T> {
             Ok(record) => {
                 // Only a record shows that the header was not a title.
                 if reader.layout.first_width.is_none() {
-                    check_spelling(reader.names(), reader.fields()).map_err(Fault::File)?;
+                    check_spelling(reader.names(), reader.fields(), "the header").map_err(Fault::File)?;
                     (reader.layout.first_width, reader.layout.complaint) = (Some(reader.cells.len()), None);
                 }
                 emit(record);

@@ -19,10 +19,10 @@ pub(super) struct Unreadable {
 pub(super) struct OtherText;
 
 /// The input is not as the checkpoint knew it.
-pub(super) fn mismatch(name: impl Display, reason: impl Display) -> BoxError {
+pub(crate) fn mismatch(name: impl Display, reason: impl Display) -> BoxError {
     StateMismatch::new(cannot_read(name, reason)).into()
 }
 
-pub(super) fn cannot_read(name: impl Display, error: impl Display) -> BoxError {
+pub(crate) fn cannot_read(name: impl Display, error: impl Display) -> BoxError {
     Unreadable { name: name.to_string(), error: io::Error::other(error.to_string()) }.into()
 }

@@ -1,22 +1,26 @@
 //! The splits of files that are left alone while the job runs.
 
-use std::collections::HashSet;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Read, Seek};
+use std::path::PathBuf;
 
 use stream_operators::{BoxError, Split};
 
 use super::decode::{MARK, plain_text_start};
 use super::errors::{cannot_read, mismatch};
+use super::found::{Found, find};
 use super::lines::{Lines, TextProgress};
-use super::listing::{Listed, MayLack, identity, list, name_of};
+use super::listing::{MayLack, identity, name_of};
 use super::options::Options;
-use super::position::{FilePosition, FileSplit, Stamp, text_from};
+use super::position::{FilePosition, FileSplit, text_from};
 use super::quotes::{Marks, QuotedRows};
 use super::ranges::{Range, Stripe};
 use super::records::{Cuts, Fault, Parse, line_end_of};
+use crate::storage::{Stamp, Stored, is_url, side_by_side};
 use crate::timestamp::reading_file;
+
+/// To share an object, the job must first fetch its start.
+const LEAST_SHARED_OBJECT: u64 = 4 << 20;
 
 pub(super) struct Fixed<'a, F> {
     pub paths: &'a [PathBuf],
@@ -40,11 +44,10 @@ impl<F: Parse> Fixed<'_, F> {
     }
 
     pub fn resume(&self, mut saved: Splits<F>, parallelism: usize) -> Result<Splits<F>, BoxError> {
-        let listing = list(self.paths, MayLack::Nothing)?;
-        listing.tell_remarks();
+        let mut files = find(self.paths, MayLack::Nothing, true)?;
         let mut known = HashSet::new();
-        let listed: HashSet<_> =
-            listing.files.iter().filter(|_| !saved.is_empty()).map(|it| identity(&it.path)).collect();
+        let listed: HashMap<_, _> =
+            files.iter().filter(|_| !saved.is_empty()).map(|file| (identity(file.path()), file)).collect();
         let (mut marked, mut marks) = (PathBuf::new(), Marks::default());
         for split in &mut saved {
             let path = split.position.path();
@@ -53,35 +56,43 @@ impl<F: Parse> Fixed<'_, F> {
                 (marked, marks) = (path.to_owned(), Marks::keeping_all());
             }
             let file = identity(path);
-            if listed.contains(&file) {
-                split.ended &= !split.position.verify(self.options.encoding, &marks)?;
+            if let Some(found) = listed.get(&file) {
+                let is_same_object = is_url(path) && split.position.stamp.is_some_and(|stamp| found.may_have(stamp));
+                split.ended &= is_same_object || !split.position.verify(self.options.encoding, &marks)?;
             } else if !split.ended {
                 let reason = "the checkpoint had not finished it, and it is gone or no longer among the source's paths";
                 return Err(mismatch(path.display(), reason));
             }
             known.insert(file);
         }
-        for file in listing.files.iter().filter(|file| known.is_empty() || !known.contains(&identity(&file.path))) {
-            saved.extend(self.cut(file, parallelism).map_err(|error| cannot_read(file.path.display(), error))?);
-        }
+        files.retain(|file| known.is_empty() || !known.contains(&identity(file.path())));
+        let cut = |file: Found| self.cut(&file, parallelism).map_err(|error| cannot_read(file.path().display(), error));
+        saved.extend(side_by_side(files, cut)?.into_iter().flatten());
         Ok(saved)
     }
 
-    fn cut(&self, Listed { path, metadata, .. }: &Listed, readers: usize) -> io::Result<Splits<F>> {
+    pub fn cut(&self, found: &Found, readers: usize) -> io::Result<Splits<F>> {
+        let path = found.path();
         let name = name_of(path);
-        if !metadata.is_file() {
-            return Ok(vec![Split::new(name, FilePosition::whole(path, None))]);
+        match found {
+            Found::Local(file) if !file.metadata.is_file() => {
+                return Ok(vec![Split::new(name, FilePosition::whole(path, None))]);
+            }
+            Found::Object(object) if object.length < LEAST_SHARED_OBJECT || !self.may_cut => {
+                return Ok(vec![Split::new(name, FilePosition::whole(path, Some(Stamp::of_object(object))))]);
+            }
+            _ => {}
         }
-        let mut file = File::open(path)?;
+        let mut file = Stored::open(path)?;
         let stamp = Stamp::of(&mut file)?;
         let stripes = match plain_text_start(&mut file, self.options.encoding)? {
             Some(text_start) if self.may_cut => {
-                Stripe::deal(&mut file, text_start, stamp.length().saturating_sub(text_start), readers)?
+                Stripe::deal(&mut file, text_start, stamp.length.saturating_sub(text_start), readers)?
             }
             _ => Vec::new(),
         };
         let whole = || FilePosition::whole(path, Some(stamp));
-        let head = stripes.first().map(|first| reading_file(&self.options.times, || self.head(path, first)));
+        let head = stripes.first().map(|first| reading_file(&self.options.times, || self.head(file.clone(), first)));
         let Some(Head { memory, rows }) = head.transpose()?.flatten() else {
             return Ok(vec![Split::new(name, whole())]);
         };
@@ -97,10 +108,11 @@ impl<F: Parse> Fixed<'_, F> {
     }
 
     /// Parses until the format knows where to cut. `None` if the first block does not show that, or is not plain to read.
-    fn head(&self, path: &Path, first: &Stripe) -> io::Result<Option<Head<F::Memory>>> {
+    fn head(&self, mut file: Stored, first: &Stripe) -> io::Result<Option<Head<F::Memory>>> {
         let mut format = self.format.clone();
         format.recall(F::Memory::default());
-        let text = text_from(File::open(path)?, self.options.encoding, 0)?.text.take(first.block_length);
+        file.rewind()?;
+        let text = text_from(file, self.options.encoding, 0)?.text.take(first.block_length);
         let progress = TextProgress::default().ending_lines_at(line_end_of::<F>());
         let mut lines = Lines::new(Box::new(text), 0, progress, self.options.max_record_size);
         while !lines.input_ended() {

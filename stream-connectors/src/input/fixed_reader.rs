@@ -1,23 +1,24 @@
 //! Reads a pipe, a file that is left alone while the job runs, or one stripe of such a file.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
 use std::task::Waker;
 
 use stream_operators::{BoxError, ReadStatus, SourceOutput, SplitReader};
 
+use super::arrivals::Arrival;
 use super::decode::{decode, plain_text_start};
 use super::errors::cannot_read;
 use super::lines::{LineEnd, Lines};
 use super::named_pipe::{self, Claim};
 use super::options::Options;
 use super::pipe::Pipe;
-use super::position::{FilePosition, Stamp, line_counter, text_from};
+use super::position::{FilePosition, line_counter, text_from};
 use super::quotes::Marks;
 use super::ranges::Range;
 use super::records::{Input, InputKind, Parse, Records, line_end_of};
 use super::waiting::read_on_thread;
+use crate::storage::{Stamp, Stored, is_url};
 
 pub struct FixedReader<F: Parse> {
     format: F,
@@ -27,7 +28,7 @@ pub struct FixedReader<F: Parse> {
     /// `None` until the file has enough bytes to tell its encoding.
     records: Option<Records<F>>,
     /// A stripe keeps its file open between ranges, since another file may take the name.
-    file: Option<File>,
+    file: Option<Stored>,
     marks: Arc<Marks>,
     is_pipe: bool,
     pipe: Option<(Pipe, Claim)>,
@@ -60,7 +61,7 @@ impl<F: Parse> FixedReader<F> {
 
     fn open(&mut self) -> io::Result<Records<F>> {
         let path = self.position.path().to_owned();
-        self.is_pipe = !path.metadata()?.is_file();
+        self.is_pipe = !is_url(&path) && !path.metadata()?.is_file();
         let lines = if self.is_pipe { self.open_pipe()? } else { self.open_file()? };
         let mut format = self.format.clone();
         // What is known of a pipe's earlier input, such as a header, does not hold for new input.
@@ -69,7 +70,8 @@ impl<F: Parse> FixedReader<F> {
 
         let name = path.display().to_string();
         let encoding = self.options.encoding;
-        let lines_before = line_counter(self.line_end(), move |offset| text_from(File::open(&path)?, encoding, offset));
+        let lines_before =
+            line_counter(self.line_end(), move |offset| text_from(Stored::open(&path)?, encoding, offset));
         Ok(Records {
             lines,
             format,
@@ -98,13 +100,13 @@ impl<F: Parse> FixedReader<F> {
     fn open_file(&mut self) -> io::Result<Lines> {
         let progress = self.position.progress.ending_lines_at(self.line_end());
         let position = &mut self.position;
-        let mut file = File::open(position.path())?;
+        let mut file = Stored::open(position.path())?;
         position.verify_listed(&file, self.options.encoding)?;
         if position.stamp.is_none() {
             position.stamp = Some(Stamp::of(&mut file)?);
         }
         self.is_packed = plain_text_start(&mut file, self.options.encoding)?.is_none();
-        self.file = position.stripe.map(|_| file.try_clone()).transpose()?;
+        self.file = position.stripe.map(|_| file.clone());
         let offset = position.start + position.progress.bytes;
         let from = text_from(file, self.options.encoding, offset)?;
         let length = position.end.or(position.stop).map_or(u64::MAX, |end| end.saturating_sub(offset) + from.to_skip);
@@ -122,9 +124,15 @@ impl<F: Parse> FixedReader<F> {
         };
         stripe.seek(file, start)?;
         let length = end.or(self.position.stop).map_or(u64::MAX, |end| end.saturating_sub(start));
-        records.lines.carry_over(Box::new(file.try_clone()?.take(length)));
+        records.lines.carry_over(Box::new(file.clone().take(length)));
         (self.position.start, self.position.end, records.input.start) = (start, end, start);
         Ok(ReadStatus::More)
+    }
+
+    fn is_missed(&mut self) -> bool {
+        let FilePosition { start, progress, stripe, .. } = self.position;
+        let is_unread = start + progress.bytes == 0 && stripe.is_none();
+        self.options.watches_objects && (is_unread || self.options.allows_gaps) && self.position.note_if_missed()
     }
 
     fn poll_records(&mut self, out: &mut SourceOutput<F::Record>) -> Result<ReadStatus, BoxError> {
@@ -133,6 +141,7 @@ impl<F: Parse> FixedReader<F> {
             None => match self.open() {
                 Ok(records) => self.records.insert(records),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(ReadStatus::Pending),
+                Err(_) if self.is_missed() => return Ok(ReadStatus::Ended),
                 Err(error) => return Err(cannot_read(self.position.path().display(), error)),
             },
         };
@@ -158,6 +167,10 @@ impl<F: Parse> SplitReader for FixedReader<F> {
     fn can_reopen(&self) -> bool {
         let is_cheap = |records: &Records<F>| records.lines.is_cheap_to_reopen(!self.is_packed);
         !self.is_pipe && self.records.as_ref().is_none_or(is_cheap)
+    }
+
+    fn amend(&mut self, news: Self::Position) {
+        self.position.take_news(news);
     }
 
     fn block(&self) -> u64 {

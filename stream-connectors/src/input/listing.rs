@@ -15,7 +15,7 @@ use super::file_id::FileId;
 /// The most names that a message lists.
 const NAMES_SHOWN: usize = 5;
 
-pub(super) struct Listed {
+pub(crate) struct Listed {
     pub path: PathBuf,
     pub metadata: Metadata,
     pub is_link: bool,
@@ -23,7 +23,7 @@ pub(super) struct Listed {
 
 /// What may be missing without an error.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum MayLack {
+pub(crate) enum MayLack {
     Nothing,
     /// A glob need not match yet.
     Matches,
@@ -116,11 +116,11 @@ impl Listing {
     }
 }
 
-/// Whether the user may have meant it to be read. Empty markers and the file sinks' own notes are not worth a word.
+/// Whether the user may have meant it to be read. Empty markers, Spark's checksums and our own notes are not worth a word.
 fn is_input(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_ours = [".attempt", ".part-", ".stream-dsl-"].iter().any(|start| name.starts_with(start));
-    !is_ours && path.metadata().is_ok_and(|found| !found.is_file() || found.len() > 0)
+    !is_ours && !name.ends_with(".crc") && path.metadata().is_ok_and(|found| !found.is_file() || found.len() > 0)
 }
 
 /// By name. A folder that is not there has none: it may have been a moment ago, and a watch must outlive that.
@@ -175,20 +175,27 @@ pub(super) fn absent_folder<'a>(paths: &'a [PathBuf], file: &Path) -> Option<&'a
 }
 
 /// Whether [`list`] would find a file at `file`, which need not exist.
-pub(super) fn would_list(paths: &[PathBuf], file: &Path) -> bool {
+pub(crate) fn would_list(paths: &[PathBuf], file: &Path) -> bool {
     let file = resolved(file);
-    let is_in_sight = |below: &Path| !below.iter().any(is_hidden);
     paths.iter().any(|path| {
         let is_literal = |start: &&Path| start.exists() || !is_pattern(start);
         let start = path.ancestors().find(is_literal).unwrap_or(path);
-        let Ok(below) = file.strip_prefix(resolved(start)) else { return false };
-        let pattern = path.strip_prefix(start).ok().and_then(Path::to_str).filter(|pattern| !pattern.is_empty());
-        let Some(Ok(pattern)) = pattern.map(glob::Pattern::new) else { return is_in_sight(below) };
-        let options = glob::MatchOptions { require_literal_separator: true, ..match_options() };
+        file.strip_prefix(resolved(start)).is_ok_and(leads_to(path, start))
+    })
+}
+
+/// Says whether `path` stands for a file, given the file's way from `start`, which is what precedes any pattern.
+pub(super) fn leads_to(path: &Path, start: &Path) -> impl Fn(&Path) -> bool {
+    let pattern = path.strip_prefix(start).ok().and_then(Path::to_str).filter(|pattern| !pattern.is_empty());
+    let pattern = pattern.filter(|pattern| *pattern != "**").and_then(|pattern| glob::Pattern::new(pattern).ok());
+    let options = glob::MatchOptions { require_literal_separator: true, ..match_options() };
+    move |below| {
+        let is_in_sight = |below: &Path| !below.iter().any(is_hidden);
+        let Some(pattern) = &pattern else { return is_in_sight(below) };
         // A pattern may match a folder, which is then read.
         let mut found = below.ancestors().filter(|found| found.file_name().is_some());
         found.any(|found| pattern.matches_path_with(found, options) && below.strip_prefix(found).is_ok_and(is_in_sight))
-    })
+    }
 }
 
 /// The real path of as much as exists, and then the rest.
@@ -199,7 +206,7 @@ pub(super) fn resolved(path: &Path) -> PathBuf {
 }
 
 /// Unpublished parts, other tools' markers, and the lock files of Office.
-fn is_hidden(name: &OsStr) -> bool {
+pub(super) fn is_hidden(name: &OsStr) -> bool {
     [".", "_", "~$"].iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
 }
 
@@ -207,7 +214,7 @@ fn match_options() -> glob::MatchOptions {
     glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() }
 }
 
-fn is_pattern(path: &Path) -> bool {
+pub(super) fn is_pattern(path: &Path) -> bool {
     path.to_str().is_some_and(|text| text.contains(['*', '?', '[']))
 }
 
@@ -262,11 +269,11 @@ fn add_tree(
 }
 
 /// The same for all the usual spellings of a path.
-pub(super) fn identity(path: &Path) -> PathBuf {
+pub(crate) fn identity(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 /// What a split is called. Two paths that are not UTF-8 must not get one name.
-pub(super) fn name_of(path: &Path) -> String {
+pub(crate) fn name_of(path: &Path) -> String {
     path.to_str().map_or_else(|| format!("{path:?}"), str::to_owned)
 }

@@ -2,20 +2,22 @@
 //!
 //! Bytes pass through `decode` (compression and encoding), `lines` (framing) and `records` (a format's [`Parse`]).
 
+pub(crate) mod arrivals;
 mod bytes;
 mod decode;
-mod errors;
+pub(crate) mod errors;
 mod file_id;
 mod fixed;
 mod fixed_reader;
+pub(crate) mod found;
 mod lines;
-mod listing;
+pub(crate) mod listing;
 mod live;
 mod live_options;
 mod named_pipe;
 mod options;
 mod origin;
-mod paths;
+pub(crate) mod paths;
 mod pipe;
 mod position;
 mod quotes;
@@ -31,6 +33,8 @@ mod time_options;
 mod waiting;
 
 pub(crate) use decode::MARK;
+#[cfg(feature = "parquet")]
+pub(crate) use live::Watching;
 pub use origin::{Origin, WithOrigin};
 pub use paths::Paths;
 pub(crate) use quotes::{InCell, is_padding};

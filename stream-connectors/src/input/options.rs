@@ -11,6 +11,7 @@ pub(super) struct Options {
     pub encoding: Option<&'static Encoding>,
     pub max_record_size: usize,
     pub allows_gaps: bool,
+    pub watches_objects: bool,
     pub rejects: Option<OutputTag<Rejected>>,
     pub times: Times,
 }

@@ -10,6 +10,10 @@ use std::path::{Path, PathBuf};
 )]
 pub trait Paths: sealed::Sealed {}
 
+pub(crate) fn paths_of(paths: impl Paths) -> Vec<PathBuf> {
+    paths.into_paths()
+}
+
 mod sealed {
     pub trait Sealed {
         fn into_paths(self) -> Vec<std::path::PathBuf>;

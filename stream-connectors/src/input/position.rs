@@ -1,16 +1,15 @@
 //! A place in a file, and the proof that the file is still the same.
 
 use std::ffi::OsString;
-use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 use stream_operators::{BoxError, Split};
 
-use super::bytes::{Bytes, CHUNK};
+use super::arrivals::{Arrival, Fate};
+use super::bytes::Bytes;
 use super::decode::{decode, plain_text_start};
 use super::errors::{cannot_read, mismatch};
 use super::lines::{LineEnd, TextProgress, count_lines};
@@ -19,6 +18,7 @@ use super::quotes::Marks;
 use super::ranges::{Range, Stripe};
 use super::records::LinesBefore;
 use super::sighting::Live;
+use crate::storage::{Stamp, Stored, checksum, is_url};
 
 /// The [`Range`] of a file's text that is being read, and how far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,6 +44,19 @@ pub struct FilePosition<M> {
     /// If the path is watched or followed, the files that have been there. The other fields are then unused.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     pub(super) live: Option<Live<M>>,
+    /// What has become of an object that is watched.
+    #[serde(default, skip_serializing_if = "Fate::is_present")]
+    pub(super) fate: Fate,
+}
+
+impl<M: Clone + Send + 'static> Arrival for FilePosition<M> {
+    fn file(&self) -> (&Path, Option<Stamp>) {
+        (self.path.as_ref(), self.stamp)
+    }
+
+    fn news(&mut self) -> (&mut OsString, &mut Fate) {
+        (&mut self.path, &mut self.fate)
+    }
 }
 
 pub(super) type FileSplit<M> = Split<FilePosition<M>>;
@@ -63,6 +76,7 @@ impl<M: Default> FilePosition<M> {
             stop: None,
             pipe: None,
             live: None,
+            fate: Fate::Present,
         }
     }
 
@@ -84,7 +98,9 @@ impl<M: Default> FilePosition<M> {
         const LARGE: u64 = 4 << 20;
         let length = self.stamp?.length;
         if length >= LARGE && self.stripe.is_none() {
-            plain_text_start(&mut File::open(self.path()).ok()?, encoding).ok()??;
+            // It is not worth a request to find out.
+            let path = Some(self.path()).filter(|path| !is_url(path))?;
+            plain_text_start(&mut Stored::open(path).ok()?, encoding).ok()??;
         }
         Some(length.saturating_sub(self.start + self.progress.bytes) / self.stripe.map_or(1, |stripe| stripe.count))
     }
@@ -103,9 +119,8 @@ impl<M: Default> FilePosition<M> {
     }
 
     /// Fails if `file` is not the one that was listed, as on a host of a cluster that has another at this path.
-    pub(super) fn verify_listed(&self, file: &File, encoding: Option<&'static Encoding>) -> io::Result<()> {
-        let now = file.metadata()?;
-        if self.stamp.is_none_or(|then| (now.len(), modified(&now)) == (then.length, then.modified)) {
+    pub(super) fn verify_listed(&self, file: &Stored, encoding: Option<&'static Encoding>) -> io::Result<()> {
+        if self.stamp.map_or(Ok(true), |then| then.may_be_of(file))? {
             return Ok(());
         }
         let Since::Changed(how) = self.compare(encoding, &Marks::default())? else { return Ok(()) };
@@ -118,28 +133,23 @@ impl<M: Default> FilePosition<M> {
             return Ok(Since::Changed("it was a pipe, and is a file now".to_owned()));
         }
         let Some(then) = self.stamp else { return Ok(Since::Same) };
-        let mut file = File::open(self.path())?;
-        let now = file.metadata()?;
-        let changed = |how: String| Ok(Since::Changed(how));
-        if now.len() < then.length {
-            return changed(format!("it had {} bytes and has {}", then.length, now.len()));
-        }
-        if sample(&mut file, then.length)? != then.sample {
-            return changed("its content is different".to_owned());
+        let mut file = Stored::open(self.path())?;
+        if let Some(how) = then.change_in(&mut file)? {
+            return Ok(Since::Changed(how));
         }
         // Only now, since archives and build tools give different files the same time.
-        if (now.len(), modified(&now)) == (then.length, then.modified) {
+        if then.may_be_of(&file)? {
             return Ok(Since::Same);
         }
         let earlier = self.checksum_of_earlier_ranges(&mut file, marks)?;
         let mut text = text_from(file, encoding, self.start)?.skipped()?;
         if checksum(text.by_ref().take(self.progress.bytes), earlier)? != self.progress.checksum {
-            return changed("the part that was already read is different".to_owned());
+            return Ok(Since::Changed("the part that was already read is different".to_owned()));
         }
         Ok(if self.end.or(self.stop).is_none() && text.read(&mut [0])? > 0 { Since::Grown } else { Since::Same })
     }
 
-    fn checksum_of_earlier_ranges(&self, file: &mut File, marks: &Marks) -> io::Result<u32> {
+    fn checksum_of_earlier_ranges(&self, file: &mut Stored, marks: &Marks) -> io::Result<u32> {
         let (mut sum, mut previous) = (0, None);
         while let Some(stripe) = self.stripe
             && let Some(range @ Range { start, end: Some(end) }) = stripe.range_after(previous, file, marks)?
@@ -160,59 +170,6 @@ enum Since {
     Changed(String),
 }
 
-/// What a file was like when the job first saw it.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Stamp {
-    length: u64,
-    /// Nanoseconds since the epoch.
-    modified: Option<u128>,
-    sample: u32,
-}
-
-impl Stamp {
-    pub fn of(file: &mut File) -> io::Result<Self> {
-        let metadata = file.metadata()?;
-        Ok(Self { length: metadata.len(), modified: modified(&metadata), sample: sample(file, metadata.len())? })
-    }
-
-    pub fn length(self) -> u64 {
-        self.length
-    }
-
-    pub fn sample(self) -> u32 {
-        self.sample
-    }
-}
-
-fn modified(metadata: &Metadata) -> Option<u128> {
-    Some(metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos())
-}
-
-/// A checksum of blocks spread over the first `length` bytes; of all of them in a small file. Rewinds the file.
-fn sample(file: &mut File, length: u64) -> io::Result<u32> {
-    const BLOCK: u64 = 16 * 1024;
-    const MOST_BLOCKS: u64 = 16;
-    let blocks = length.div_ceil(BLOCK).min(MOST_BLOCKS);
-    let mut sum = 0;
-    for block in 0..blocks {
-        file.seek(SeekFrom::Start(length.saturating_sub(BLOCK) * block / (blocks - 1).max(1)))?;
-        sum = checksum(Read::by_ref(file).take(BLOCK.min(length)), sum)?;
-    }
-    file.rewind()?;
-    Ok(sum)
-}
-
-pub(super) fn checksum(mut bytes: io::Take<impl Read>, initial: u32) -> io::Result<u32> {
-    let mut hasher = crc32fast::Hasher::new_with_initial(initial);
-    let mut buffer = vec![0; bytes.limit().min(CHUNK as u64) as usize];
-    loop {
-        match bytes.read(&mut buffer)? {
-            0 => return Ok(hasher.finalize()),
-            count => hasher.update(&buffer[..count]),
-        }
-    }
-}
-
 /// A file's text, from an offset once `to_skip` bytes have been dropped.
 pub(super) struct TextFrom {
     pub text: Bytes,
@@ -227,7 +184,7 @@ impl TextFrom {
 }
 
 /// Seeks where the file allows it.
-pub(super) fn text_from(mut file: File, encoding: Option<&'static Encoding>, offset: u64) -> io::Result<TextFrom> {
+pub(super) fn text_from(mut file: Stored, encoding: Option<&'static Encoding>, offset: u64) -> io::Result<TextFrom> {
     let Some(start) = plain_text_start(&mut file, encoding)? else {
         return Ok(TextFrom { text: decode(Box::new(file), encoding)?, to_skip: offset });
     };

@@ -3,7 +3,6 @@
 //! They move through the file side by side. With one half each, the first half of a file in time order would hold back
 //! every window of the second, and state would grow with the file.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use memchr::memchr_iter;
@@ -12,6 +11,7 @@ use stream_operators::source::StripeFacts;
 
 use super::lines::LineEnd;
 use super::quotes::{InCell, Marks, QuotedRows};
+use crate::storage::Stored;
 
 /// A shorter block would not repay a reader of its own.
 const SHORTEST_BLOCK: u64 = 64 * 1024;
@@ -50,7 +50,7 @@ pub(super) struct Stripe {
 
 impl Stripe {
     /// At most `readers` stripes, or none if the text is not worth cutting.
-    pub fn deal(file: &mut File, text_start: u64, length: u64, readers: usize) -> io::Result<Vec<Self>> {
+    pub fn deal(file: &mut Stored, text_start: u64, length: u64, readers: usize) -> io::Result<Vec<Self>> {
         let count = (length / SHORTEST_BLOCK).min(readers as u64);
         if count < 2 {
             return Ok(Vec::new());
@@ -76,7 +76,7 @@ impl Stripe {
     }
 
     /// The stripe's first range, or the one that follows `previous`.
-    pub fn range_after(&self, previous: Option<Range>, file: &mut File, marks: &Marks) -> io::Result<Option<Range>> {
+    pub fn range_after(&self, previous: Option<Range>, file: &mut Stored, marks: &Marks) -> io::Result<Option<Range>> {
         if let Some(Range { end: Some(end), .. }) = previous.filter(|_| self.rows.is_some()) {
             marks.add(end, InCell::Start);
         }
@@ -92,7 +92,7 @@ impl Stripe {
     }
 
     /// The start of the last range that any stripe has, or the end of the head if there is only one.
-    pub fn last_cut(&self, file: &mut File, marks: &Marks) -> io::Result<u64> {
+    pub fn last_cut(&self, file: &mut Stored, marks: &Marks) -> io::Result<u64> {
         for block in (1..self.length.div_ceil(self.block_length)).rev() {
             let from = block * self.block_length;
             if let Some(start) = self.line_start(file, from, from + self.block_length, marks)? {
@@ -102,12 +102,12 @@ impl Stripe {
         Ok(self.rows.map_or(0, |rows| rows.from))
     }
 
-    pub fn seek(&self, file: &mut File, offset: u64) -> io::Result<()> {
+    pub fn seek(&self, file: &mut Stored, offset: u64) -> io::Result<()> {
         file.seek(SeekFrom::Start(self.text_start + offset)).map(drop)
     }
 
     /// The start of the first line whose predecessor's last byte is in `from..to`.
-    fn line_start(&self, file: &mut File, from: u64, to: u64, marks: &Marks) -> io::Result<Option<u64>> {
+    fn line_start(&self, file: &mut Stored, from: u64, to: u64, marks: &Marks) -> io::Result<Option<u64>> {
         if from >= self.length {
             return Ok(None);
         }

@@ -8,18 +8,21 @@ use encoding_rs::Encoding;
 use stream_operators::source::{SplitFacts, Tracker};
 use stream_operators::{BoxError, OutputTag, Rejected, Source};
 
+use super::arrivals::{Arrival, Arrivals, Fate};
 use super::fixed::Fixed;
 use super::fixed_reader::FixedReader;
+use super::found::{Found, files_of};
 use super::lines::DEFAULT_MAX_RECORD_SIZE;
-use super::listing::{MayLack, list, name_of, whole_folders, would_list};
+use super::listing::{name_of, would_list};
 use super::live::{self, Handover, LiveReader, Lookout, Watching};
 use super::options::Options;
 use super::origin::WithOrigin;
-use super::paths::Paths;
+use super::paths::{Paths, paths_of};
 use super::position::{FilePosition, FileSplit};
 use super::quotes::AllMarks;
 use super::reader::FileReader;
 use super::records::Parse;
+use crate::storage::is_url;
 use crate::timestamp::Times;
 
 /// A source that reads files in the format `F`.
@@ -43,11 +46,17 @@ pub struct FileSource<F> {
 impl<F> FileSource<F> {
     pub(crate) fn new(paths: impl Paths, format: F) -> Self {
         let max_record_size = DEFAULT_MAX_RECORD_SIZE;
-        let options =
-            Options { encoding: None, max_record_size, allows_gaps: false, rejects: None, times: Times::default() };
+        let options = Options {
+            encoding: None,
+            max_record_size,
+            allows_gaps: false,
+            watches_objects: false,
+            rejects: None,
+            times: Times::default(),
+        };
         let (watching, marks, handover) = Default::default();
         Self {
-            paths: paths.into_paths(),
+            paths: paths_of(paths),
             format,
             options,
             watching,
@@ -158,8 +167,25 @@ impl<F: Parse> FileSource<F> {
             return Err(format!("{name:?} is not an encoding; use a name such as \"windows-1252\" or \"utf-16le\""));
         }
         self.watching.check()?;
+        if self.watches_objects() && self.watching.follows {
+            return Err("an object in S3 never grows, so it cannot be followed; use `.watch(..)`".to_owned());
+        }
+        if self.watches_objects() && !self.paths.iter().all(|path| is_url(path)) {
+            return Err("one source cannot watch both S3 and a file system; make two, and `union` them".to_owned());
+        }
         self.options.times.check()?;
         self.format.check()
+    }
+
+    fn watches_objects(&self) -> bool {
+        self.watching.goes_on() && self.paths.iter().any(|path| is_url(path))
+    }
+
+    /// One subtask reads each, as with files that are watched.
+    fn arrivals(&self, known: &Splits<F>) -> Arrivals<FilePosition<F::Memory>> {
+        let source = self.clone();
+        let whole = move |file: &Found| Ok(Some(Fixed { may_cut: false, ..source.fixed() }.cut(file, 1)?));
+        Arrivals::new(&self.paths, self.watching.interval.unwrap_or_default(), known, whole)
     }
 
     fn fixed(&self) -> Fixed<'_, F> {
@@ -200,10 +226,7 @@ impl<F: Parse> Source for FileSource<F> {
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        // `splits` reports what cannot be listed.
-        let files = list(&self.paths, MayLack::Anything).into_iter().flat_map(|listing| listing.files);
-        let watched = self.paths.iter().filter(|_| self.watching.interval.is_some());
-        files.map(|file| file.path).chain(watched.flat_map(|path| whole_folders(path))).collect()
+        files_of(&self.paths, self.watching.interval.is_some())
     }
 
     fn would_read(&self, path: &Path) -> bool {
@@ -212,11 +235,17 @@ impl<F: Parse> Source for FileSource<F> {
 
     fn splits(&self, parallelism: usize) -> Result<Splits<F>, BoxError> {
         self.check()?;
+        if self.watches_objects() {
+            return self.arrivals(&Vec::new()).first(self.watching.starts_at_end);
+        }
         if self.watching.goes_on() { self.live().afresh() } else { self.fixed().splits(parallelism) }
     }
 
     fn resume(&self, saved: Splits<F>, parallelism: usize) -> Result<Splits<F>, BoxError> {
         self.check()?;
+        if self.watches_objects() {
+            return self.arrivals(&saved).resume(saved);
+        }
         if self.watching.goes_on() || saved.iter().any(|split| split.position.live.is_some()) {
             return self.live().resume(saved);
         }
@@ -224,10 +253,16 @@ impl<F: Parse> Source for FileSource<F> {
     }
 
     fn tracker(&self, splits: Splits<F>) -> Option<Box<dyn Tracker<FileSplit<F::Memory>>>> {
+        if self.watches_objects() {
+            return Some(Box::new(self.arrivals(&splits)));
+        }
         Some(Box::new(Lookout::new(&self.paths, self.watching, &splits).taking_over(&self.handover)))
     }
 
     fn amend(&self, position: &mut Self::Position, news: Self::Position) -> bool {
+        if self.watches_objects() {
+            return position.take_news(news);
+        }
         position.live.as_mut().zip(news.live).is_some_and(|(live, news)| live.amend(news))
     }
 
@@ -236,7 +271,7 @@ impl<F: Parse> Source for FileSource<F> {
     }
 
     fn is_gone(&self, position: &Self::Position) -> bool {
-        position.live.as_ref().is_some_and(|live| live.is_gone())
+        position.fate == Fate::Gone || position.live.as_ref().is_some_and(|live| live.is_gone())
     }
 
     fn remaining(&self, position: &Self::Position) -> Option<u64> {
@@ -249,7 +284,8 @@ impl<F: Parse> Source for FileSource<F> {
     }
 
     fn open(&self, split: FileSplit<F::Memory>, waker: Waker) -> Result<FileReader<F>, BoxError> {
-        let (format, options, mut position) = (self.format.clone(), self.options.clone(), split.position);
+        let options = Options { watches_objects: self.watches_objects(), ..self.options.clone() };
+        let (format, mut position) = (self.format.clone(), split.position);
         Ok(match position.live.take() {
             Some(live) => {
                 let reader = LiveReader::new(format, options, self.watching, (position.path(), live), waker);
@@ -257,7 +293,7 @@ impl<F: Parse> Source for FileSource<F> {
             }
             None => {
                 let quoted = position.stamp.zip(position.stripe.and_then(|stripe| stripe.rows));
-                let marks = quoted.map(|(stamp, rows)| self.marks.of(position.path(), stamp.sample(), rows));
+                let marks = quoted.map(|(stamp, rows)| self.marks.of(position.path(), stamp.sample, rows));
                 FileReader::Fixed(Box::new(FixedReader::new(
                     format,
                     options,

@@ -2,17 +2,16 @@
 //!
 //! The parts cannot tell, since their reader may take them away.
 
-use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::fs::{File, TryLockError};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use stream_operators::BoxError;
 
-use super::{Writing, cannot_write, if_there, sync_folder};
+use super::cannot_write;
+use super::store::Store;
 
 const LEDGER_FILE: &str = ".attempt";
-const DRAFT_FILE: &str = ".attempt.pending";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Ledger {
@@ -45,9 +44,10 @@ struct Cut {
 }
 
 impl Ledger {
-    pub fn read(folder: &Path) -> Result<Self, BoxError> {
+    pub fn read(store: &dyn Store, folder: &Path) -> Result<Self, BoxError> {
         let path = folder.join(LEDGER_FILE);
-        let Some(text) = if_there(fs::read_to_string(&path)).writing(&path)? else { return Ok(Self::default()) };
+        let Some(bytes) = store.read_note(&path)? else { return Ok(Self::default()) };
+        let text = String::from_utf8_lossy(&bytes);
         // 0.1.0 kept only the number.
         let ledger = match text.trim().parse() {
             Ok(attempt) => Some(Self { attempt, ..Self::default() }),
@@ -61,13 +61,8 @@ impl Ledger {
         })
     }
 
-    pub fn write(&self, folder: &Path) -> Result<(), BoxError> {
-        let draft = folder.join(DRAFT_FILE);
-        let mut file = File::create(&draft).writing(&draft)?;
-        let text = serde_json::to_string(self)? + "\n";
-        file.write_all(text.as_bytes()).and_then(|()| file.sync_data()).writing(&draft)?;
-        fs::rename(&draft, folder.join(LEDGER_FILE)).writing(&draft)?;
-        sync_folder(folder)
+    pub fn write(&self, store: &dyn Store, folder: &Path) -> Result<(), BoxError> {
+        store.write_note(&folder.join(LEDGER_FILE), (serde_json::to_string(self)? + "\n").as_bytes())
     }
 
     /// The ledger of a job that takes a folder over, in which attempts up to `attempt` have been made.
@@ -79,6 +74,11 @@ impl Ledger {
         self.attempt += 1;
         self.cuts.retain(|cut| cut.to < from);
         self.cuts.push(Cut { to: from, by: self.attempt });
+    }
+
+    /// Whether a run has gone on from just there, and so has published the parts that were open as they were then.
+    pub fn was_cut_to(&self, extent: Extent) -> bool {
+        self.cuts.iter().any(|cut| cut.to == extent)
     }
 
     /// Whether no part within `extent` has been removed by a restore.

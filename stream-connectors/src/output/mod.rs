@@ -1,7 +1,11 @@
-//! Writing records to files and streams, whatever their format.
+//! Writing records to files and streams, in three layers.
+//!
+//! A `format` turns records into bytes, and a `store` keeps those in a folder or in S3. Between them `parts`,
+//! `whole_file` and `one_file` decide when output shows, so that each record shows once.
 
 mod begun;
 mod exclusion;
+mod format;
 mod identity;
 mod ledger;
 mod one_file;
@@ -9,17 +13,25 @@ mod parts;
 mod print;
 mod promised;
 mod sink;
+mod store;
 mod streams;
 mod text;
+mod whole_file;
+mod writer;
 
 use std::io;
 use std::path::Path;
 
+#[cfg(feature = "parquet")]
+pub use format::SealFile;
+pub use format::{Format, Render};
 pub use one_file::{OneFile, file};
+use parts::Partition;
 pub use parts::{PartFiles, part_files};
 pub use print::Print;
-pub use sink::{Destination, FileSink, Format, Render};
+pub use sink::{Destination, FileSink};
 use stream_operators::log::printable;
+use stream_operators::sink::JobView;
 use stream_operators::{BoxError, OutputClosed, Promise, StateMismatch};
 pub use text::write_text;
 
@@ -31,16 +43,18 @@ const STANDARD_OUTPUT: &str = "/dev/stdout";
 /// Where one subtask's lines go.
 trait Outlet {
     /// Takes whole lines. Each file starts with `header`.
-    fn write(&mut self, header: &[u8], lines: &[u8]) -> Result<(), BoxError>;
+    fn write(&mut self, partition: &Partition, header: &[u8], lines: &[u8]) -> Result<(), BoxError>;
 
     /// How many bytes to gather before the next write.
     fn wanted(&self) -> usize {
         BUFFER
     }
 
+    fn attach(&mut self, _job: JobView) {}
+
     fn input_ended(&mut self) {}
 
-    fn prepare(&mut self) -> Result<Option<Promise>, BoxError> {
+    fn prepare(&mut self, _header: &[u8]) -> Result<Option<Promise>, BoxError> {
         Ok(None)
     }
 

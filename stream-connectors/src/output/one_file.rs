@@ -12,13 +12,15 @@ use stream_operators::{BoxError, Promise, ResumedFrom};
 use super::begun::Note;
 use super::exclusion::{Pass, WriteLock};
 use super::identity::Identity;
+use super::parts::Partition;
 use super::promised::{NEW_OUTPUT, absolute, check_format, is_promised, promised_elsewhere, read_promises};
 use super::{Outlet, Writing, cannot_write, folder_of, if_there, mismatch, streams, sync_folder};
 use crate::{lock, new_owner};
 
 /// One output file, which one subtask writes. A plain path means the same.
 ///
-/// A file that exists is refused. A device or a named pipe is written as it is, and cannot be rolled back.
+/// A file that exists is refused. A device or a named pipe is written as it is, and cannot be rolled back. A
+/// Parquet file, and any file in S3, shows only once the input has ended.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;
@@ -44,8 +46,8 @@ pub fn file(path: impl AsRef<Path>) -> OneFile {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct OneFile {
-    path: PathBuf,
-    overwrite: bool,
+    pub(super) path: PathBuf,
+    pub(super) overwrite: bool,
     /// That of the sink's format, whatever the path ends with.
     pub(super) extension: &'static str,
     /// From `recover` to the writer, which runs in the same process.
@@ -328,7 +330,7 @@ impl OpenFile {
 }
 
 impl Outlet for OpenFile {
-    fn write(&mut self, header: &[u8], lines: &[u8]) -> Result<(), BoxError> {
+    fn write(&mut self, _: &Partition, header: &[u8], lines: &[u8]) -> Result<(), BoxError> {
         let _locked = self.lock_in_place()?;
         if !std::mem::replace(&mut self.has_header, true) {
             self.drop_old_output().writing(&self.path)?;
@@ -344,7 +346,7 @@ impl Outlet for OpenFile {
         self.input_ended = true;
     }
 
-    fn prepare(&mut self) -> Result<Option<Promise>, BoxError> {
+    fn prepare(&mut self, _: &[u8]) -> Result<Option<Promise>, BoxError> {
         if self.is_stream {
             return Ok(None);
         }

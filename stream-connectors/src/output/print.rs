@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 use stream_operators::{BoxError, Sink, Subtask};
 
-use super::sink::LineWriter;
+use super::parts::{Partition, Partitions};
+use super::writer::LineWriter;
 use super::{Outlet, STANDARD_OUTPUT, Writing};
 use crate::Text;
 
@@ -29,12 +30,12 @@ impl<T: Serialize> Sink<T> for Print {
     }
 
     fn open(&self, _: Subtask) -> Result<Self::Writer, BoxError> {
-        Ok(LineWriter::new(Text, Box::new(io::stdout())))
+        Ok(LineWriter::new(Text, Box::new(io::stdout()), Partitions::default()))
     }
 }
 
 impl Outlet for io::Stdout {
-    fn write(&mut self, _: &[u8], lines: &[u8]) -> Result<(), BoxError> {
+    fn write(&mut self, _: &Partition, _: &[u8], lines: &[u8]) -> Result<(), BoxError> {
         let mut locked = self.lock();
         locked.write_all(lines).and_then(|()| locked.flush()).writing("standard output".as_ref())
     }

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use stream_operators::{BoxError, Promise};
 
 use super::{Writing, mismatch};
+use crate::storage::is_url;
 
 /// The way out for a job whose records no longer fit its output so far.
 pub(super) const NEW_OUTPUT: &str =
@@ -14,7 +15,7 @@ pub(super) const NEW_OUTPUT: &str =
 
 /// The path as a promise names it, which does not depend on the current folder.
 pub(super) fn absolute(path: &Path) -> Result<PathBuf, BoxError> {
-    std::path::absolute(path).writing(path)
+    if is_url(path) { Ok(path.to_owned()) } else { std::path::absolute(path).writing(path) }
 }
 
 /// Whether a promise may have been made for `path`. One made elsewhere, or by another kind of sink, must not touch it.
@@ -22,6 +23,9 @@ pub(super) fn absolute(path: &Path) -> Result<PathBuf, BoxError> {
 /// A relative path also fits once the job's folder has been moved or copied. The caller still checks what it holds.
 pub(super) fn is_promised(path: &Path, promised: &OsStr, owner: u64) -> bool {
     let promised = Path::new(promised);
+    if is_url(path) || is_url(promised) {
+        return path == promised;
+    }
     let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
     let steps: PathBuf = path.components().filter(|step| *step != Component::CurDir).collect();
     // Without an owner, a copy cannot be told from the output of another job.

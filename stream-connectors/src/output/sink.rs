@@ -1,26 +1,16 @@
-//! The sink behind `write_text`, `write_csv` and `write_json_lines`.
+//! The sink behind `write_text`, `write_csv`, `write_json_lines` and `write_parquet`.
 
 use std::path::{Path, PathBuf};
 
-use stream_operators::{BoxError, Promise, ResumedFrom, Sink, SinkWriter, Subtask};
+use stream_operators::{BoxError, Promise, Record, ResumedFrom, Sink, Subtask};
 
-use super::{OneFile, Outlet, PartFiles, file};
-
-/// A format that can be written. Each writer works on a clone of its own.
-pub trait Format: Clone + Send + Sync + 'static {
-    const NAME: &str;
-    const EXTENSION: &str;
-
-    /// What each file starts with, including its line end. It is known once a record has been rendered.
-    fn header(&self) -> &[u8] {
-        &[]
-    }
-}
-
-pub trait Render<T>: Format {
-    /// Appends a record without a line end.
-    fn render(&mut self, record: &T, out: &mut Vec<u8>) -> Result<(), BoxError>;
-}
+use super::format::{Finish, Format, Render};
+use super::parts::Partitions;
+use super::whole_file::WholeFile;
+use super::writer::LineWriter;
+use super::{OneFile, Outlet, PartFiles, cannot_write, file};
+use crate::shape::Shape;
+use crate::storage::is_url;
 
 /// Where a [`FileSink`] writes. A path, [`file()`] and [`part_files`](crate::part_files) convert to it.
 #[derive(Clone, Debug)]
@@ -29,6 +19,7 @@ pub struct Destination(DestinationKind);
 #[derive(Clone, Debug)]
 enum DestinationKind {
     One(OneFile),
+    Whole(WholeFile),
     Parts(PartFiles),
 }
 
@@ -60,16 +51,52 @@ pub struct FileSink<F> {
 
 impl<F: Format> FileSink<F> {
     pub(crate) fn new(to: impl Into<Destination>, format: F) -> Self {
-        let mut to = to.into().0;
-        match &mut to {
-            DestinationKind::One(one) => one.extension = F::EXTENSION,
-            DestinationKind::Parts(parts) => parts.extension = F::EXTENSION,
-        }
+        let to = match to.into().0 {
+            DestinationKind::One(one) if F::SEAL.is_some() || is_url(&one.path) => {
+                DestinationKind::Whole(WholeFile::new(one.path, one.overwrite, Finish::default().for_format::<F>()))
+            }
+            DestinationKind::One(mut one) => {
+                one.extension = F::EXTENSION;
+                DestinationKind::One(one)
+            }
+            DestinationKind::Parts(mut parts) => {
+                parts.finish = parts.finish.for_format::<F>();
+                DestinationKind::Parts(parts)
+            }
+            whole @ DestinationKind::Whole(_) => whole,
+        };
         Self { to, format }
+    }
+
+    fn partitions(&self) -> Partitions {
+        if let DestinationKind::Parts(parts) = &self.to { parts.partitions.clone() } else { Partitions::default() }
+    }
+
+    fn format_for<T>(&self) -> Result<F, BoxError>
+    where
+        F: Render<T>,
+    {
+        let mut format = self.format.clone();
+        format.prepare(&self.partitions().fields).map(|()| format)
+    }
+
+    /// Refuses records that the format or the partitions cannot take.
+    fn check<T: Record>(&self) -> Result<(), BoxError>
+    where
+        F: Render<T>,
+    {
+        if let DestinationKind::Parts(parts) = &self.to
+            && !parts.partitions.is_empty()
+        {
+            let shape = Shape::written::<T>();
+            parts.partitions.check(&shape).map_err(|problem| cannot_write(parts.folder(), problem))?;
+            parts.partitions.warn_of_hidden_fields(&shape);
+        }
+        self.format_for::<T>().map(drop)
     }
 }
 
-impl<T, F: Render<T>> Sink<T> for FileSink<F> {
+impl<T: Record, F: Render<T>> Sink<T> for FileSink<F> {
     type Writer = LineWriter<F>;
 
     fn name(&self) -> String {
@@ -81,7 +108,7 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
     }
 
     fn withholds_output(&self) -> bool {
-        matches!(self.to, DestinationKind::Parts(_))
+        !matches!(self.to, DestinationKind::One(_))
     }
 
     fn makes_promises(&self) -> bool {
@@ -91,6 +118,7 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
     fn files(&self) -> Vec<PathBuf> {
         match &self.to {
             DestinationKind::One(one) => one.files(),
+            DestinationKind::Whole(whole) => vec![whole.path.clone()],
             DestinationKind::Parts(parts) => parts.files(),
         }
     }
@@ -98,6 +126,7 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
     fn typical_file(&self) -> Option<PathBuf> {
         match &self.to {
             DestinationKind::One(one) => one.files().pop(),
+            DestinationKind::Whole(whole) => Some(whole.path.clone()),
             DestinationKind::Parts(parts) => Some(parts.typical_part()),
         }
     }
@@ -105,28 +134,33 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
     fn stream_path(&self) -> Option<PathBuf> {
         match &self.to {
             DestinationKind::One(one) => one.stream_path(),
-            DestinationKind::Parts(_) => None,
+            DestinationKind::Whole(_) | DestinationKind::Parts(_) => None,
         }
     }
 
     fn begin(&self) -> Result<Option<Promise>, BoxError> {
+        self.check::<T>()?;
         match &self.to {
             DestinationKind::One(one) => one.begin(),
-            DestinationKind::Parts(parts) => parts.begin().map(Some),
+            DestinationKind::Whole(whole) => whole.begin().map(Some),
+            DestinationKind::Parts(parts) => parts.reach()?.begin().map(Some),
         }
     }
 
     fn check_promises(&self, promises: &[Promise], from: ResumedFrom) -> Result<(), BoxError> {
+        self.check::<T>()?;
         match &self.to {
             DestinationKind::One(one) => one.check_promises(promises, from),
-            DestinationKind::Parts(parts) => parts.check_promises(promises, from),
+            DestinationKind::Whole(whole) => whole.check_promises(promises, from),
+            DestinationKind::Parts(parts) => parts.reach()?.check_promises(promises, from),
         }
     }
 
     fn recover(&self, promises: &[Promise]) -> Result<(), BoxError> {
         match &self.to {
             DestinationKind::One(one) => one.recover(promises),
-            DestinationKind::Parts(parts) => parts.recover(promises),
+            DestinationKind::Whole(whole) => whole.recover(promises),
+            DestinationKind::Parts(parts) => parts.reach()?.recover(promises),
         }
     }
 
@@ -137,64 +171,12 @@ impl<T, F: Render<T>> Sink<T> for FileSink<F> {
         Ok(())
     }
 
-    fn open(&self, subtask: Subtask) -> Result<LineWriter<F>, BoxError> {
+    fn open(&self, subtask: Subtask) -> Result<Self::Writer, BoxError> {
         let outlet: Box<dyn Outlet> = match &self.to {
             DestinationKind::One(one) => Box::new(one.open()?),
-            DestinationKind::Parts(parts) => Box::new(parts.open(subtask)?),
+            DestinationKind::Whole(whole) => Box::new(whole.open()?),
+            DestinationKind::Parts(parts) => Box::new(parts.reach()?.open(subtask)?),
         };
-        Ok(LineWriter::new(self.format.clone(), outlet))
-    }
-}
-
-pub struct LineWriter<F> {
-    format: F,
-    lines: Vec<u8>,
-    outlet: Box<dyn Outlet>,
-}
-
-impl<F: Format> LineWriter<F> {
-    pub(super) fn new(format: F, outlet: Box<dyn Outlet>) -> Self {
-        Self { format, lines: Vec::new(), outlet }
-    }
-
-    fn drain(&mut self) -> Result<(), BoxError> {
-        if !self.lines.is_empty() {
-            self.outlet.write(self.format.header(), &self.lines)?;
-            self.lines.clear();
-        }
-        Ok(())
-    }
-}
-
-impl<T, F: Render<T>> SinkWriter<T> for LineWriter<F> {
-    fn write(&mut self, records: Vec<T>) -> Result<(), BoxError> {
-        let mut wanted = self.outlet.wanted();
-        for record in records {
-            self.format.render(&record, &mut self.lines)?;
-            self.lines.push(b'\n');
-            if self.lines.len() >= wanted {
-                self.drain()?;
-                wanted = self.outlet.wanted();
-            }
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self) -> Result<(), BoxError> {
-        self.drain()
-    }
-
-    fn input_ended(&mut self) -> Result<(), BoxError> {
-        self.outlet.input_ended();
-        Ok(())
-    }
-
-    fn prepare(&mut self) -> Result<Option<Promise>, BoxError> {
-        self.drain()?;
-        self.outlet.prepare()
-    }
-
-    fn commit(&mut self, promise: Promise) -> Result<(), BoxError> {
-        self.outlet.commit(&promise)
+        Ok(LineWriter::new(self.format_for::<T>()?, outlet, self.partitions()))
     }
 }

@@ -3,7 +3,8 @@
 use serde::Serialize;
 use stream_operators::BoxError;
 
-use super::sink::{Destination, FileSink, Format, Render};
+use super::format::{Format, Render};
+use super::sink::{Destination, FileSink};
 use crate::text::{Text, render};
 
 /// A sink that writes each record as a line, in the form that the `print()` stage gives it.

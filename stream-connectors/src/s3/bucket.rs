@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::ops::Range;
+use std::path::MAIN_SEPARATOR;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ use super::settings::Settings;
 use crate::lock;
 
 /// A try takes 30 s at most, so one that times out gets a second.
-const PATIENCE: Patience = Patience { tries: 10, time: Duration::from_secs(35) };
+pub(super) const PATIENCE: Patience = Patience { tries: 10, time: Duration::from_secs(35) };
 /// For so long after a call has timed out, others fail at once. A job that stops makes several in a row.
 const PAUSE_AFTER_SILENCE: Duration = Duration::from_secs(1);
 /// The most that one request reads, so that a large object fits the time of a request.
@@ -27,7 +28,7 @@ const DELETES_AT_ONCE: usize = 16;
 /// Keys are taken as they are, with no decoding of `%`.
 pub struct Bucket {
     driver: Driver,
-    store: AmazonS3,
+    pub(super) store: AmazonS3,
     name: String,
     endpoint: String,
     /// When a call last timed out, and its error.
@@ -43,8 +44,13 @@ impl Bucket {
         }
         let (settings, driver) = (Settings::from_environment()?, Driver::start()?);
         let endpoint = settings.endpoint()?;
-        let store = driver.wait_for(settings.connect(name.to_owned()))??;
+        let store = driver.begin(settings.connect(name.to_owned()))()??;
         Ok(Self { driver, store, name: name.to_owned(), endpoint, silence: Mutex::default() })
+    }
+
+    /// What follows `s3://`.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// What messages call the store.
@@ -115,11 +121,15 @@ impl Bucket {
             names.dedup();
             Ok(names)
         });
-        // An empty folder is no error, so this is a server that is not S3.
-        names.map_err(|error| match error.kind() {
+        names.map_err(|error| self.explain_listing(error))
+    }
+
+    pub(super) fn explain_listing(&self, error: io::Error) -> io::Error {
+        match error.kind() {
+            // An empty folder is no error, so this is a server that is not S3.
             ErrorKind::NotFound => io::Error::other(format!("{} answered 404; check AWS_ENDPOINT_URL", self.endpoint)),
             _ => error,
-        })
+        }
     }
 
     /// Removes these objects. They need not be there.
@@ -134,27 +144,46 @@ impl Bucket {
         self.run(deletes.buffer_unordered(DELETES_AT_ONCE).try_collect())
     }
 
-    fn run<T: Send + 'static>(
+    pub(super) fn run<T: Send + 'static>(
         &self,
         requests: impl Future<Output = object_store::Result<T>> + Send + 'static,
     ) -> io::Result<T> {
+        self.begin(requests)?(self)
+    }
+
+    /// Starts the requests, and gives what waits for their outcome.
+    pub(super) fn begin<T: Send + 'static, F: Future<Output = object_store::Result<T>> + Send + 'static>(
+        &self,
+        requests: F,
+    ) -> io::Result<impl FnOnce(&Self) -> io::Result<T> + Send + use<T, F>> {
         if let Some((since, error)) = &*lock(&self.silence)
             && since.elapsed() < PAUSE_AFTER_SILENCE
         {
             return Err(io::Error::new(ErrorKind::TimedOut, error.clone()));
         }
-        self.driver.wait_for(requests)?.map_err(|error| {
-            let error = explain(&error, &self.name, &self.endpoint);
-            if error.kind() == ErrorKind::TimedOut {
-                *lock(&self.silence) = Some((Instant::now(), error.to_string()));
-            }
-            error
+        let outcome = self.driver.begin(requests);
+        Ok(|bucket: &Self| {
+            outcome()?.map_err(|error| {
+                let error = explain(&error, &bucket.name, &bucket.endpoint);
+                if error.kind() == ErrorKind::TimedOut {
+                    *lock(&bucket.silence) = Some((Instant::now(), error.to_string()));
+                }
+                error
+            })
         })
     }
 }
 
+/// The parts of `s3://bucket/key`.
+pub fn bucket_and_key(url: &std::path::Path) -> io::Result<(String, String)> {
+    let place = url.to_str().and_then(|url| url.strip_prefix("s3://"));
+    let place = place.ok_or_else(|| io::Error::other("a key in S3 must be UTF-8"))?.replace(MAIN_SEPARATOR, "/");
+    let (name, key) = place.split_once('/').unwrap_or((&place, ""));
+    Ok((name.to_owned(), key.to_owned()))
+}
+
 /// Not `Path::from`, which would encode `%` and other signs a second time.
-fn parse(key: &str) -> io::Result<Path> {
+pub(super) fn parse(key: &str) -> io::Result<Path> {
     let invalid = || io::Error::other("a key in S3 cannot have `//`, `.` or `..` as a step, or a control character");
     if key.starts_with('/') { Err(invalid()) } else { Path::parse(key).map_err(|_| invalid()) }
 }

@@ -39,10 +39,14 @@ impl Driver {
         Ok(Self { runtime: started.recv().map_err(io::Error::other)??, _alive: alive })
     }
 
-    pub(super) fn wait_for<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> io::Result<T> {
+    /// Starts the work, and gives what waits for it.
+    pub(super) fn begin<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+        &self,
+        work: F,
+    ) -> impl FnOnce() -> io::Result<T> + Send + use<T, F> {
         let (reply, answer) = mpsc::channel();
         self.runtime.spawn(async move { drop(reply.send(work.await)) });
-        answer.recv().map_err(|_| io::Error::other("the S3 client panicked"))
+        move || answer.recv().map_err(|_| io::Error::other("the S3 client panicked"))
     }
 }
 

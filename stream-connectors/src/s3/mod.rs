@@ -3,6 +3,9 @@
 mod bucket;
 mod driver;
 mod failure;
+mod reading;
 mod settings;
+mod upload;
 
-pub use bucket::Bucket;
+pub use bucket::{Bucket, bucket_and_key};
+pub(crate) use reading::Found;

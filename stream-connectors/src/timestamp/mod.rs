@@ -17,3 +17,4 @@ pub(crate) use self::spellings::DateOrder;
 pub(crate) use self::times::{Times, reading_file};
 pub(crate) use self::value::SERDE_NAME;
 pub use self::value::{InvalidTimestamp, Timestamp};
+pub(crate) use self::zone::utc_clock;

@@ -11,7 +11,7 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 
 /// What a clock in UTC shows, if the year has four digits.
-pub(super) fn utc_clock(millis: i64) -> Option<DateTime> {
+pub(crate) fn utc_clock(millis: i64) -> Option<DateTime> {
     EPOCH.checked_add(SignedDuration::from_millis(millis)).ok().filter(|clock| clock.year() >= 0)
 }
 

@@ -29,4 +29,4 @@ pub(super) use handover::Handover;
 pub(super) use lookout::Lookout;
 pub(super) use reader::LiveReader;
 pub(super) use start::Start;
-pub(super) use watching::Watching;
+pub(crate) use watching::Watching;

@@ -17,10 +17,11 @@ use crate::input::errors::cannot_read;
 use crate::input::file_id::nanoseconds;
 use crate::input::listing::{entries_of, name_of};
 use crate::input::options::Options;
-use crate::input::position::{FilePosition, FileSplit, checksum, text_from};
+use crate::input::position::{FilePosition, FileSplit, text_from};
 use crate::input::quotes::Marks;
 use crate::input::records::Parse;
 use crate::input::sighting::{Live, LiveFile, Sighting};
+use crate::storage::{Stored, checksum};
 
 type Splits<F> = Vec<FileSplit<<F as Parse>::Memory>>;
 
@@ -98,7 +99,7 @@ fn whole_file<M: Default>(split: FileSplit<M>, options: &Options) -> Result<Opti
 /// The latest older file of the log that starts with the text that was read.
 fn rotated<M: Default>(position: &FilePosition<M>, options: &Options) -> Option<PathBuf> {
     let has_text = |path: &Path| {
-        let text = text_from(File::open(path)?, options.encoding, 0)?.text;
+        let text = text_from(Stored::open(path)?, options.encoding, 0)?.text;
         Ok::<_, io::Error>(checksum(text.take(position.progress.bytes), 0)? == position.progress.checksum)
     };
     let folder = folder_of(position.path());
@@ -130,7 +131,7 @@ fn rest_after<F: Parse>(
     }
     // The last line end may be inside quotes.
     if let Some(stripe) = stripes.iter().find_map(|it| it.position.stripe.filter(|stripe| stripe.rows.is_some())) {
-        let cut = File::open(path).and_then(|mut text| stripe.last_cut(&mut text, &marks));
+        let cut = Stored::open(path).and_then(|mut text| stripe.last_cut(&mut text, &marks));
         (file.start, file.read) = (cut.map_err(|error| cannot_read(path.display(), error))?, 0);
     }
     // One of them may have read a last line that has no end.

@@ -2,19 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use stream_operators::BoxError;
 
 use crate::output::ledger::{Extent, Ledger};
-use crate::output::{Writing, if_there};
-
-pub(super) const HIDDEN_END: &str = ".pending";
+use crate::output::store::Entry;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Closed {
+pub(super) struct Progress {
     pub folder: OsString,
     /// 0 before the first.
     pub attempt: u64,
@@ -22,7 +17,11 @@ pub(super) struct Closed {
     /// How many parts the subtask has closed in this attempt.
     pub count: u64,
     /// Those since its last promise.
-    pub names: Vec<String>,
+    #[serde(default)]
+    pub closed: Vec<Part>,
+    /// The others that it has begun. A restore publishes what they held.
+    #[serde(default)]
+    pub open: Vec<Part>,
     /// See [`Ledger::owner`].
     #[serde(default)]
     pub owner: u64,
@@ -31,19 +30,34 @@ pub(super) struct Closed {
     /// Names the format.
     #[serde(default)]
     pub extension: String,
-    /// The part that it has kept open, whose number is `count`.
-    #[serde(default)]
-    pub kept_open: Option<KeptOpen>,
+    /// How earlier releases stored `closed` and `open`.
+    #[serde(default, skip_serializing)]
+    names: Vec<String>,
+    #[serde(default, skip_serializing)]
+    kept_open: Option<Part>,
 }
 
-/// A restore cuts this part back to its length, and publishes it.
-#[derive(Serialize, Deserialize)]
-pub(super) struct KeptOpen {
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Part {
+    /// Its path from the folder.
     pub name: String,
+    /// That of its draft.
     pub length: u64,
 }
 
-impl Closed {
+impl Part {
+    pub fn file_name(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl Progress {
+    pub fn upgraded(mut self) -> Self {
+        self.closed.extend(self.names.drain(..).map(|name| Part { name, length: u64::MAX }));
+        self.open.extend(self.kept_open.take());
+        self
+    }
+
     /// Whether the job has an output that can take the place of an earlier job's. An empty one can, if it is final.
     pub fn has_output(&self) -> bool {
         self.count > 0 || self.input_ended
@@ -51,54 +65,46 @@ impl Closed {
 }
 
 /// A subtask's later promise includes its earlier ones.
-fn latest_of_each_subtask(promises: &[Closed]) -> impl Iterator<Item = &Closed> {
-    promises.iter().map(|closed| (closed.subtask, closed)).collect::<BTreeMap<_, _>>().into_values()
+fn latest_of_each_subtask(promises: &[Progress]) -> impl Iterator<Item = &Progress> {
+    promises.iter().map(|progress| (progress.subtask, progress)).collect::<BTreeMap<_, _>>().into_values()
 }
 
-pub(super) fn kept_open(promises: &[Closed]) -> impl Iterator<Item = &KeptOpen> {
-    latest_of_each_subtask(promises).filter_map(|closed| closed.kept_open.as_ref())
+pub(super) fn kept_open(promises: &[Progress]) -> impl Iterator<Item = &Part> {
+    latest_of_each_subtask(promises).flat_map(|progress| &progress.open)
 }
 
-pub(super) fn extent_of(promises: &[Closed]) -> Extent {
+pub(super) fn extent_of(promises: &[Progress]) -> Extent {
     Extent {
-        attempt: promises.iter().map(|closed| closed.attempt).max().unwrap_or(0),
-        parts: latest_of_each_subtask(promises).map(|closed| closed.count).sum(),
+        attempt: promises.iter().map(|progress| progress.attempt).max().unwrap_or(0),
+        parts: latest_of_each_subtask(promises).map(|progress| progress.count).sum(),
         open_bytes: kept_open(promises).map(|part| part.length).sum(),
     }
 }
 
 /// A part in the folder.
 pub(super) struct Found {
-    pub path: PathBuf,
+    pub entry: Entry,
     pub attempt: u64,
-    pub subtask: u64,
-    pub number: u64,
-    pub is_hidden: bool,
+    subtask: u64,
+    number: u64,
 }
 
 impl Found {
-    pub fn at(path: PathBuf) -> Option<Self> {
-        let name = path.file_name()?.to_str()?;
-        let hidden = name.strip_prefix('.').and_then(|name| name.strip_suffix(HIDDEN_END));
-        let (name, is_hidden) = (hidden.unwrap_or(name), hidden.is_some());
-        let (numbers, _) = name.strip_prefix("part-")?.rsplit_once('.')?;
+    pub fn of(entry: Entry) -> Option<Self> {
+        let (numbers, _) = entry.name.strip_prefix("part-")?.split_once('.')?;
         let numbers: Vec<u64> = numbers.split('-').map(|number| number.parse().ok()).collect::<Option<_>>()?;
         let [attempt @ ..=0x7fff_ffff, subtask, number] = numbers[..] else { return None };
-        Some(Self { path, attempt, subtask, number, is_hidden })
+        Some(Self { entry, attempt, subtask, number })
     }
 
-    pub fn remove(&self) -> Result<(), BoxError> {
-        if_there(fs::remove_file(&self.path)).map(drop).writing(&self.path)
+    pub fn comes_after(&self, promises: &[Progress], ledger: &Ledger) -> bool {
+        self.attempt >= ledger.first_attempt && !promises.iter().any(|progress| self.is_covered_by(progress))
     }
 
-    pub fn comes_after(&self, promises: &[Closed], ledger: &Ledger) -> bool {
-        self.attempt >= ledger.first_attempt && !promises.iter().any(|closed| self.is_covered_by(closed))
-    }
-
-    fn is_covered_by(&self, promise: &Closed) -> bool {
+    fn is_covered_by(&self, promise: &Progress) -> bool {
         self.attempt < promise.attempt
             || (self.attempt, self.subtask) == (promise.attempt, promise.subtask)
-                && self.number < promise.count + u64::from(promise.kept_open.is_some())
+                && self.number < promise.count + promise.open.len() as u64
     }
 }
 

@@ -1,13 +1,19 @@
-//! Finds a misspelt column, whose field would else be `None` or its default in every record.
+//! Matches the names of columns to those of fields, and finds a misspelt one, whose field would else be `None` or its
+//! default in every record.
+
+/// The same for `Unit Price`, `unit_price` and `unitPrice`.
+pub(crate) fn essence(name: &str) -> String {
+    name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
 
 /// Refuses a column that no field reads if its name is one slip away from a field that has no column.
-pub(super) fn check_spelling(columns: &[String], fields: &[&str]) -> Result<(), String> {
+pub(crate) fn check_spelling(columns: &[String], fields: &[&str], holder: &str) -> Result<(), String> {
     for field in fields.iter().filter(|field| !columns.iter().any(|column| column == *field)) {
         let field_words = words(field);
         let mut unread = columns.iter().filter(|column| !fields.contains(&column.as_str()));
         if let Some(column) = unread.find(|column| is_near_miss(&words(column), &field_words)) {
             return Err(format!(
-                "the field `{field}` has no column, and the header has {column:?}, which no field reads; correct the \
+                "the field `{field}` has no column, and {holder} has {column:?}, which no field reads; correct the \
                  spelling or add `#[serde(alias = {column:?})]`, or if it is another column, give it a field of its own"
             ));
         }
