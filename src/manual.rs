@@ -22,6 +22,9 @@ struct Patterns;
 #[doc = include_str!("../docs/running.md")]
 struct Running;
 
+#[doc = include_str!("../docs/s3.md")]
+struct S3;
+
 #[doc = include_str!("../docs/state.md")]
 struct State;
 
@@ -49,6 +52,10 @@ struct InMemory;
 #[cfg(feature = "kafka")]
 #[doc = include_str!("../docs/connectors/kafka.md")]
 struct Kafka;
+
+#[cfg(feature = "parquet")]
+#[doc = include_str!("../docs/connectors/parquet.md")]
+struct Parquet;
 
 #[doc = include_str!("../docs/connectors/reading-files.md")]
 struct ReadingFiles;

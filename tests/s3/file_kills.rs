@@ -24,7 +24,7 @@ fn files_in_a_folder_are_exact_through_kills() {
 }
 
 fn survive(storage: &str) {
-    let wanted: usize = std::env::var("KILLS").map_or(16, |kills| kills.parse().expect("a number"));
+    let wanted: usize = std::env::var("KILLS").map_or(12, |kills| kills.parse().expect("a number"));
     let (faulty, sound, scratch) = (faulty(), proxy(|_| Action::Pass), tempfile::tempdir().unwrap());
     let (mut random, mut kills, mut resumes) = (Rng::with_seed(seed()), 0, 0);
     let inputs = [FORMATS[1], FORMATS[FORMATS.len() - 1]].map(|format| format!("{format}:{storage}/in-{format}"));

@@ -9,6 +9,7 @@ mod format;
 mod identity;
 mod ledger;
 mod one_file;
+mod outlet;
 mod parts;
 mod print;
 mod promised;
@@ -26,42 +27,17 @@ use std::path::Path;
 pub use format::SealFile;
 pub use format::{Format, Render};
 pub use one_file::{OneFile, file};
-use parts::Partition;
 pub use parts::{PartFiles, part_files};
 pub use print::Print;
 pub use sink::{Destination, FileSink};
 use stream_operators::log::printable;
-use stream_operators::sink::JobView;
-use stream_operators::{BoxError, OutputClosed, Promise, StateMismatch};
+use stream_operators::{BoxError, OutputClosed, StateMismatch};
 pub use text::write_text;
 
 /// Lines are gathered until they fill this many bytes.
 const BUFFER: usize = 64 * 1024;
 
 const STANDARD_OUTPUT: &str = "/dev/stdout";
-
-/// Where one subtask's lines go.
-trait Outlet {
-    /// Takes whole lines. Each file starts with `header`.
-    fn write(&mut self, partition: &Partition, header: &[u8], lines: &[u8]) -> Result<(), BoxError>;
-
-    /// How many bytes to gather before the next write.
-    fn wanted(&self) -> usize {
-        BUFFER
-    }
-
-    fn attach(&mut self, _job: JobView) {}
-
-    fn input_ended(&mut self) {}
-
-    fn prepare(&mut self, _header: &[u8]) -> Result<Option<Promise>, BoxError> {
-        Ok(None)
-    }
-
-    fn commit(&mut self, _promise: &Promise) -> Result<(), BoxError> {
-        Ok(())
-    }
-}
 
 fn cannot_write(path: &Path, error: impl std::fmt::Display) -> BoxError {
     printable(&format!("cannot write `{}`: {error}", path.display())).into()

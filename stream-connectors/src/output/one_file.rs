@@ -12,9 +12,9 @@ use stream_operators::{BoxError, Promise, ResumedFrom};
 use super::begun::Note;
 use super::exclusion::{Pass, WriteLock};
 use super::identity::Identity;
-use super::parts::Partition;
+use super::outlet::{Outlet, Partition};
 use super::promised::{NEW_OUTPUT, absolute, check_format, is_promised, promised_elsewhere, read_promises};
-use super::{Outlet, Writing, cannot_write, folder_of, if_there, mismatch, streams, sync_folder};
+use super::{Writing, cannot_write, folder_of, if_there, mismatch, streams, sync_folder};
 use crate::{lock, new_owner};
 
 /// One output file, which one subtask writes. A plain path means the same.

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use serde::Serialize;
 use stream_operators::{BoxError, Sink, Subtask};
 
-use super::parts::{Partition, Partitions};
+use super::outlet::{Outlet, Partition};
+use super::parts::Partitions;
 use super::writer::LineWriter;
-use super::{Outlet, STANDARD_OUTPUT, Writing};
+use super::{STANDARD_OUTPUT, Writing};
 use crate::Text;
 
 /// A sink that prints each record as a line of standard output. Subtasks never mix their lines.

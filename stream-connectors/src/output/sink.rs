@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use stream_operators::{BoxError, Promise, Record, ResumedFrom, Sink, Subtask};
 
 use super::format::{Finish, Format, Render};
+use super::outlet::Outlet;
 use super::parts::Partitions;
 use super::whole_file::WholeFile;
 use super::writer::LineWriter;
-use super::{OneFile, Outlet, PartFiles, cannot_write, file};
+use super::{OneFile, PartFiles, cannot_write, file};
 use crate::shape::Shape;
 use crate::storage::is_url;
 

@@ -13,10 +13,10 @@ use stream_operators::sink::JobView;
 use stream_operators::{BoxError, Promise, ResumedFrom};
 
 use super::format::Finish;
-use super::parts::Partition;
+use super::outlet::{Outlet, Partition};
 use super::promised::{NEW_OUTPUT, absolute, check_format, is_promised, promised_elsewhere, read_promises};
 use super::store::{Draft, Seal, Stage, Store, draft_path, store_of};
-use super::{Outlet, cannot_write, folder_of, mismatch, streams};
+use super::{cannot_write, folder_of, mismatch, streams};
 use crate::storage::is_url;
 use crate::{lock, new_owner};
 

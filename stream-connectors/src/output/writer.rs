@@ -5,9 +5,9 @@ use stream_operators::batch::NO_TIME;
 use stream_operators::sink::JobView;
 use stream_operators::{BoxError, Promise, SinkWriter};
 
-use super::Outlet;
 use super::format::{Format, Render};
-use super::parts::{Partition, Partitions};
+use super::outlet::{Outlet, Partition};
+use super::parts::Partitions;
 
 pub struct LineWriter<F> {
     format: F,

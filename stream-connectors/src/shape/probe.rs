@@ -7,11 +7,11 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::mem::discriminant;
 
 use serde::de::value::StrDeserializer;
-use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
 
 use super::sample::{Sample, TEXTS};
-use super::{Field, Shape};
+use super::types::{Field, Shape};
 
 /// Starts to read a value of the type.
 type Run<'a> = &'a dyn Fn(Probe<'_>) -> Result<(), Asked>;
@@ -19,7 +19,19 @@ type Run<'a> = &'a dyn Fn(Probe<'_>) -> Result<(), Asked>;
 /// Only a type within itself gets this deep without a struct on the way.
 const DEEPEST: usize = 32;
 
-pub(super) fn shape(run: Run<'_>, as_written: bool) -> Shape {
+impl Shape {
+    /// What a `T` is read from.
+    pub fn of<T: DeserializeOwned>() -> Self {
+        shape(&|probe| T::deserialize(probe).map(drop), false)
+    }
+
+    /// What a `T` is written as. That differs for a [`WindowRow`](crate::WindowRow), which is written flat.
+    pub fn written<T: DeserializeOwned>() -> Self {
+        shape(&|probe| T::deserialize(probe).map(drop), true)
+    }
+}
+
+fn shape(run: Run<'_>, as_written: bool) -> Shape {
     Explorer { run, as_written, path: Vec::new(), inside: Vec::new() }.shape()
 }
 
@@ -34,7 +46,7 @@ enum Step {
 /// What the type wanted at the end of a path.
 #[derive(Debug, thiserror::Error)]
 #[error("the shape of a type")]
-pub(super) enum Asked {
+enum Asked {
     Leaf(Shape),
     Optional,
     List,
@@ -134,7 +146,7 @@ fn spread(field: Field) -> Vec<Field> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Probe<'a> {
+struct Probe<'a> {
     path: &'a [Step],
     /// What a made-up text says.
     text: &'static str,
@@ -247,7 +259,7 @@ impl<'de> SeqAccess<'de> for Parts<'_> {
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Asked> {
         self.given += 1;
         match self.step {
-            Step::Into(index) if self.given <= index => seed.deserialize(Sample::new(self.inner.text)).map(Some),
+            Step::Into(index) if self.given <= index => seed.deserialize(Sample::new(self.inner.text)).map(Some).or(Err(Asked::Refused)),
             _ => seed.deserialize(self.inner).and(Err(Asked::Refused)),
         }
     }

@@ -1,10 +1,8 @@
 //! Makes up a small value of any type, so that a probe can get past it.
 
-use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
-use serde::de::{IntoDeserializer, Visitor};
+use serde::de::value::{Error, MapAccessDeserializer, MapDeserializer, SeqDeserializer};
+use serde::de::{Error as _, IntoDeserializer, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
-
-use super::probe::Asked;
 
 /// Types that check their text take one of these: numbers, addresses, UUIDs, dates, times and URLs.
 pub(super) const TEXTS: [&str; 7] = [
@@ -30,7 +28,7 @@ impl Sample {
     }
 }
 
-impl IntoDeserializer<'_, Asked> for Sample {
+impl IntoDeserializer<'_, Error> for Sample {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -40,16 +38,16 @@ impl IntoDeserializer<'_, Asked> for Sample {
 
 macro_rules! values {
     ($visit:ident $arguments:tt for $($method:ident)+) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Asked> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
             visitor.$visit $arguments
         }
     )+};
 }
 
 impl<'de> Deserializer<'de> for Sample {
-    type Error = Asked;
+    type Error = Error;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Asked> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         visitor.visit_str(self.text)
     }
 
@@ -63,19 +61,19 @@ impl<'de> Deserializer<'de> for Sample {
     values!(visit_none() for deserialize_option);
     values!(visit_unit() for deserialize_unit);
 
-    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Asked> {
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value, Error> {
         visitor.visit_unit()
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value, Asked> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value, Error> {
         if name == crate::timestamp::SERDE_NAME { visitor.visit_str("0ms") } else { visitor.visit_newtype_struct(self) }
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Asked> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         self.deserialize_tuple(0, visitor)
     }
 
-    fn deserialize_tuple<V: Visitor<'de>>(self, length: usize, visitor: V) -> Result<V::Value, Asked> {
+    fn deserialize_tuple<V: Visitor<'de>>(self, length: usize, visitor: V) -> Result<V::Value, Error> {
         visitor.visit_seq(SeqDeserializer::new(std::iter::repeat_n(self, length)))
     }
 
@@ -84,11 +82,11 @@ impl<'de> Deserializer<'de> for Sample {
         _: &'static str,
         length: usize,
         visitor: V,
-    ) -> Result<V::Value, Asked> {
+    ) -> Result<V::Value, Error> {
         self.deserialize_tuple(length, visitor)
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Asked> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         visitor.visit_map(MapDeserializer::new(std::iter::empty::<(Self, Self)>()))
     }
 
@@ -98,7 +96,7 @@ impl<'de> Deserializer<'de> for Sample {
         _: &'static str,
         names: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Asked> {
+    ) -> Result<V::Value, Error> {
         self.deserialize_tuple(names.len(), visitor)
     }
 
@@ -107,8 +105,8 @@ impl<'de> Deserializer<'de> for Sample {
         _: &'static str,
         variants: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Asked> {
-        let inner = Self { enums_left: self.enums_left.checked_sub(1).ok_or(Asked::Refused)?, ..self };
+    ) -> Result<V::Value, Error> {
+        let inner = Self { enums_left: self.enums_left.checked_sub(1).ok_or_else(|| Error::custom("it has no end"))?, ..self };
         let first = variants.iter().take(1).map(|&variant| (variant, inner));
         visitor.visit_enum(MapAccessDeserializer::new(MapDeserializer::new(first)))
     }

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 
 use stream_operators::Millis;
 
-pub(super) use self::partition::{Partition, Partitions};
+pub(super) use self::partition::Partitions;
 use self::progress::part_name;
 use super::format::Finish;
 

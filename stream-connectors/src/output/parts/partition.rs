@@ -10,6 +10,7 @@ use stream_operators::log::warn;
 
 use super::field_value::field_of;
 use crate::hive::{self, NO_VALUE};
+use crate::output::outlet::Partition;
 use crate::shape::Shape;
 use crate::timestamp::utc_clock;
 
@@ -23,17 +24,6 @@ const DAY: i64 = 24 * HOUR;
 pub(in crate::output) struct Partitions {
     pub period: Option<Millis>,
     pub fields: Vec<String>,
-}
-
-/// A record's folder.
-#[derive(Default)]
-pub(in crate::output) struct Partition {
-    /// Each step ends in `/`.
-    pub path: String,
-    /// Where its period starts.
-    pub start: Option<i64>,
-    /// How much of the path the period takes.
-    time_length: usize,
 }
 
 impl Partitions {

@@ -6,14 +6,14 @@ use std::time::Instant;
 
 use stream_operators::{BoxError, Millis, Promise, Subtask};
 
-use super::partition::Partition;
 use super::progress::{Part, Progress, part_name};
 use super::recovery::Folder;
 use crate::lock;
 use crate::output::ledger::{InUse, Ledger};
 use crate::output::promised::absolute;
 use crate::output::store::{Draft, Store};
-use crate::output::{BUFFER, Outlet, cannot_write};
+use crate::output::outlet::{Outlet, Partition};
+use crate::output::{BUFFER, cannot_write};
 use crate::storage::side_by_side;
 
 /// The most bytes that all open parts gather together.

@@ -7,12 +7,10 @@ use std::sync::Arc;
 
 use stream_operators::BoxError;
 
-use super::{Draft, Entry, Seal, Store, is_short};
+use super::contract::{Draft, Entry, SEALED_END, Seal, Store, is_short};
 use crate::output::exclusion::WriteLock;
 use crate::output::identity::Identity;
 use crate::output::{BUFFER, Writing, folder_of, if_there, sync_folder};
-
-pub(super) const SEALED_END: &str = ".sealed";
 
 pub(super) struct InFolder;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use stream_operators::BoxError;
 
-use super::{Draft, Entry, Seal, Stage, Store, is_short};
+use super::contract::{Draft, Entry, Seal, Stage, Store, is_short};
 use crate::output::{Writing, cannot_write, folder_of, if_there};
 use crate::storage::{Fetch, Object, Objects, Stored};
 
