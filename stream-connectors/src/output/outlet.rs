@@ -38,4 +38,3 @@ pub(super) struct Partition {
     /// How much of the path the period takes.
     pub time_length: usize,
 }
-

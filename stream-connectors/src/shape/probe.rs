@@ -259,7 +259,9 @@ impl<'de> SeqAccess<'de> for Parts<'_> {
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Asked> {
         self.given += 1;
         match self.step {
-            Step::Into(index) if self.given <= index => seed.deserialize(Sample::new(self.inner.text)).map(Some).or(Err(Asked::Refused)),
+            Step::Into(index) if self.given <= index => {
+                seed.deserialize(Sample::new(self.inner.text)).map(Some).or(Err(Asked::Refused))
+            }
             _ => seed.deserialize(self.inner).and(Err(Asked::Refused)),
         }
     }

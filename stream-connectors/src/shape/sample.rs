@@ -106,7 +106,8 @@ impl<'de> Deserializer<'de> for Sample {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        let inner = Self { enums_left: self.enums_left.checked_sub(1).ok_or_else(|| Error::custom("it has no end"))?, ..self };
+        let inner =
+            Self { enums_left: self.enums_left.checked_sub(1).ok_or_else(|| Error::custom("it has no end"))?, ..self };
         let first = variants.iter().take(1).map(|&variant| (variant, inner));
         visitor.visit_enum(MapAccessDeserializer::new(MapDeserializer::new(first)))
     }

@@ -10,9 +10,9 @@ use super::progress::{Part, Progress, part_name};
 use super::recovery::Folder;
 use crate::lock;
 use crate::output::ledger::{InUse, Ledger};
+use crate::output::outlet::{Outlet, Partition};
 use crate::output::promised::absolute;
 use crate::output::store::{Draft, Store};
-use crate::output::outlet::{Outlet, Partition};
 use crate::output::{BUFFER, cannot_write};
 use crate::storage::side_by_side;
 

@@ -22,4 +22,3 @@ pub(super) fn store_of(path: &Path) -> Result<Box<dyn Store>, BoxError> {
         Box::new(folder::InFolder)
     })
 }
-
