@@ -156,6 +156,11 @@ pub trait SinkWriter<T>: 'static {
         Ok(())
     }
 
+    /// Stand-in.
+    fn is_flushing(&self) -> bool {
+        false
+    }
+
     /// No more records will come, since the input has ended. A stop is not an end. [`prepare`](Self::prepare) follows.
     fn input_ended(&mut self) -> Result<(), BoxError> {
         Ok(())

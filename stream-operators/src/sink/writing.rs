@@ -75,7 +75,7 @@ impl<T: Record, W: SinkWriter<T>> Writing<T, W> {
     }
 
     fn flush(&mut self) -> Outcome {
-        if take(&mut self.unflushed) { self.writer.flush() } else { Ok(()) }
+        if take(&mut self.unflushed) { self.writer.flush()?; self.unflushed = self.writer.is_flushing(); } Ok(())
     }
 
     fn note_need(&mut self) {
@@ -156,7 +156,7 @@ impl<T: Record, W: SinkWriter<T>> Operator for Writing<T, W> {
             self.flush()?;
             // Writing gets at least as long as the flush took, or a slow flush would follow every record.
             let ended = out.now();
-            self.next_flush = ended.saturating_add(period.max(ended - began));
+            self.next_flush = ended.saturating_add(period.max(ended - began).max(i64::from(self.unflushed)));
         }
         self.pass_rejects_on(out)
     }

@@ -140,6 +140,18 @@ pub trait Source: Send + Sync + 'static {
     #[doc(hidden)]
     fn expect_job(&mut self) {}
 
+    /// Comes before its splits are listed or resumed. `place` names the job's checkpoint folder and the stage, and is
+    /// `None` in a job without checkpoints.
+    #[doc(hidden)]
+    fn kept_in(&self, _place: Option<&str>) {}
+
+    /// Whether this split is there only to hold event time back until it ends. It is never idle, and goes to the subtask
+    /// of the split that is listed before it.
+    #[doc(hidden)]
+    fn is_hold(&self, _position: &Self::Position) -> bool {
+        false
+    }
+
     /// How many sources it reads one after another.
     #[doc(hidden)]
     fn phases(&self) -> u32 {

@@ -54,6 +54,10 @@ pub trait AnySource: Send + Sync {
     fn is_gone(&self, position: &Bytes) -> bool;
     /// See [`Source::seal`].
     fn seal(&self) -> bool;
+    /// See [`Source::kept_in`].
+    fn kept_in(&self, place: Option<&str>);
+    /// See [`Source::is_hold`].
+    fn is_hold(&self, position: &Bytes) -> Result<bool, BoxError>;
     /// See [`Source::phases`].
     fn phases(&self) -> u32;
     /// See [`Source::facts`].
@@ -152,6 +156,14 @@ impl<S: Source> AnySource for S {
 
     fn seal(&self) -> bool {
         Source::seal(self)
+    }
+
+    fn kept_in(&self, place: Option<&str>) {
+        Source::kept_in(self, place);
+    }
+
+    fn is_hold(&self, position: &Bytes) -> Result<bool, BoxError> {
+        Ok(Source::is_hold(self, &from_bytes(&position.0)?))
     }
 
     fn phases(&self) -> u32 {

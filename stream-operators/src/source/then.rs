@@ -212,6 +212,15 @@ impl<A: Source, B: Source<Record = A::Record>> Source for Then<A, B> {
         self.second.seal()
     }
 
+    fn kept_in(&self, place: Option<&str>) {
+        self.first.kept_in(place);
+        self.second.kept_in(place);
+    }
+
+    fn is_hold(&self, position: &Self::Position) -> bool {
+        matches!(position, Side::Second(position) if self.second.is_hold(position))
+    }
+
     fn close(&self) {
         self.first.close();
         self.second.close();

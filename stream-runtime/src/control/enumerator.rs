@@ -26,8 +26,8 @@ pub(super) struct Enumerator {
     /// As a checkpoint would have them, by number.
     splits: BTreeMap<u32, StoredSplit>,
     next_number: u32,
-    /// Those that have not been dealt out, by phase.
-    undealt: BTreeMap<u32, Vec<(SplitId, SplitFacts)>>,
+    /// Those that have not been dealt out, by phase, and whether each is a hold.
+    undealt: BTreeMap<u32, Vec<(SplitId, SplitFacts, bool)>>,
     phase: u32,
     last_phase: u32,
     /// For each subtask, how many splits it has that have not ended.
@@ -52,6 +52,7 @@ pub(super) struct Dealt {
     pub(super) id: SplitId,
     pub(super) name: String,
     pub(super) ends: bool,
+    pub(super) is_hold: bool,
     pub(super) is_costly_to_keep_open: bool,
     /// By the index of the stripe, its split and subtask, until it has ended.
     pub(super) stripes: Vec<Option<(SplitId, usize)>>,
@@ -98,7 +99,8 @@ impl Enumerator {
         self.next_number += 1;
         if !stored.ended {
             let facts = in_stage(&self.stage, || self.source.facts(&stored.position))?;
-            self.undealt.entry(facts.phase).or_default().push((id, facts));
+            let is_hold = in_stage(&self.stage, || self.source.is_hold(&stored.position))?;
+            self.undealt.entry(facts.phase).or_default().push((id, facts, is_hold));
         }
         self.search.iter_mut().for_each(|search| _ = search.numbers.insert(stored.name.clone(), id.number));
         self.splits.insert(id.number, stored);
@@ -142,16 +144,18 @@ impl Enumerator {
             self.phase += 1;
         }
         let (mut dealt, mut files) = (Vec::<Dealt>::new(), HashMap::new());
-        for (id, facts) in self.undealt.remove(&self.phase).unwrap_or_default() {
+        for (id, facts, is_hold) in self.undealt.remove(&self.phase).unwrap_or_default() {
             let (name, ends) = (self.split(id).name.clone(), facts.ends);
             let is_costly_to_keep_open = ends && !facts.shares_connection;
             let Some(stripe) = facts.stripe.filter(|_| self.stripes != Stripes::Freely) else {
-                let subtask = self.pick_subtask(None);
+                let beside = dealt.last().filter(|_| is_hold).and_then(|before| before.stripes[0]);
+                let subtask = self.pick_subtask(beside.map(|(_, subtask)| subtask));
                 self.search.iter_mut().for_each(|search| _ = search.subtasks.insert(id.number, subtask));
                 dealt.push(Dealt {
                     id,
                     name,
                     ends,
+                    is_hold,
                     is_costly_to_keep_open,
                     stripes: vec![Some((id, subtask))],
                     next_block: None,
@@ -165,6 +169,7 @@ impl Enumerator {
                     id,
                     name: stripe.file,
                     ends,
+                    is_hold,
                     is_costly_to_keep_open,
                     stripes,
                     next_block: Some(stripe.block),

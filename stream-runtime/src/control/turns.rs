@@ -131,7 +131,8 @@ impl Turns {
 
     /// Whether it was asked for records, had none, and has said nothing since.
     pub(super) fn is_dry(&self, id: SplitId) -> bool {
-        self.splits.get(&id).is_some_and(|live| !live.is_at_hand && !live.is_woken && live.turns_out == 0)
+        let live = self.splits.get(&id).filter(|live| !live.dealt.is_hold);
+        live.is_some_and(|live| !live.is_at_hand && !live.is_woken && live.turns_out == 0)
     }
 
     /// Whether it has no turn, and has not ended.

@@ -16,7 +16,9 @@ use stream_operators::{BoxError, Promise, ResumedFrom, StateMismatch, Subtask};
 use super::ends::{sinks, sources};
 use super::state::{SourceState, Start};
 use crate::JobError;
-use crate::checkpoint::{Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, Sample, State, States, WATERMARKS_STATE};
+use crate::checkpoint::{
+    Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, Sample, State, States, WATERMARKS_STATE, absolute,
+};
 use crate::error::in_stage;
 use crate::layout::Layout;
 use crate::report::Reporter;
@@ -222,6 +224,8 @@ impl<'a> Resume<'a> {
         let (layout, mut sources) = (self.layout, HashMap::new());
         for node in layout.graph.nodes() {
             let Role::Source(source) = &node.work().role else { continue };
+            let (folder, label) = (&layout.graph.settings().checkpoints.dir, self.owners.of(node.id()).label());
+            source.kept_in(folder.as_ref().map(|folder| format!("{} {label}", absolute(folder).display())).as_deref());
             let saved = self.start.parts(node, SOURCE_STATE);
             let state = match saved.map(|parts| in_stage(node.stage(), || resume_source(&**source, parts))) {
                 Some(Ok(state)) => state,
