@@ -33,6 +33,8 @@ pub(crate) struct Control {
     /// What to tell the leader once the tasks have committed all that they were told to.
     when_committed: Option<Message>,
     has_started: bool,
+    /// Whether the last epoch is over. No process leaves before all have heard so.
+    is_closing: bool,
     /// The loss of another before the start. If the first process then leaves without a word, this was why.
     early_loss: Option<String>,
     has_ended: bool,
@@ -61,6 +63,7 @@ impl Control {
             job: JobView::default(),
             when_committed: None,
             has_started: false,
+            is_closing: false,
             early_loss: None,
             has_ended: false,
             made_progress: false,
@@ -135,7 +138,8 @@ impl Control {
             (Event::Message(from, message), _) => return self.hear(from, message, out),
             (Event::Lost(process, reason), leader) => {
                 // The others leave one by one once they have committed. Only the first waits for all.
-                let may_leave = leader.as_ref().map_or(process != 0, |leader| leader.has_closed(process));
+                let may_leave =
+                    leader.as_ref().map_or(process != 0 && self.is_closing, |leader| leader.has_closed(process));
                 // With nothing to start, another may leave before this one has heard so.
                 let is_early = !self.has_started && leader.is_none() && process != 0;
                 let loss = format!("{} {reason}", self.plan.process_names[process]);
@@ -267,6 +271,7 @@ impl Control {
                 self.report_if_all_committed(out);
             }
             Message::Close => {
+                self.is_closing = true;
                 self.committing_sources += self.command_all(Command::CommitSources, out);
                 self.when_committed = Some(Message::Closed);
                 self.report_if_all_committed(out);

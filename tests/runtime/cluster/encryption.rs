@@ -103,6 +103,20 @@ fn a_connection_that_stalls_while_the_other_lives_does_not_hang_the_job() {
 }
 
 #[test]
+fn a_cut_that_the_first_process_cannot_see_does_not_hang_a_stop() {
+    let job = stream_job! { source(sequence(0..u64::MAX)) |> rebalance() |> discard() }.parallelism(3);
+    let mut hosts = hosts(4);
+    let behind = hosts.pop().unwrap();
+    let fault = Fault { connection: Data, from_caller: true, frame: 2, harm: Harm::Close };
+    let proxy = Proxy::start(&hosts[1], &behind, Some(fault));
+    let clusters = [Cluster::new(&hosts, 0), Cluster::new(&hosts, 1).listen(behind), Cluster::new(&hosts, 2)];
+    let [first, second, third] = clusters.map(|it| job.clone().cluster(it.secret(SECRET)).spawn().unwrap());
+    wait_until(|| proxy.has_struck.load(SeqCst) && !first.report().startup.is_zero());
+    assert_has(&within_deadline(|| first.stop()).unwrap_err().to_string(), &["process 2", "broken"]);
+    assert!(wait_for_both([second, third]).iter().all(Result::is_err));
+}
+
+#[test]
 fn a_spoilt_greeting_is_tried_again() {
     for (from_caller, frame) in [(true, 0), (false, 0), (true, 1), (false, 1)] {
         let (kept, fault) =
