@@ -75,7 +75,11 @@ impl<T: Record, W: SinkWriter<T>> Writing<T, W> {
     }
 
     fn flush(&mut self) -> Outcome {
-        if take(&mut self.unflushed) { self.writer.flush()?; self.unflushed = self.writer.is_flushing(); } Ok(())
+        if take(&mut self.unflushed) {
+            self.writer.flush()?;
+            self.unflushed = self.writer.is_flushing();
+        }
+        Ok(())
     }
 
     fn note_need(&mut self) {

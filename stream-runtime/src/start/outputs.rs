@@ -65,9 +65,6 @@ fn refuse_shared_files(graph: &StreamGraph) -> Result<(), JobError> {
     }
     for (node, sink) in sinks(graph) {
         for path in sink.files().into_iter().filter(|path| path.is_file() || path.is_dir() || !path.exists()) {
-            if stream_graph_core::is_url(&path) {
-                in_stage(node.stage(), || Err("its path is a URL, and it can only write to a file system".into()))?;
-            }
             // A source lists a folder that it watches, and would read whatever is written there.
             let watcher = real(&path)
                 .ancestors()
