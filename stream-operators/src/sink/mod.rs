@@ -156,7 +156,8 @@ pub trait SinkWriter<T>: 'static {
         Ok(())
     }
 
-    /// Stand-in.
+    /// Whether [`flush`](Self::flush) has left records on their way, so that it must be called again though nothing
+    /// more is written. [`prepare`](Self::prepare) has to wait for them.
     fn is_flushing(&self) -> bool {
         false
     }
