@@ -13,6 +13,7 @@ pub fn trials() -> Vec<Trial> {
         ("a_host_freezes", frozen_host),
         ("the_first_process_is_killed", killed_first_process),
         ("under_the_units_settings_the_job_comes_back_after_a_reboot", reboot),
+        ("a_savepoint_in_s3_takes_the_place_of_lost_checkpoints", savepoint),
     ];
     trials_of("faults", &tests)
 }
@@ -59,6 +60,17 @@ fn killed_first_process() {
     }
     assert!(children[1].log().contains("process 0 (host-0:7000)"), "{}", children[1].log());
     finish_resumed(&network, children);
+}
+
+fn savepoint() {
+    let (network, mut children) = running("exits");
+    let checkpoints = network.checkpoints();
+    network.run_to_end("exits", 2, &format!("--checkpoint-dir {checkpoints} --savepoint-to {checkpoints}-copy"));
+    network.wait_for_progress(&mut children);
+    drop(children);
+    let flags =
+        format!("--hosts {HOSTS} --parallelism 5 --restore {checkpoints}-copy --checkpoint-dir {checkpoints}-new");
+    finish_resumed(&network, ALL.map(|host| network.run("exits", host, &format!("{flags} --process {host}"))));
 }
 
 fn unit_setting(name: &str) -> &'static str {

@@ -7,6 +7,8 @@ use stream_dsl::prelude::*;
 use stream_dsl::{Promise, RestartPolicy, Sink, SinkWriter, Subtask};
 
 pub const JOB: &str = "STREAM_DSL_TEST_JOB";
+/// The variable that says where in S3 all hosts write their parts.
+pub const PARTS: &str = "STREAM_DSL_TEST_PARTS";
 /// Until a host has this file, its source is so slow that the job would take 20 s.
 pub const HURRY: &str = "hurry";
 /// The first host gets this file once a checkpoint has records.
@@ -16,6 +18,7 @@ const NUMBERS: u64 = 60_000;
 const KEYS: u64 = 1_000;
 
 pub fn named(job: &str) -> Job {
+    let parts = std::env::var(PARTS).unwrap();
     let dawdle = |n: &u64| {
         if n.is_multiple_of(10) && !Path::new(HURRY).exists() {
             std::thread::sleep(Duration::from_millis(10));
@@ -31,12 +34,14 @@ pub fn named(job: &str) -> Job {
                 ctx.emit(format!("key {} has {count}", n % KEYS));
             });
         lines |> write_text("out.txt").uid("file");
+        lines |> write_text(part_files(&parts)).uid("parts");
         lines |> sink(Herald(false)).parallelism(1);
     };
     let written = written.checkpoint_interval(Millis::new(50));
     match job {
         "exits" => written,
         "restarts" => written.restart_policy(RestartPolicy::attempts(5).back_off(Millis::new(50))),
+        "fetch parts" => stream_job! { source(text_files(parts)) |> write_text(part_files("parts")) },
         _ => panic!("there is no job {job}"),
     }
 }

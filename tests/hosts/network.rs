@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use tempfile::TempDir;
 
 use crate::child::{Child, command, output, under};
-use crate::jobs::{COMMITTED, HURRY, expected};
+use crate::jobs::{COMMITTED, HURRY, PARTS, expected};
 
 pub const ALL: [usize; 3] = [0, 1, 2];
 pub const HOSTS: &str = "host-0:7000,host-1:7000,host-2:7000";
@@ -103,6 +103,7 @@ impl Network {
             ("AWS_ALLOW_HTTP", "true"),
             ("AWS_ACCESS_KEY_ID", &setting("S3_TEST_KEY")),
             ("AWS_SECRET_ACCESS_KEY", &setting("S3_TEST_SECRET")),
+            (PARTS, &format!("{}-parts", self.checkpoints())),
             ("NO_PROXY", &setting("MINIO_ADDRESS")),
         ]);
         Child::spawn(&mut command, host)
@@ -120,11 +121,18 @@ impl Network {
         assert_eq!(children[0].wait_unless(|| committed.exists()), None, "{}", children[0].log());
     }
 
-    /// Lets the job run to its end, and checks its output. Returns what the first process has said.
+    /// Lets the job run to its end, and checks its file and its parts. Returns what the first process has said.
     pub fn finish(&self, mut children: [Child; 3]) -> String {
         ALL.into_iter().for_each(|host| fs::write(self.file(host, HURRY), "").unwrap());
         children.iter_mut().for_each(|child| assert!(child.wait().success(), "{}", child.log()));
-        assert!(output(self.folders[0].path())[0] == expected(), "the output is not exact: {}", children[0].log());
-        children[0].log()
+        let log = children[0].log();
+        self.run_to_end("fetch parts", 0, "");
+        assert_eq!(output(self.folders[0].path()).map(|lines| lines == expected()), [true; 2], "{log}");
+        log
+    }
+
+    pub fn run_to_end(&self, job: &str, host: usize, flags: &str) {
+        let mut child = self.run(job, host, flags);
+        assert!(child.wait().success(), "{}", child.log());
     }
 }
