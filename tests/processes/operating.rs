@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         ("the_help_is_grouped_and_has_only_what_is_built_in", help),
         ("state_nested_200_000_deep_is_refused_when_it_is_saved", nested_state),
         ("every_new_folder_of_checkpoints_is_synced_into_its_parent", || new_folders("nothing")),
+        ("every_new_folder_of_parts_is_synced_into_its_parent", || new_folders("deep folders")),
         ("nothing_spins_while_a_restore_is_slow", slow_restore),
     ];
     trials_of("operating", &tests)
