@@ -1,12 +1,16 @@
 //! The broker under test, and plain clients that write to it and read from it.
 
 use std::io::{Write, stderr};
+use std::path::PathBuf;
+use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, process, thread};
 
 use futures_lite::future::block_on;
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -16,8 +20,6 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Produc
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
 use crate::jobs::{DEADLINE, eventually};
-
-const MOCK_LACKS: &str = "transactions,offsets by time,new partitions";
 
 pub struct Broker {
     pub address: String,
@@ -31,6 +33,11 @@ pub fn unique(prefix: &str) -> String {
     format!("{prefix}-{now}-{}-{}", process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
 }
 
+/// See `.ci/kafka` for what it holds.
+pub fn folder() -> PathBuf {
+    env::var_os("KAFKA_FOLDER").unwrap().into()
+}
+
 impl Broker {
     pub fn new() -> Self {
         env::var("KAFKA_BROKERS").map_or_else(|_| Self::mock(), |address| Self { address, mock: None })
@@ -42,17 +49,24 @@ impl Broker {
         Self { address: mock.bootstrap_servers(), mock: Some(mock) }
     }
 
-    /// The broker, unless it lacks `ability`. For a real one, `KAFKA_LACKS` lists what it lacks.
-    pub fn with(ability: &str) -> Option<Self> {
-        let broker = Self::new();
-        let lacks = if broker.mock.is_some() { Ok(MOCK_LACKS.to_owned()) } else { env::var("KAFKA_LACKS") };
-        if lacks.unwrap_or_default().split(',').any(|lacking| lacking == ability) {
-            // Unlike `eprintln!`, this is shown though the test passes.
-            let notice = format!("skipped {}: it needs a broker with {ability}\n", thread::current().name().unwrap());
-            stderr().write_all(notice.as_bytes()).unwrap();
-            return None;
+    /// Apache Kafka, as `.ci/kafka` starts it.
+    pub fn real() -> Option<Self> {
+        if env::var_os("KAFKA_FOLDER").is_some() {
+            return Some(Self::new());
         }
-        Some(broker)
+        let notice = format!("skipped {}: it needs Kafka; run it under .ci/kafka\n", thread::current().name().unwrap());
+        assert!(env::var_os("STREAM_DSL_NEEDS_TOOLS").is_none(), "{notice}");
+        // Unlike `eprintln!`, this is shown though the test passes.
+        stderr().write_all(notice.as_bytes()).unwrap();
+        None
+    }
+
+    /// Runs one of Kafka's own tools, and gives what it prints.
+    pub fn tool(&self, class: &str, arguments: &str) -> String {
+        let mut tool = Command::new(folder().join("tool"));
+        let ran = tool.args([class, "--bootstrap-server", &self.address]).args(arguments.split(' ')).output().unwrap();
+        assert!(ran.status.success(), "{class}: {}", String::from_utf8_lossy(&ran.stderr));
+        String::from_utf8(ran.stdout).unwrap()
     }
 
     pub fn config(&self) -> ClientConfig {
@@ -66,15 +80,42 @@ impl Broker {
     }
 
     pub fn topic(&self, partitions: i32) -> String {
-        let topic = unique("topic");
+        self.create(&unique("topic"), partitions, &[])
+    }
+
+    pub fn create(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) -> String {
         if let Some(mock) = &self.mock {
-            mock.create_topic(&topic, partitions, 1).unwrap();
+            mock.create_topic(topic, partitions, 1).unwrap();
         } else {
-            let new = NewTopic::new(&topic, partitions, TopicReplication::Fixed(1));
+            let new = NewTopic::new(topic, partitions, TopicReplication::Fixed(-1));
+            let new = settings.iter().fold(new, |new, (name, value)| new.set(name, value));
             block_on(self.admin().create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();
         }
-        self.await_partitions(&topic, partitions);
-        topic
+        self.await_partitions(topic, partitions);
+        topic.to_owned()
+    }
+
+    /// Deletes a topic of one partition, and makes it again.
+    pub fn remake(&self, topic: &str) {
+        block_on(self.admin().delete_topics(&[topic], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        self.await_partitions(topic, 0);
+        self.create(topic, 1, &[]);
+    }
+
+    /// Does to partition 0 what retention does.
+    pub fn delete_before(&self, topic: &str, offset: Offset) {
+        let answer = block_on(self.admin().delete_records(&list(topic, 1, offset), &AdminOptions::new())).unwrap();
+        answer.elements()[0].error().unwrap();
+    }
+
+    pub fn configure(&self, topic: &str, name: &str, value: &str) {
+        let (admin, topic) = (self.admin(), ResourceSpecifier::Topic(topic));
+        let change = AlterConfig::new(topic).set(name, value);
+        block_on(admin.alter_configs([&change], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        eventually("the broker has the setting", || {
+            let settings = block_on(admin.describe_configs([&topic], &AdminOptions::new())).unwrap().remove(0).unwrap();
+            settings.get(name).unwrap().value.as_deref() == Some(value)
+        });
     }
 
     pub fn grow(&self, topic: &str, partitions: i32) {
@@ -93,8 +134,7 @@ impl Broker {
     }
 
     pub fn produce<'a>(&self, records: impl IntoIterator<Item = BaseRecord<'a, [u8], [u8]>>) {
-        // Tansu 0.6 gets offsets wrong inside a batch, so each message is a batch of its own.
-        send(&self.config().set("batch.num.messages", "1").create().unwrap(), records);
+        send(&self.config().set("enable.idempotence", "true").create().unwrap(), records);
     }
 
     /// Writes numbers as JSON, each with itself as its timestamp.
@@ -103,7 +143,7 @@ impl Broker {
         self.produce(numbers.iter().map(|(number, text)| record(topic, text).partition(partition).timestamp(*number)));
     }
 
-    fn consumer(&self, group: &str) -> BaseConsumer {
+    pub fn consumer(&self, group: &str) -> BaseConsumer {
         let mut config = self.config();
         config.set("group.id", group).set("enable.auto.commit", "false").set("enable.partition.eof", "true");
         config.set("isolation.level", "read_committed").set("fetch.wait.max.ms", "20").create().unwrap()
@@ -143,7 +183,7 @@ impl Broker {
     }
 }
 
-fn list(topic: &str, partitions: i32, offset: Offset) -> TopicPartitionList {
+pub fn list(topic: &str, partitions: i32, offset: Offset) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
     (0..partitions).for_each(|partition| list.add_partition_offset(topic, partition, offset).unwrap());
     list

@@ -5,11 +5,7 @@ use stream_dsl::PlanFormat;
 use stream_dsl::prelude::*;
 
 use crate::broker::{Broker, unique};
-use crate::jobs::{assert_mentions, eventually, next, read_all, read_error, tapped, writing};
-
-fn impatient(address: &str) -> KafkaCluster {
-    KafkaCluster::new(address).timeout(Millis::seconds(2))
-}
+use crate::jobs::{assert_mentions, eventually, impatient, next, read_all, read_error, tapped, writing};
 
 fn write_error(cluster: KafkaCluster, topic: &str) -> String {
     writing([1], kafka_sink(cluster, topic)).execute().unwrap_err().to_string()
@@ -105,6 +101,16 @@ fn settings_that_cannot_work_are_refused_by_name() {
     assert_mentions(&read_error(kafka(cluster().set("fetch.sped", "1"), ["in"])), &["fetch.sped", "No such"]);
     assert_mentions(&read_error(kafka(cluster().set("enable.auto.commit", "true"), ["in"])), &["enable.auto.commit"]);
     assert_mentions(&write_error(cluster().set("transactional.id", "a"), "out"), &["exactly_once"]);
+}
+
+#[test]
+fn a_login_mechanism_that_is_not_built_in_is_refused_by_name() {
+    let broker = Broker::mock();
+    for (property, mechanism) in [("sasl.mechanism", "OAUTHBEARER"), ("sasl.mechanisms", "GSSAPI")] {
+        let login = impatient(&broker.address).set("security.protocol", "SASL_PLAINTEXT").set(property, mechanism);
+        assert_mentions(&read_error(kafka(login.clone(), ["in"])), &[mechanism, "is not supported", "SCRAM"]);
+        assert_mentions(&write_error(login, "out"), &[mechanism, "is not supported"]);
+    }
 }
 
 #[test]

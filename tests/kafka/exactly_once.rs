@@ -8,11 +8,11 @@ use std::time::Duration;
 use stream_dsl::prelude::*;
 
 use crate::broker::{Broker, unique};
-use crate::jobs::{assert_mentions, next, tap, writing};
+use crate::jobs::{assert_mentions, leave_parcel, next, resume_parcel, tap, writing};
 
 #[test]
 fn two_runs_with_one_id_both_write_all_their_records() {
-    let Some(broker) = Broker::with("transactions") else { return };
+    let Some(broker) = Broker::real() else { return };
     let (topic, id) = (broker.topic(3), unique("sink"));
     for numbers in [1..=500, 501..=600] {
         writing(numbers, kafka_sink(&broker.address, &topic).exactly_once(&id)).execute().unwrap();
@@ -22,7 +22,7 @@ fn two_runs_with_one_id_both_write_all_their_records() {
 
 #[test]
 fn a_record_shows_only_after_its_checkpoint_and_a_restore_does_not_repeat_it() {
-    let Some(broker) = Broker::with("transactions") else { return };
+    let Some(broker) = Broker::real() else { return };
     let (topic, id, folder) = (broker.topic(2), unique("sink"), tempfile::tempdir().unwrap());
     for (run, number) in [1, 2].into_iter().enumerate() {
         let (sender, input) = channel_source::<i64>();
@@ -40,7 +40,7 @@ fn a_record_shows_only_after_its_checkpoint_and_a_restore_does_not_repeat_it() {
 
 #[test]
 fn a_second_job_with_the_same_id_shuts_out_one_that_has_no_checkpoints() {
-    [Broker::mock()].into_iter().chain(Broker::with("transactions")).for_each(shut_out_the_first);
+    [Broker::mock()].into_iter().chain(Broker::real()).for_each(shut_out_the_first);
 }
 
 fn shut_out_the_first(broker: Broker) {
@@ -118,6 +118,58 @@ fn a_parcel_is_not_judged_by_the_markers_of_another_job() {
 }
 
 #[test]
+fn a_second_job_cannot_move_the_marker_of_a_parcel_that_is_not_written_yet() {
+    let Some(broker) = Broker::real() else { return };
+    let (topic, folder) = (broker.topic(1), tempfile::tempdir().unwrap());
+    let output = || kafka_sink(&broker.address, &topic).exactly_once(&topic);
+    leave_parcel([1, 2], output(), folder.path());
+    assert_mentions(&writing([7, 8, 9], output()).execute().unwrap_err().to_string(), &["belongs to another job"]);
+    Job::new().add(resume_parcel(output())).checkpoint_dir(folder.path()).execute().unwrap();
+    assert_eq!(broker.read_numbers(&topic), [1, 2]);
+}
+
+#[test]
+fn a_message_keeps_all_its_parts_in_a_parcel() {
+    let broker = Broker::new();
+    let topic = broker.topic(1);
+    let output = kafka_sink(&broker.address, &topic)
+        .key(|size: &usize| vec![b'k'; *size])
+        .bytes(|size: &usize| (*size != 127).then(|| vec![0x80; *size]))
+        .timestamp(|size: &usize| *size as i64 + 1)
+        .headers(|size: &usize| [(String::new(), Some(vec![0; *size])), ("é".to_owned(), None)]);
+    let sizes = [0, 126, 127, 128, 20_000];
+    writing(sizes, output.exactly_once(&topic)).parallelism(1).execute().unwrap();
+    let read = crate::jobs::read_all(kafka(&broker.address, [&topic]).end_at(KafkaOffset::Latest));
+    assert_eq!(read.len(), sizes.len());
+    for (message, size) in read.into_iter().zip(sizes) {
+        assert_eq!((message.key, message.timestamp), (Some(vec![b'k'; size]), size as i64 + 1));
+        assert_eq!(message.value, (size != 127).then(|| vec![0x80; size]));
+        assert_eq!(message.headers, [(String::new(), Some(vec![0; size])), ("é".to_owned(), None)]);
+    }
+}
+
+#[test]
+fn much_output_brings_the_checkpoint_forward() {
+    let Some(broker) = Broker::real() else { return };
+    let (topic, folder) = (broker.topic(2), tempfile::tempdir().unwrap());
+    let output = kafka_sink(&broker.address, &topic).exactly_once(&topic).max_pending_bytes(400_000);
+    let job = Job::new().add(source(sequence(0..200_000)).sink(output)).parallelism(1);
+    job.checkpoint_dir(folder.path()).checkpoint_interval(Millis::hours(1)).execute().unwrap();
+    assert_eq!(broker.read_numbers(&topic), Vec::from_iter(0..200_000));
+}
+
+#[test]
+fn a_timeout_above_the_brokers_limit_for_transactions_starts_or_names_the_setting() {
+    let Some(broker) = Broker::real() else { return };
+    let (topic, patient) = (broker.topic(1), KafkaCluster::new(&broker.address).timeout(Millis::hours(1)));
+    let run = |cluster| writing([1], kafka_sink(cluster, &topic).exactly_once(&topic)).execute();
+    let error = run(patient.clone().set("transaction.timeout.ms", "3600000")).unwrap_err().to_string();
+    assert_mentions(&error, &["`transaction.timeout.ms`", "`transaction.max.timeout.ms`"]);
+    run(patient).unwrap();
+    assert_eq!(broker.read_numbers(&topic), [1]);
+}
+
+#[test]
 fn too_much_output_between_checkpoints_is_an_error() {
     let broker = Broker::mock();
     let output = kafka_sink(&broker.address, broker.topic(1)).exactly_once("sink").max_pending_bytes(1000);
@@ -152,7 +204,7 @@ fn a_job_that_is_killed_and_resumed_writes_each_record_once() {
     if let Ok(settings) = env::var(CHILD_SETTINGS) {
         return copy(&settings);
     }
-    let Some(broker) = Broker::with("transactions").and_then(|_| Broker::with("aborts on fencing")) else { return };
+    let Some(broker) = Broker::real() else { return };
     let kills: u64 = env::var("KAFKA_KILLS").map_or(12, |kills| kills.parse().unwrap());
     let (from, to, folder, count) =
         (broker.topic(3), broker.topic(2), tempfile::tempdir().unwrap(), kills as i64 * 400);

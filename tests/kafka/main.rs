@@ -1,13 +1,22 @@
-//! The Kafka source and sink, against the brokers in `KAFKA_BROKERS` or else librdkafka's mock cluster.
+//! The Kafka source and sink, against the Apache Kafka that `.ci/kafka` starts.
+//!
+//! librdkafka's mock cluster serves the tests that inject errors, and those that it can where there is no Kafka.
 
 mod broker;
 mod errors;
 mod exactly_once;
+#[cfg(unix)]
+mod faults;
 mod jobs;
+mod lost_messages;
+mod rejects;
 #[path = "../live/running.rs"]
 mod running;
 #[path = "../runtime/samples.rs"]
 mod samples;
+#[cfg(feature = "kafka-tls")]
+mod security;
 mod sink;
 mod source;
 mod stored_promises;
+mod trouble;

@@ -1,12 +1,13 @@
 use std::collections::HashSet;
+use std::task::Waker;
 use std::thread;
 
 use rdkafka::Offset;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use stream_dsl::WatermarkStrategy;
 use stream_dsl::connectors::KafkaSource;
 use stream_dsl::prelude::*;
+use stream_dsl::{Source, SplitReader, WatermarkStrategy};
 
 use crate::broker::{Broker, record, send, unique};
 use crate::jobs::{DEADLINE, assert_mentions, eventually, next, read_all, read_error, sorted, tap, tapped};
@@ -110,8 +111,31 @@ fn each_batch_run_goes_on_from_the_offsets_that_the_last_left_in_the_group() {
 }
 
 #[test]
+fn the_new_group_protocol_changes_nothing() {
+    let broker = Broker::new();
+    let (topic, group) = (broker.topic(1), unique("group"));
+    let cluster = KafkaCluster::new(&broker.address).set("group.protocol", "consumer");
+    broker.numbers(&topic, 0, 1..=3);
+    assert_eq!(read_all(kafka(cluster, [&topic]).json::<i64>().group(&group).end_at(KafkaOffset::Latest)), [1, 2, 3]);
+    assert_eq!(broker.group_offsets(&group, &topic), [Offset::Offset(3)]);
+}
+
+#[test]
+fn the_lag_follows_the_end_of_a_partition_that_is_not_being_read() {
+    let broker = Broker::new();
+    let (topic, group) = (broker.topic(1), unique("group"));
+    broker.numbers(&topic, 0, 1..=5);
+    broker.set_group_offset(&group, &topic, 2);
+    let input = numbers(&broker, &topic).group(&group).start_at(KafkaOffset::Committed);
+    let reader = input.open(input.splits(1).unwrap().remove(0), Waker::noop().clone()).unwrap();
+    eventually("the lag is known", || reader.lag() == Some(3));
+    broker.numbers(&topic, 0, 6..=9);
+    eventually("the lag has grown", || reader.lag() == Some(7));
+}
+
+#[test]
 fn times_bound_a_run_at_both_ends() {
-    let Some(broker) = Broker::with("offsets by time") else { return };
+    let Some(broker) = Broker::real() else { return };
     let topic = broker.topic(3);
     (1..=5).for_each(|second| broker.numbers(&topic, 0, [second * 1000]));
     broker.numbers(&topic, 1, [500]);
@@ -168,7 +192,7 @@ fn a_restored_job_takes_on_an_added_topic_and_refuses_to_forget_one() {
 
 #[test]
 fn a_new_partition_is_read_from_its_beginning_while_running_and_after_a_restore() {
-    let Some(broker) = Broker::with("new partitions") else { return };
+    let Some(broker) = Broker::real() else { return };
     let (topic, folder) = (broker.topic(1), tempfile::tempdir().unwrap());
     let start = || {
         let input = numbers(&broker, &topic).start_at(KafkaOffset::Latest).discover_every(Millis::new(200));
@@ -193,7 +217,7 @@ fn a_new_partition_is_read_from_its_beginning_while_running_and_after_a_restore(
 
 #[test]
 fn of_an_aborted_and_a_committed_transaction_only_the_second_is_read() {
-    let Some(broker) = Broker::with("transactions") else { return };
+    let Some(broker) = Broker::real() else { return };
     let topic = broker.topic(1);
     let producer: BaseProducer = broker.config().set("transactional.id", unique("writer")).create().unwrap();
     producer.init_transactions(DEADLINE).unwrap();

@@ -2,17 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::sync::Mutex;
 use std::time::Duration;
 
+use rdkafka::ClientConfig;
 use rdkafka::config::FromClientConfigAndContext;
-use rdkafka::consumer::ConsumerContext;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::producer::{DeliveryResult, ProducerContext};
-use rdkafka::{ClientConfig, ClientContext};
+use rdkafka::error::KafkaError;
 use stream_operators::{BoxError, Millis};
 
-use crate::lock;
+use super::client::Client;
+use super::reports::Reports;
 
 /// A property is secret if its name contains one of these.
 const SECRET_NAMES: [&str; 8] =
@@ -24,6 +22,9 @@ const RESERVED: [(&str, &str); 3] = [
     ("enable.partition.eof", "use the source's `.end_at(..)`"),
     ("transactional.id", "use the sink's `.exactly_once(..)`"),
 ];
+
+/// The login mechanisms that librdkafka is built without, or that would need a way to get tokens.
+const UNSUPPORTED_LOGINS: [&str; 2] = ["OAUTHBEARER", "GSSAPI"];
 
 /// The address of a Kafka cluster, with the settings for talking to it.
 ///
@@ -75,6 +76,11 @@ impl KafkaCluster {
         self.properties.get(name).map(String::as_str)
     }
 
+    /// The property that librdkafka knows by these two names.
+    pub(super) fn either_property(&self, name: &str, alias: &str) -> Option<&str> {
+        self.property(name).or(self.property(alias))
+    }
+
     /// The user's properties on top of `defaults`.
     pub(super) fn config(&self, defaults: &[(&str, &str)]) -> Result<ClientConfig, BoxError> {
         if self.brokers.trim().is_empty() {
@@ -83,17 +89,34 @@ impl KafkaCluster {
         if let Some((name, instead)) = RESERVED.iter().find(|(name, _)| self.properties.contains_key(*name)) {
             return Err(format!("the Kafka property `{name}` cannot be set: {instead}").into());
         }
+        let login = self.either_property("sasl.mechanism", "sasl.mechanisms").unwrap_or_default();
+        if let Some(login) = UNSUPPORTED_LOGINS.iter().find(|name| name.eq_ignore_ascii_case(login)) {
+            return Err(format!(
+                "the Kafka login mechanism {login} is not supported; set `sasl.mechanism` to PLAIN, SCRAM-SHA-256 or \
+                 SCRAM-SHA-512, or log in with a TLS certificate"
+            )
+            .into());
+        }
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.brokers).set("client.id", "stream-dsl");
         config.set("allow.auto.create.topics", "false");
+        // librdkafka's 10 s between tries would use up much of the timeout after a broker is back.
+        if self.property("reconnect.backoff.ms").is_none() {
+            config.set("reconnect.backoff.max.ms", "1000");
+        }
         config.extend(defaults.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
         config.extend(self.properties.clone());
+        // No group is ever joined, so its protocol changes nothing, but the new one rules out other properties.
+        config.remove("group.protocol").remove("group.remote.assignor");
         Ok(config)
     }
 
     /// Makes a consumer or a producer. It connects in the background.
-    pub(super) fn client<C: FromClientConfigAndContext<Reports>>(&self, config: &ClientConfig) -> Result<C, BoxError> {
-        config.create_with_context(Reports::default()).map_err(|error| {
+    pub(super) fn client<C>(&self, config: &ClientConfig) -> Result<Client<C>, BoxError>
+    where
+        C: FromClientConfigAndContext<Reports> + Send + Sync + 'static,
+    {
+        config.create_with_context(Reports::default()).map(Client::new).map_err(|error| {
             let reason = match error {
                 // Its own text would show the value.
                 KafkaError::ClientConfig(_, reason, name, _) => format!("the property `{name}` is refused: {reason}"),
@@ -132,63 +155,5 @@ impl fmt::Debug for KafkaCluster {
 impl<S: AsRef<str>> From<S> for KafkaCluster {
     fn from(brokers: S) -> Self {
         Self::new(brokers.as_ref())
-    }
-}
-
-/// What a client has reported in the background. A failed call says little more than "timed out"; the cause is here.
-#[derive(Default)]
-pub(super) struct Reports {
-    last_error: Mutex<Option<(Option<RDKafkaErrorCode>, String)>>,
-    undelivered: Mutex<Option<KafkaError>>,
-}
-
-impl Reports {
-    /// `error`, with the cause that was last reported.
-    pub(super) fn explain(&self, error: &KafkaError) -> String {
-        let summary = match (error, error.rdkafka_error_code()) {
-            (KafkaError::Transaction(error), _) => error.to_string(),
-            (_, Some(code)) => code.to_string(),
-            (_, None) => error.to_string(),
-        };
-        match &*lock(&self.last_error) {
-            Some((_, cause)) => format!("{summary}; the last report was: {cause}"),
-            None => summary,
-        }
-    }
-
-    pub(super) fn login_failed(&self) -> bool {
-        matches!(*lock(&self.last_error), Some((Some(RDKafkaErrorCode::Authentication), _)))
-    }
-
-    /// Called after a success, so that trouble which has passed is not blamed for the next failure.
-    pub(super) fn clear(&self) {
-        *lock(&self.last_error) = None;
-    }
-
-    /// Why a message was not delivered, if any was not.
-    pub(super) fn undelivered(&self) -> Option<KafkaError> {
-        lock(&self.undelivered).clone()
-    }
-}
-
-impl ClientContext for Reports {
-    fn error(&self, error: KafkaError, reason: &str) {
-        let code = error.rdkafka_error_code();
-        // These two would hide the report that gives a cause.
-        if !matches!(code, Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::PartitionEOF)) {
-            *lock(&self.last_error) = Some((code, reason.to_owned()));
-        }
-    }
-}
-
-impl ConsumerContext for Reports {}
-
-impl ProducerContext for Reports {
-    type DeliveryOpaque = ();
-
-    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        if let Err((error, _)) = result {
-            lock(&self.undelivered).get_or_insert_with(|| error.clone());
-        }
     }
 }

@@ -1,20 +1,21 @@
 //! Questions to the brokers, asked again until they are answered or the time is up.
 
 use std::fmt;
-use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
 use stream_operators::{BoxError, Millis};
 
-use super::cluster::{KafkaCluster, Reports};
+use super::KafkaCluster;
+use super::client::ConsumerClient;
 
 /// A topic that was made a moment ago may not be known to every broker yet.
 const NEW_TOPIC_DELAY: Duration = Duration::from_secs(2);
+const SHORT_TRY: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// One partition of one topic.
@@ -44,7 +45,7 @@ pub(super) fn offset_list<'a>(
 /// Asks through a consumer.
 pub(super) struct Lookup {
     pub cluster: KafkaCluster,
-    pub consumer: Arc<BaseConsumer<Reports>>,
+    pub consumer: ConsumerClient,
     /// A running job sits out a missing topic or a refused login, which a restarting broker can cause.
     pub job_is_running: bool,
 }
@@ -58,8 +59,9 @@ impl Lookup {
             Some(group) => config.set("group.id", group).set("isolation.level", "read_committed"),
             None => config.remove("group.id"),
         };
-        let consumer = Arc::new(cluster.client(config.set("enable.auto.commit", "false"))?);
-        Ok(Self { cluster: cluster.clone(), consumer, job_is_running: false })
+        let consumer = cluster.client(config.set("enable.auto.commit", "false"))?;
+        let cluster = group.into_iter().fold(cluster.clone(), |cluster, group| cluster.set("group.id", group));
+        Ok(Self { cluster, consumer, job_is_running: false })
     }
 
     /// Every partition of `topics`. A missing topic is an error.
@@ -80,13 +82,21 @@ impl Lookup {
         Ok(partitions)
     }
 
+    /// For each partition, the oldest offset that it still has.
+    pub fn starts(&self, partitions: &[Partition]) -> Result<Vec<i64>, BoxError> {
+        self.edges(partitions, Offset::Beginning)
+    }
+
     /// For each partition, the offset after its last readable message. Only its leader can say.
     pub fn ends(&self, partitions: &[Partition]) -> Result<Vec<i64>, BoxError> {
-        let ends = self.offsets_for(partitions, Offset::End)?;
-        let known = |(end, partition): (Option<i64>, _)| {
-            end.ok_or_else(|| self.cluster.error(format_args!("the broker did not say where {partition} ends")))
+        self.edges(partitions, Offset::End)
+    }
+
+    fn edges(&self, partitions: &[Partition], edge: Offset) -> Result<Vec<i64>, BoxError> {
+        let known = |(offset, partition): (Option<i64>, _)| {
+            offset.ok_or_else(|| self.cluster.error(format_args!("the broker did not give the offsets of {partition}")))
         };
-        ends.into_iter().zip(partitions).map(known).collect()
+        self.offsets_for(partitions, edge)?.into_iter().zip(partitions).map(known).collect()
     }
 
     /// For each partition, the offset of its first message with a timestamp of `time` or later, if there is one.
@@ -97,27 +107,53 @@ impl Lookup {
 
     /// For each partition, the group's offset, if it has one.
     pub fn committed(&self, partitions: &[Partition]) -> Result<Vec<Option<i64>>, BoxError> {
-        self.ask("read the group's offsets", |timeout| {
+        Ok(offsets_in(&self.group_offsets(partitions)?)?)
+    }
+
+    /// The group's offset, with the text that was committed beside it.
+    pub fn committed_with_note(&self, partition: &Partition) -> Result<Option<(i64, String)>, BoxError> {
+        let answer = self.group_offsets(std::slice::from_ref(partition))?;
+        let note = answer.elements().first().map(|element| element.metadata().to_owned());
+        Ok(offsets_in(&answer)?.pop().flatten().zip(note))
+    }
+
+    fn group_offsets(&self, partitions: &[Partition]) -> Result<TopicPartitionList, BoxError> {
+        self.ask(&format!("read the offsets of the group {:?}", self.group()), |timeout| {
             let question = offset_list(partitions.iter().map(|partition| (partition, Offset::Invalid)))?;
-            match self.consumer.committed_offsets(question, timeout) {
+            match self.consumer.committed_offsets(question.clone(), timeout) {
                 // Some brokers answer so for a group that has never committed.
-                Err(KafkaError::MetadataFetch(Code::GroupIdNotFound)) => Ok(vec![None; partitions.len()]),
-                answer => offsets_in(&answer?),
+                Err(KafkaError::MetadataFetch(Code::GroupIdNotFound)) => Ok(question),
+                answer => answer.and_then(|answer| offsets_in(&answer).map(|_| answer)),
             }
         })
     }
 
     /// Sets the group's offset.
     pub fn commit(&self, partition: &Partition, offset: i64) -> Result<(), BoxError> {
-        self.ask("set the group's offset", |_| {
-            self.consumer.commit(&offset_list([(partition, Offset::Offset(offset))])?, CommitMode::Sync)
+        self.ask(&format!("set the offset of the group {:?}", self.group()), |_| {
+            self.commit_once(offset_list([(partition, Offset::Offset(offset))])?)
         })
+    }
+
+    pub fn commit_once(&self, offsets: TopicPartitionList) -> KafkaResult<()> {
+        self.consumer.within(self.cluster.patience(), move |consumer| consumer.commit(&offsets, CommitMode::Sync))
+    }
+
+    pub fn group(&self) -> &str {
+        self.cluster.property("group.id").unwrap_or_default()
     }
 
     fn offsets_for(&self, partitions: &[Partition], time: Offset) -> Result<Vec<Option<i64>>, BoxError> {
         self.ask("get offsets from the partitions' leaders", |timeout| {
             let question = offset_list(partitions.iter().map(|partition| (partition, time)))?;
-            offsets_in(&self.consumer.offsets_for_times(question, timeout)?)
+            let answer = self.consumer.offsets_for_times(question, timeout);
+            if answer.is_err() {
+                // librdkafka would ask the same leader again, though a frozen one is replaced within seconds.
+                for same_topic in partitions.chunk_by(|one, other| one.topic == other.topic) {
+                    self.consumer.fetch_metadata(Some(&same_topic[0].topic), timeout.min(SHORT_TRY))?;
+                }
+            }
+            offsets_in(&answer?)
         })
     }
 
@@ -132,7 +168,7 @@ impl Lookup {
         loop {
             // Short tries at first, so that a refused login is noticed early.
             let waited = start.elapsed();
-            let error = match question(waited.max(Duration::from_secs(1)).min(timeout.saturating_sub(waited))) {
+            let error = match question(waited.max(SHORT_TRY).min(timeout.saturating_sub(waited))) {
                 Ok(answer) => {
                     reports.clear();
                     return Ok(answer);
@@ -140,10 +176,12 @@ impl Lookup {
                 Err(error) => error,
             };
             self.read_reports();
-            let code = error.rdkafka_error_code();
+            let code = reports.refusal().or(error.rdkafka_error_code());
             let missing = matches!(code, Some(Code::UnknownTopicOrPartition | Code::UnknownTopic));
-            let refused = reports.login_failed()
-                || matches!(code, Some(Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed));
+            let refused = matches!(
+                code,
+                Some(Code::Authentication | Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed)
+            );
             let hopeless = !self.job_is_running && (refused || (missing && start.elapsed() >= NEW_TOPIC_DELAY));
             if !hopeless && start.elapsed() + 2 * RETRY_PAUSE < timeout {
                 sleep(RETRY_PAUSE);
@@ -151,10 +189,22 @@ impl Lookup {
             }
             return Err(self.cluster.error(match (missing, refused) {
                 (true, _) => format!("cannot {task}: there is no such topic; create it first"),
-                (_, true) => format!("cannot {task}: access is refused: {}", reports.explain(&error)),
+                (_, true) => {
+                    format!("cannot {task}: access is refused: {}{}", reports.explain(&error), needed_right(code))
+                }
                 _ => format!("cannot {task} within {}: {}", Millis::from(timeout), reports.explain(&error)),
             }));
         }
+    }
+}
+
+fn needed_right(code: Option<Code>) -> &'static str {
+    match code {
+        Some(Code::TopicAuthorizationFailed) => {
+            "; a source needs the right Read on the topic, a sink Write, and one with `exactly_once` both"
+        }
+        Some(Code::GroupAuthorizationFailed) => "; the job needs the right Read on the group",
+        _ => "",
     }
 }
 

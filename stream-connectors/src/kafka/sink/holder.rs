@@ -4,9 +4,10 @@
 //! group names the job that used the id last, and says whether that job may still resume.
 
 use std::slice;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use stream_operators::{BoxError, Promise, StateMismatch};
+use stream_operators::{BoxError, Promise, Rejected, StateMismatch};
 
 use super::exactly_once::Owner;
 use crate::kafka::KafkaCluster;
@@ -33,6 +34,18 @@ impl Label {
 pub(super) struct Holder {
     pub job: u64,
     pub may_resume: bool,
+}
+
+/// What one step of the start leaves for the next. Only the first process has it, and that runs subtask 0.
+#[derive(Default)]
+pub(super) struct Handover {
+    /// The job whose promises are being checked. If they are dropped, it goes on as the same job.
+    pub resumed_job: Option<u64>,
+    /// What `recover` has noted in Kafka.
+    pub holder: Option<Holder>,
+    /// The connection for that, which is slow to close.
+    pub group: Option<Arc<HolderGroup>>,
+    pub rejects: Vec<Rejected>,
 }
 
 /// Where the holder of one id is noted.

@@ -8,25 +8,29 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rdkafka::Offset;
+use rdkafka::consumer::Consumer;
 use rdkafka::consumer::base_consumer::PartitionQueue;
-use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use stream_operators::BoxError;
 
 use crate::kafka::KafkaCluster;
-use crate::kafka::cluster::Reports;
+use crate::kafka::client::ConsumerClient;
 use crate::kafka::lookup::{Lookup, Partition, offset_list};
+use crate::kafka::reports::Reports;
 use crate::lock;
 
 const PROBE_PERIOD: Duration = Duration::from_secs(5);
 /// How long the end of a job waits for its last offsets to reach the group.
 const CLOSING_TIME: Duration = Duration::from_secs(7);
 
-const DEFAULTS: [(&str, &str); 7] = [
+const DEFAULTS: [(&str, &str); 9] = [
     // librdkafka assigns no partition without a group. Nothing is ever committed to this one.
     ("group.id", "stream-dsl"),
     ("isolation.level", "read_committed"),
     // Going on from another offset would skip or repeat messages in silence.
     ("auto.offset.reset", "error"),
+    ("check.crcs", "true"),
+    ("enable.auto.offset.store", "false"),
     // This is for each partition. With so small a queue, the fetcher must come back soon after it was full.
     ("queued.max.messages.kbytes", "4096"),
     ("fetch.queue.backoff.ms", "10"),
@@ -34,6 +38,26 @@ const DEFAULTS: [(&str, &str); 7] = [
     // No group is joined, so this only limits how long a commit waits for the coordinator.
     ("session.timeout.ms", "6000"),
 ];
+
+/// A consumer that is told what to read, and says when it has come to a partition's end.
+pub(super) fn connect(cluster: &KafkaCluster, overrides: &[(&str, &str)]) -> Result<ConsumerClient, BoxError> {
+    let mut config = cluster.config(&DEFAULTS)?;
+    config.set("enable.auto.commit", "false").set("enable.partition.eof", "true");
+    config.extend(overrides.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
+    cluster.client(&config)
+}
+
+/// Whether librdkafka tries the same fetch again after this error, and that may work. It skips a message that it cannot
+/// read, so of its own errors only those that are known to be harmless pass.
+pub(super) fn is_passing(error: &KafkaError) -> bool {
+    let KafkaError::MessageConsumption(code) = *error else { return false };
+    match code {
+        Code::TopicAuthorizationFailed | Code::UnsupportedCompressionType | Code::MessageSizeTooLarge => false,
+        Code::UnknownPartition | Code::UnknownTopic | Code::BrokerTransportFailure | Code::AllBrokersDown => true,
+        Code::OperationTimedOut | Code::Resolve | Code::Unknown => true,
+        from_broker => from_broker as i32 > 0,
+    }
+}
 
 enum Request {
     Probe,
@@ -46,28 +70,30 @@ pub(super) struct SharedConsumer {
     state: Arc<State>,
     requests: Sender<Request>,
     closed: Mutex<Receiver<()>>,
+    /// librdkafka tells these only for all partitions at once, so they are kept until a reader polls.
+    passed: Mutex<Option<BTreeMap<Partition, i64>>>,
 }
 
 struct State {
     lookup: Lookup,
     readers: Mutex<BTreeMap<Partition, Waker>>,
+    /// Where each partition ended at the last probe.
+    ends: Mutex<BTreeMap<Partition, i64>>,
     failure: OnceLock<String>,
 }
 
 impl SharedConsumer {
     pub fn connect(cluster: &KafkaCluster) -> Result<Self, BoxError> {
-        let mut config = cluster.config(&DEFAULTS)?;
-        config.set("enable.auto.commit", "false").set("enable.partition.eof", "true");
-        let consumer = Arc::new(cluster.client(&config)?);
-        let lookup = Lookup { cluster: cluster.clone(), consumer, job_is_running: true };
-        let state = Arc::new(State { lookup, readers: Mutex::default(), failure: OnceLock::new() });
+        let lookup = Lookup { cluster: cluster.clone(), consumer: connect(cluster, &[])?, job_is_running: true };
+        let state =
+            Arc::new(State { lookup, readers: Mutex::default(), ends: Mutex::default(), failure: OnceLock::new() });
         let ((requests, inbox), (closing, closed)) = (channel(), channel());
         let served = state.clone();
         thread::Builder::new().name("kafka consumer".to_owned()).spawn(move || {
             served.serve(&inbox);
             drop((served, closing));
         })?;
-        Ok(Self { state, requests, closed: Mutex::new(closed) })
+        Ok(Self { state, requests, closed: Mutex::new(closed), passed: Mutex::default() })
     }
 
     /// Starts to fetch `partition` into a queue of its own, so that each partition is read at its own pace.
@@ -100,6 +126,35 @@ impl SharedConsumer {
     /// Fails once the partitions have been out of reach for the cluster's timeout.
     pub fn check(&self) -> Result<(), BoxError> {
         self.state.failure.get().map_or(Ok(()), |failure| Err(failure.as_str().into()))
+    }
+
+    /// The offset after the last message or transaction's mark that a poll has taken from the partition's queue.
+    pub fn passed(&self, partition: &Partition) -> Option<i64> {
+        let ask = || {
+            let positions = self.state.lookup.consumer.position().unwrap_or_default();
+            let known = positions.to_topic_map().into_iter().filter_map(|((topic, index), offset)| match offset {
+                Offset::Offset(offset) => Some((Partition { topic, index }, offset)),
+                _ => None,
+            });
+            known.collect()
+        };
+        lock(&self.passed).get_or_insert_with(ask).get(partition).copied()
+    }
+
+    pub fn note_poll(&self) {
+        *lock(&self.passed) = None;
+    }
+
+    pub fn probed_end(&self, partition: &Partition) -> Option<i64> {
+        lock(&self.state.ends).get(partition).copied()
+    }
+
+    pub fn reports(&self) -> &Reports {
+        self.state.lookup.consumer.context()
+    }
+
+    pub fn patience(&self) -> Duration {
+        self.state.lookup.cluster.patience()
     }
 
     pub fn error(&self, what: &str) -> BoxError {
@@ -152,8 +207,9 @@ impl State {
             if next_probe <= Instant::now() {
                 if let Err(error) = self.probe() {
                     self.failure.get_or_init(|| error.to_string());
-                    lock(&self.readers).values().for_each(Waker::wake_by_ref);
                 }
+                // Also so that a reader notices when it has waited too long.
+                lock(&self.readers).values().for_each(Waker::wake_by_ref);
                 next_probe = Instant::now() + PROBE_PERIOD;
             }
         }
@@ -162,8 +218,8 @@ impl State {
     fn commit(&self, offsets: &BTreeMap<Partition, i64>) -> Result<(), BoxError> {
         let Lookup { cluster, consumer, .. } = &self.lookup;
         let list = offset_list(offsets.iter().map(|(partition, offset)| (partition, Offset::Offset(*offset))))?;
-        consumer.commit(&list, CommitMode::Sync).map_err(|error| {
-            let group = cluster.property("group.id").unwrap_or_default();
+        self.lookup.commit_once(list).map_err(|error| {
+            let group = self.lookup.group();
             let reason = consumer.context().explain(&error);
             cluster.error(format_args!("the offsets of the group {group:?} are not up to date: {reason}"))
         })
@@ -176,7 +232,8 @@ impl State {
         let mut topics = Vec::from_iter(partitions.iter().map(|partition| partition.topic.clone()));
         topics.dedup();
         if !self.lookup.partitions(&topics)?.is_empty() {
-            self.lookup.ends(&partitions)?;
+            let ends = self.lookup.ends(&partitions)?;
+            *lock(&self.ends) = partitions.into_iter().zip(ends).collect();
         }
         Ok(())
     }

@@ -1,10 +1,14 @@
-//! The Kafka source: its options, and where each partition starts and ends.
+//! The Kafka source: its options, and what it does for the job as a whole.
 
 mod consumer;
 mod message;
+mod options;
+mod position;
 mod reader;
+mod survey;
+mod witness;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::Waker;
@@ -12,14 +16,18 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 pub use message::KafkaMessage;
+pub use options::KafkaOffset;
 use stream_operators::source::SplitFacts;
 use stream_operators::{BoxError, Millis, OutputTag, Record, Rejected, Source, Split};
 
 use self::consumer::SharedConsumer;
 use self::message::Decode;
-use self::reader::{KafkaPosition, KafkaReader};
+use self::options::Options;
+use self::position::KafkaPosition;
+use self::reader::KafkaReader;
+use self::survey::Survey;
 use super::KafkaCluster;
-use super::lookup::{Lookup, Partition};
+use super::lookup::Lookup;
 use crate::lock;
 
 /// Reads Kafka topics, with their partitions spread over the workers. It needs the cargo feature `kafka`.
@@ -57,20 +65,6 @@ pub fn kafka(cluster: impl Into<KafkaCluster>, topics: impl IntoIterator<Item = 
     KafkaSource::new(options, message::bytes_message)
 }
 
-/// A place in each partition, settled when the job first starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum KafkaOffset {
-    /// Before the oldest message that the partition still has.
-    Earliest,
-    /// After the newest message.
-    Latest,
-    /// At the offset of the source's [`group`](KafkaSource::group); `Earliest` where it has none.
-    Committed,
-    /// Before the first message with this timestamp (milliseconds since the epoch) or a later one; else `Latest`.
-    Time(i64),
-}
-
 /// The source that [`kafka`] makes.
 #[must_use]
 pub struct KafkaSource<R = KafkaMessage> {
@@ -84,15 +78,6 @@ impl<R> fmt::Debug for KafkaSource<R> {
         let Options { cluster, topics, .. } = &self.options;
         f.debug_struct("KafkaSource").field("cluster", cluster).field("topics", topics).finish_non_exhaustive()
     }
-}
-
-struct Options {
-    cluster: KafkaCluster,
-    topics: Vec<String>,
-    start: KafkaOffset,
-    end: Option<KafkaOffset>,
-    discovery_period: Duration,
-    rejects: Option<OutputTag<Rejected>>,
 }
 
 impl KafkaSource {
@@ -201,47 +186,6 @@ impl<R> KafkaSource<R> {
     }
 }
 
-impl Options {
-    fn group(&self) -> Option<&str> {
-        self.cluster.property("group.id")
-    }
-
-    fn positions(&self) -> Result<Vec<KafkaPosition>, BoxError> {
-        if self.topics.is_empty() {
-            return Err("the list of Kafka topics is empty".into());
-        }
-        if self.group().is_none() && [Some(self.start), self.end].contains(&Some(KafkaOffset::Committed)) {
-            return Err("`KafkaOffset::Committed` needs a consumer group; add `.group(\"name\")`".into());
-        }
-        let lookup = Lookup::new(&self.cluster, None)?;
-        let partitions = lookup.partitions(&self.topics)?;
-        // Asked for in any case, since it shows that every leader can be reached.
-        let latest = lookup.ends(&partitions)?;
-        let resolve = |place| -> Result<Vec<Option<i64>>, BoxError> {
-            Ok(match place {
-                KafkaOffset::Earliest => vec![None; partitions.len()],
-                KafkaOffset::Latest => latest.iter().copied().map(Some).collect(),
-                KafkaOffset::Committed => Lookup::new(&self.cluster, self.group())?.committed(&partitions)?,
-                KafkaOffset::Time(time) => {
-                    let found = lookup.first_at(&partitions, time)?;
-                    found.into_iter().zip(&latest).map(|(found, latest)| found.or(Some(*latest))).collect()
-                }
-            })
-        };
-        let (starts, ends) = (resolve(self.start)?, self.end.map(resolve).transpose()?);
-        let position = |(index, partition): (usize, &Partition)| KafkaPosition {
-            partition: partition.clone(),
-            next: starts[index],
-            end: ends.as_ref().map(|ends| ends[index].unwrap_or(0)),
-        };
-        Ok(partitions.iter().enumerate().map(position).collect())
-    }
-}
-
-fn split_at(position: KafkaPosition) -> Split<KafkaPosition> {
-    Split::new(position.partition.to_string(), position)
-}
-
 impl<R: Record> Source for KafkaSource<R> {
     type Record = R;
     type Position = KafkaPosition;
@@ -256,7 +200,7 @@ impl<R: Record> Source for KafkaSource<R> {
     }
 
     fn splits(&self, _: usize) -> Result<Vec<Split<KafkaPosition>>, BoxError> {
-        Ok(self.options.positions()?.into_iter().map(split_at).collect())
+        Survey::take(&self.options)?.fresh()
     }
 
     fn rediscover_every(&self) -> Option<Duration> {
@@ -268,39 +212,16 @@ impl<R: Record> Source for KafkaSource<R> {
         // The readers report a cluster that stays out of reach.
         let lookup = Lookup::new(&self.options.cluster, None);
         let partitions = lookup.and_then(|lookup| lookup.partitions(&self.options.topics)).unwrap_or_default();
-        Ok(partitions
-            .into_iter()
-            .map(|partition| split_at(KafkaPosition { partition, next: None, end: None }))
-            .collect())
+        let from_zero = |partition| KafkaPosition { partition, next: Some(0), end: None, witness: None }.into_split();
+        Ok(partitions.into_iter().map(from_zero).collect())
     }
 
-    fn resume(&self, mut splits: Vec<Split<KafkaPosition>>, _: usize) -> Result<Vec<Split<KafkaPosition>>, BoxError> {
-        let listed = self.options.positions()?.into_iter().map(|position| (position.partition.clone(), position));
-        let mut listed: BTreeMap<_, _> = listed.collect();
-        let known_topics: BTreeSet<_> = splits.iter().map(|split| split.position.partition.topic.clone()).collect();
-        let keeps_its_end = self.is_bounded() && splits.iter().any(|split| split.position.end.is_some());
-        for split in &mut splits {
-            match listed.remove(&split.position.partition) {
-                Some(_) if keeps_its_end => {}
-                Some(today) => (split.position.end, split.ended) = (today.end, false),
-                None if split.ended => {}
-                None => {
-                    let reason =
-                        format!("the checkpoint was reading {}, which is gone or no longer in the job", split.name);
-                    return Err(stream_operators::StateMismatch::new(reason).into());
-                }
-            }
-        }
-        for mut position in listed.into_values() {
-            if known_topics.contains(&position.partition.topic) {
-                if keeps_its_end {
-                    continue;
-                }
-                position.next = None;
-            }
-            splits.push(split_at(position));
-        }
-        Ok(splits)
+    fn resume(&self, saved: Vec<Split<KafkaPosition>>, _: usize) -> Result<Vec<Split<KafkaPosition>>, BoxError> {
+        Survey::take(&self.options)?.resumed(saved)
+    }
+
+    fn remaining(&self, position: &KafkaPosition) -> Option<u64> {
+        position.end.map(|end| position.distance_to(end))
     }
 
     fn facts(&self, _: &KafkaPosition) -> SplitFacts {

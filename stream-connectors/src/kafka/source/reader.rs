@@ -1,38 +1,26 @@
 //! Reads one partition.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset};
-use serde::{Deserialize, Serialize};
-use stream_operators::{BoxError, ReadStatus, Record, Rejected, SourceOutput, SplitReader};
+use stream_operators::{BoxError, Millis, ReadStatus, Record, Rejected, SourceOutput, SplitReader};
 
-use super::consumer::SharedConsumer;
+use super::consumer::{SharedConsumer, is_passing};
 use super::message::Decode;
-use crate::kafka::cluster::Reports;
-use crate::kafka::lookup::Partition;
+use super::position::KafkaPosition;
+use super::witness::Witness;
+use crate::kafka::reports::Reports;
 
 /// How much of a bad message a reject shows.
 const SHOWN_BYTES: usize = 1024;
-
-/// How far a partition has been read.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KafkaPosition {
-    pub(super) partition: Partition,
-    /// The offset to read next. `None` is the earliest, wherever retention has left that by then.
-    pub(super) next: Option<i64>,
-    /// The first offset that a bounded source leaves unread.
-    pub(super) end: Option<i64>,
-}
-
-impl KafkaPosition {
-    fn has_ended(&self) -> bool {
-        self.end.is_some_and(|end| self.next.unwrap_or(0) >= end)
-    }
-}
+/// librdkafka fetches again half a second after an error, so a pause this long means that the trouble has passed.
+const CALM: Duration = Duration::from_secs(5);
 
 /// The reader of a [`KafkaSource`](super::KafkaSource).
 pub struct KafkaReader<R> {
@@ -42,10 +30,21 @@ pub struct KafkaReader<R> {
     position: KafkaPosition,
     decode: Decode<R>,
     has_group: bool,
-    caught_up: bool,
+    /// Since when the partition has had nothing more.
+    dry_since: Option<Instant>,
+    /// From the first to the last of the fetches that have failed in a row.
+    trouble: Option<Range<Instant>>,
 }
 
-impl<R> KafkaReader<R> {
+/// Why a reader has stopped taking messages from its queue.
+enum Pause {
+    Full,
+    Empty,
+    Ended,
+    Event(KafkaError),
+}
+
+impl<R: Record> KafkaReader<R> {
     pub(super) fn open(
         consumer: Arc<SharedConsumer>,
         position: KafkaPosition,
@@ -53,37 +52,97 @@ impl<R> KafkaReader<R> {
         has_group: bool,
         waker: Waker,
     ) -> Result<Self, BoxError> {
-        let start = position.next.map_or(Offset::Beginning, Offset::Offset);
+        let start = Offset::Offset(position.offset());
         let queue = (!position.has_ended()).then(|| consumer.assign(&position.partition, start, waker)).transpose()?;
-        Ok(Self { queue, consumer, position, decode, has_group, caught_up: false })
+        Ok(Self { queue, consumer, position, decode, has_group, dry_since: None, trouble: None })
     }
 
+    fn take_messages(&mut self, out: &mut SourceOutput<R>) -> Result<Pause, BoxError> {
+        let (Some(queue), position) = (&self.queue, &mut self.position) else { return Ok(Pause::Ended) };
+        let mut last = None;
+        let pause = loop {
+            if position.has_ended() {
+                break Pause::Ended;
+            }
+            if out.room() == 0 {
+                break Pause::Full;
+            }
+            match queue.poll(Duration::ZERO) {
+                None => break Pause::Empty,
+                Some(Err(error)) => break Pause::Event(error),
+                Some(Ok(message)) if position.end.is_some_and(|end| message.offset() >= end) => {
+                    position.next = position.end;
+                }
+                Some(Ok(message)) => {
+                    match (self.decode)(&message) {
+                        Ok(record) => out.emit(record),
+                        Err(reason) => out.reject(rejected(position, &message, reason))?,
+                    }
+                    position.next = Some(message.offset() + 1);
+                    last = Some(message);
+                }
+            }
+        };
+        if let Some(last) = last {
+            (position.witness, self.dry_since, self.trouble) = (Some(Witness::of(&last)), None, None);
+        }
+        Ok(pause)
+    }
+
+    /// A replica that lags can end too early for a while, but a log that was cut off stays so.
+    fn check_end_is_coming(&self) -> Result<(), BoxError> {
+        let (Some(end), Some(since)) = (self.position.end, self.dry_since) else { return Ok(()) };
+        if since.elapsed() < self.consumer.patience() {
+            return Ok(());
+        }
+        Err(self.consumer.error(&format!(
+            "{} ends at offset {}, but the job is to read it up to {end}: the topic was made again, or a new leader \
+             has cut off the end of its log",
+            self.position.partition,
+            self.position.offset()
+        )))
+    }
+
+    fn fail_unless_passing(&mut self, error: &KafkaError) -> Result<(), BoxError> {
+        let now = Instant::now();
+        let began = self.trouble.take().filter(|trouble| now - trouble.end < CALM).map_or(now, |trouble| trouble.start);
+        self.trouble = Some(began..now);
+        let patience = self.consumer.patience();
+        if is_passing(error) && now - began < patience {
+            return Ok(());
+        }
+        let (partition, at) = (&self.position.partition, self.position.offset());
+        let reason = self.consumer.reports().explain(error);
+        Err(self.consumer.error(&match error.rdkafka_error_code() {
+            Some(Code::AutoOffsetReset) => format!(
+                "{partition} no longer has offset {at}: messages were deleted before they were read, the topic was \
+                 made again, or a new leader has cut off the end of its log; to go on with what it has, set the \
+                 property `auto.offset.reset` to `earliest` ({reason})"
+            ),
+            Some(Code::BadMessage) => format!("{partition} has a damaged message at or after offset {at}: {reason}"),
+            Some(Code::TopicAuthorizationFailed) => {
+                format!("cannot read {partition}: access is refused; the job needs the right Read on the topic")
+            }
+            _ if is_passing(error) => {
+                format!("cannot read {partition} at offset {at} within {}: {reason}", Millis::from(patience))
+            }
+            _ => format!("cannot read {partition} at offset {at}: {reason}"),
+        }))
+    }
+}
+
+impl<R> KafkaReader<R> {
     fn stop_fetching(&mut self) {
         if self.queue.take().is_some() {
             self.consumer.unassign(&self.position.partition);
         }
     }
+}
 
-    fn fail_unless_passing(&self, error: &KafkaError) -> Result<(), BoxError> {
-        let KafkaPosition { partition, next, .. } = &self.position;
-        let at = next.map_or("its start".to_owned(), |next| format!("offset {next}"));
-        Err(self.consumer.error(&match error.rdkafka_error_code() {
-            // The consumer's probe fails the job if one of these lasts.
-            Some(
-                Code::UnknownPartition
-                | Code::UnknownTopic
-                | Code::UnknownTopicOrPartition
-                | Code::NotLeaderForPartition
-                | Code::LeaderNotAvailable
-                | Code::BrokerTransportFailure,
-            ) => return Ok(()),
-            Some(Code::AutoOffsetReset) => format!(
-                "{partition} no longer has {at}: messages were deleted before they were read, or the topic was made \
-                 anew; to go on with what it has, set the property `auto.offset.reset` to `earliest`"
-            ),
-            _ => format!("cannot read {partition} at {at}: {error}"),
-        }))
-    }
+fn rejected(position: &KafkaPosition, message: &BorrowedMessage<'_>, reason: String) -> Rejected {
+    let value = message.payload().unwrap_or_default();
+    let text = String::from_utf8_lossy(&value[..value.len().min(SHOWN_BYTES)]);
+    Rejected::new(format!("{} offset {}", position.partition, message.offset()), text, reason)
 }
 
 impl<R: Record> SplitReader for KafkaReader<R> {
@@ -91,45 +150,41 @@ impl<R: Record> SplitReader for KafkaReader<R> {
     type Position = KafkaPosition;
 
     fn poll(&mut self, out: &mut SourceOutput<R>) -> Result<ReadStatus, BoxError> {
-        while let Some(queue) = self.queue.as_ref().filter(|_| !self.position.has_ended()) {
-            if out.room() == 0 {
-                return Ok(ReadStatus::More);
-            }
-            let position = &mut self.position;
-            match queue.poll(Duration::ZERO) {
-                None => return self.consumer.check().map(|()| ReadStatus::Pending),
-                Some(Ok(message)) if position.end.is_some_and(|end| message.offset() >= end) => {
-                    position.next = position.end;
+        self.consumer.note_poll();
+        loop {
+            match self.take_messages(out)? {
+                Pause::Full => return Ok(ReadStatus::More),
+                Pause::Empty => {
+                    self.consumer.check()?;
+                    return self.check_end_is_coming().map(|()| ReadStatus::Pending);
                 }
-                Some(Ok(message)) => {
-                    match (self.decode)(&message) {
-                        Ok(record) => out.emit(record),
-                        Err(reason) => {
-                            let place = format!("{} offset {}", position.partition, message.offset());
-                            let value = message.payload().unwrap_or_default();
-                            let text = String::from_utf8_lossy(&value[..value.len().min(SHOWN_BYTES)]);
-                            out.reject(Rejected::new(place, text, reason))?;
-                        }
-                    }
-                    (position.next, self.caught_up) = (Some(message.offset() + 1), false);
+                Pause::Ended => {
+                    self.stop_fetching();
+                    return Ok(ReadStatus::Ended);
                 }
-                // The last offsets before the end may hold no message, only a transaction's marks.
-                Some(Err(KafkaError::PartitionEOF(_))) => {
-                    (position.next, self.caught_up) = (position.end.or(position.next), true);
+                Pause::Event(KafkaError::PartitionEOF(_)) => {
+                    self.consumer.reports().take_end_reached().into_iter().for_each(|end| self.position.pass_to(end));
+                    self.dry_since = Some(Instant::now());
                 }
-                Some(Err(error)) => self.fail_unless_passing(&error)?,
+                Pause::Event(error) => self.fail_unless_passing(&error)?,
             }
         }
-        self.stop_fetching();
-        Ok(ReadStatus::Ended)
     }
 
+    /// It lies after the transactions' marks that were read, or their removal would look like lost messages.
     fn position(&self) -> KafkaPosition {
-        self.position.clone()
+        let mut position = self.position.clone();
+        self.consumer.passed(&position.partition).into_iter().for_each(|passed| position.pass_to(passed));
+        position
     }
 
     fn is_caught_up(&self) -> bool {
-        self.caught_up
+        self.dry_since.is_some() && self.position.end.is_none()
+    }
+
+    fn lag(&self) -> Option<u64> {
+        let end = self.position.end.or_else(|| self.consumer.probed_end(&self.position.partition))?;
+        Some(self.position.distance_to(end))
     }
 
     fn awaits_commit(&self) -> bool {
