@@ -50,6 +50,9 @@ pub struct Flags {
     /// Drop records that are too late for a window or join, and count them, where they would fail the job
     #[arg(long)]
     drop_late: bool,
+    /// On SIGTERM or Ctrl-C, end the input, so that open windows fire. The job has then finished
+    #[arg(long)]
+    drain_on_stop: bool,
     /// Print the job's plan and exit: text, json, dot, mermaid or svg
     #[arg(long, value_name = "FORMAT")]
     pub(crate) plan: Option<PlanFormat>,
@@ -127,6 +130,7 @@ impl Flags {
         let job = self.parallelism.map(usize::from).into_iter().fold(job, Job::parallelism);
         let job = self.mode.into_iter().fold(job, Job::mode);
         let job = if self.drop_late { job.drop_late() } else { job };
+        let job = if self.drain_on_stop { job.drain_on_stop() } else { job };
         let job = self.checkpoint_dir.into_iter().fold(job, Job::checkpoint_dir);
         let job = self.checkpoint_interval.into_iter().fold(job, Job::checkpoint_interval);
         let job = self.restore.into_iter().fold(job, Job::restore);

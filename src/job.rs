@@ -109,6 +109,29 @@ impl Job {
         self.with(|settings| settings.drop_late = true)
     }
 
+    /// Makes a stop end the input where it stands. Open windows then fire, and the job has finished and cannot go on.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let ((times, input), counts) = (channel_source::<i64>(), Collected::new());
+    /// let job = stream_job! {
+    ///     source(input)
+    ///         |> watermarks(|time| *time, bounded(0s))
+    ///         |> window_all(tumbling(1h))
+    ///         |> count()
+    ///         |> map(|row| row.value)
+    ///         |> collect_into(&counts)
+    /// };
+    /// let running = job.drain_on_stop().spawn()?;
+    /// times.send(1)?;
+    /// running.stop()?;
+    /// assert_eq!(counts.take(), [1]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    pub fn drain_on_stop(self) -> Self {
+        self.with(|settings| settings.drain_on_stop = true)
+    }
+
     /// Sets how long a sink may keep output in a buffer. The default is 100 ms.
     pub fn buffer_timeout(self, timeout: impl Into<Millis>) -> Self {
         self.with(|settings| settings.buffer_timeout = timeout.into())
@@ -264,5 +287,10 @@ impl Job {
 
     pub(crate) fn checkpoint_folder(&self) -> Option<&Path> {
         self.settings.checkpoints.dir.as_deref()
+    }
+
+    /// Whether a stop loses nothing.
+    pub(crate) fn stops_whole(&self) -> bool {
+        self.checkpoint_folder().is_some() || self.settings.drain_on_stop
     }
 }

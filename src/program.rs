@@ -77,8 +77,8 @@ impl Job {
             };
         }
         let stop = Arc::default();
-        // Without checkpoints a stop would leave the output short, so there a signal ends the process as it does any.
-        let caught = job.checkpoint_folder().map(|_| signals.catch_first(&stop)).transpose()?;
+        // Where a stop would leave the output short, a signal ends the process as it does any.
+        let caught = job.stops_whole().then(|| signals.catch_first(&stop)).transpose()?;
         let result = job.execute_until(stop);
         drop(caught);
         let left = result?.leftover_records;

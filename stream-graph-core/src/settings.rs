@@ -25,6 +25,8 @@ pub struct JobSettings {
     pub require_uids: bool,
     /// Whether a late record is dropped, where it would otherwise fail the job.
     pub drop_late: bool,
+    /// Whether a stop ends the input, so that open windows fire and the job finishes.
+    pub drain_on_stop: bool,
     /// The user's own facts about the job.
     pub parameters: BTreeMap<String, String>,
     /// How long an input may hold event time back before the job warns of it.
@@ -48,6 +50,7 @@ impl Default for JobSettings {
             chaining: true,
             require_uids: false,
             drop_late: false,
+            drain_on_stop: false,
             parameters: BTreeMap::new(),
             stall_warning: Millis::seconds(10),
             checkpoints: CheckpointSettings {

@@ -22,6 +22,7 @@ pub fn trials() -> Vec<Trial> {
         ("a_later_signal_exits_at_once", later_signal),
         ("the_two_signals_of_timeout_are_one_clean_stop", echoed_signal),
         ("without_checkpoints_a_signal_is_no_success", signal_without_checkpoints),
+        ("a_drained_job_fires_its_open_windows_and_succeeds", drained),
         ("process_1_of_a_container_stops_as_any_other", first_process),
         ("a_cluster_that_stops_leaves_no_thread_behind", stopped_cluster),
         ("the_others_name_a_process_that_has_gone_silent", silent_process),
@@ -46,6 +47,17 @@ fn stop_and_go_on() {
         assert!(child.wait().success() && child.log().contains(says), "{}", child.log());
         assert!(output(folder.path()) == undisturbed("windows"));
     }
+}
+
+fn drained() {
+    let folder = tempdir().unwrap();
+    let mut child = Child::spawn(&mut command("piped", folder.path(), "--drain-on-stop"), 0);
+    let mut input = child.take_input();
+    input.write_all(b"a line\n").unwrap();
+    child.wait_for_output();
+    child.signal("TERM");
+    assert!(child.wait().success(), "{}", child.log());
+    assert!(std::fs::read_to_string(folder.path().join("out.txt")).unwrap().ends_with("\"value\":1}\n"));
 }
 
 fn signal_to_a_pipeline() {

@@ -18,7 +18,7 @@ fn member(job: &Job, hosts: &[String], process: usize) -> Job {
 }
 
 /// Starts them last first, and gives them in order.
-fn spawn_all(count: usize, job: &Job) -> Vec<JobHandle> {
+pub fn spawn_all(count: usize, job: &Job) -> Vec<JobHandle> {
     let hosts = hosts(count);
     let mut all: Vec<_> = (0..count).rev().map(|process| member(job, &hosts, process).spawn().unwrap()).collect();
     all.reverse();

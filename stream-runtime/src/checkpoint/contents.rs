@@ -107,5 +107,7 @@ pub(crate) enum Progress {
     #[default]
     Starting,
     Running,
+    /// A stop had ended its input, and it had yet to finish.
+    Draining,
     Finished,
 }

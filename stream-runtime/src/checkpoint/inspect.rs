@@ -95,6 +95,7 @@ fn print_summary(checkpoint: &Checkpoint, format: u32, out: &mut dyn Write) -> O
     let progress = match checkpoint.about.progress {
         Progress::Starting => "starting",
         Progress::Running => "running",
+        Progress::Draining => "draining",
         Progress::Finished => "finished",
     };
     writeln!(out, "path      {:?}\njob       {:?}", checkpoint.path, checkpoint.about.job)?;

@@ -57,10 +57,15 @@ impl Leader {
 
     /// Takes the splits out of `start`. This runs the sources' code.
     pub(crate) fn new(plan: &Arc<Plan>, start: &mut Start, about: About) -> Result<Self, JobError> {
+        let mut reading = Reading::new(plan, start)?;
+        // Some windows have had their last firing, so any further record would be late.
+        if about.progress == Progress::Draining {
+            reading.drain();
+        }
         Ok(Self {
             plan: plan.clone(),
             about,
-            reading: Reading::new(plan, start)?,
+            reading,
             loops: Loops::new(plan),
             sinks: Sinks::new(&plan.layout),
             opened: 0,
@@ -80,6 +85,10 @@ impl Leader {
 
     fn now(&self) -> i64 {
         self.plan.environment.clock.ticks()
+    }
+
+    fn drains_on_stop(&self) -> bool {
+        self.plan.layout.graph.settings().drain_on_stop || self.reading.is_draining()
     }
 
     fn schedule_checkpoint(&mut self) {
@@ -111,6 +120,9 @@ impl Leader {
     /// Does whatever is due, now that an event has been taken in.
     pub(super) fn act(&mut self, out: &mut Out<'_>) -> Result<(), JobError> {
         let now = self.now();
+        if self.drains_on_stop() && self.is_between_epochs() && self.reading.may_stop() && self.reading.is_at_rest() {
+            self.reading.drain();
+        }
         if self.reading.act(now, out)? {
             self.loops.note_news();
         }
@@ -144,7 +156,7 @@ impl Leader {
         let is_stopping = self.sinks.are_settling_for_stop();
         if is_at_end && self.sinks.all_have_settled() && !self.never_finishes && !is_stopping {
             Some(Purpose::Finish)
-        } else if is_stopping || self.reading.may_stop() {
+        } else if is_stopping || (self.reading.may_stop() && !self.drains_on_stop()) {
             Some(if self.sinks.settle_for_stop() { Purpose::SettleForStop } else { Purpose::Stop })
         } else if is_at_end && !self.sinks.all_have_settled() {
             Some(Purpose::SettleForFinish)
@@ -194,7 +206,10 @@ impl Leader {
                 self.loops.note_news();
             }
             (Message::StopRequested, ..) => {
-                out.send_to_all(|| Message::Stopping);
+                // A sink that hears of a stop leaves work to the next run, which a drained job does not have.
+                if !self.drains_on_stop() {
+                    out.send_to_all(|| Message::Stopping);
+                }
                 self.reading.stop(out);
             }
             (Message::WantsCheckpoint(need), ..) => self.sinks.note_need(need),
@@ -215,8 +230,11 @@ impl Leader {
             (Message::Written(contribution), Some(round), _) => {
                 round.add(contribution);
                 if round.written == processes {
-                    self.about.progress =
-                        if round.purpose == Purpose::Finish { Progress::Finished } else { Progress::Running };
+                    self.about.progress = match round.purpose {
+                        Purpose::Finish => Progress::Finished,
+                        _ if self.reading.is_draining() => Progress::Draining,
+                        _ => Progress::Running,
+                    };
                     match round.draft.take() {
                         Some(draft) => round.publish(draft, self.about.clone(), &self.plan, out),
                         None => self.commit(None, out),
@@ -263,7 +281,7 @@ impl Leader {
     pub(super) fn take_result(&mut self, done: Done, out: &mut Out<'_>) -> Result<(), JobError> {
         match done {
             Done::Found(source, findings) => self.reading.take_findings(source, findings?, self.now())?,
-            Done::Sealed(sources) => self.reading.drain(sources?),
+            Done::Sealed(sources) => self.reading.empty(sources?),
             Done::Begun(Ok(draft)) => {
                 let Some(round) = &mut self.round else { return Ok(()) };
                 let (purpose, saving) = (round.purpose, Saving::InStorage(draft.target.clone()));

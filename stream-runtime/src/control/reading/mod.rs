@@ -69,7 +69,9 @@ enum Stop {
     NotAsked,
     Sealing,
     /// These sources are read until they have nothing left.
-    Draining(Vec<NodeId>),
+    Emptying(Vec<NodeId>),
+    /// The input counts as ended where it stands, so that the job can finish.
+    Draining,
 }
 
 impl Source {
@@ -170,19 +172,32 @@ impl Reading {
         out.chore(false, move || Event::Done(Done::Sealed(sources.into_iter().filter_map(seal).collect())));
     }
 
-    pub(super) fn drain(&mut self, sources: Vec<NodeId>) {
-        self.stop = Stop::Draining(sources);
+    pub(super) fn empty(&mut self, sources: Vec<NodeId>) {
+        self.stop = Stop::Emptying(sources);
     }
 
     /// Whether a stop has to wait for a source that cannot be read yet. Until it can, the others go on.
     fn stop_is_held_up(&self) -> bool {
         let must_wait = |source: &Source| source.is_held || !source.enumerator.is_in_last_phase();
-        matches!(&self.stop, Stop::Draining(sources) if sources.iter().any(|it| must_wait(&self.sources[it])))
+        matches!(&self.stop, Stop::Emptying(sources) if sources.iter().any(|it| must_wait(&self.sources[it])))
     }
 
     pub(super) fn may_stop(&self) -> bool {
         let is_drained = |source: &NodeId| self.sources[source].turns.has_nothing_to_read();
-        !self.stop_is_held_up() && matches!(&self.stop, Stop::Draining(sources) if sources.iter().all(is_drained))
+        !self.stop_is_held_up() && matches!(&self.stop, Stop::Emptying(sources) if sources.iter().all(is_drained))
+    }
+
+    /// Whether every turn that was granted has been read.
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.sources.values().all(|source| (0..source.relays.len()).all(|subtask| !source.turns.is_reading(subtask)))
+    }
+
+    pub(super) fn drain(&mut self) {
+        self.stop = Stop::Draining;
+    }
+
+    pub(super) fn is_draining(&self) -> bool {
+        matches!(self.stop, Stop::Draining)
     }
 
     fn is_stopping(&self) -> bool {
@@ -266,7 +281,8 @@ impl Reading {
         let plan = self.plan.clone();
         let all = || plan.layout.reading.sources.keys().copied();
         // In this order: a split that is dealt out holds time back before one that has ended lets it go on.
-        for source in all() {
+        let is_draining = self.is_draining();
+        for source in all().filter(|_| !is_draining) {
             self.end_splits(source, now)?;
             self.deal(source, now, out);
             self.pass_news_on(source, now, out);
@@ -350,9 +366,10 @@ impl Reading {
 
     /// Ends the subtasks that have read all that they will get. Returns whether that has ended the source.
     fn end_subtasks(&mut self, node: NodeId, out: &mut Out<'_>) -> bool {
+        let is_draining = self.is_draining();
         let Some(source) = self.sources.get_mut(&node).filter(|source| !source.has_ended()) else { return false };
         for (subtask, relays) in source.relays.iter_mut().enumerate() {
-            if relays.take_if(|_| source.enumerator.is_done(subtask)).is_some() {
+            if relays.take_if(|_| is_draining || source.enumerator.is_done(subtask)).is_some() {
                 out.command(TaskId { chain: source.chain, subtask }, Command::EndInput);
             }
         }
@@ -360,11 +377,11 @@ impl Reading {
     }
 
     fn grant(&mut self, node: NodeId, out: &mut Out<'_>) {
-        let is_draining = matches!(&self.stop, Stop::Draining(sources) if sources.contains(&node));
+        let is_emptying = matches!(&self.stop, Stop::Emptying(sources) if sources.contains(&node));
         let (is_stopping, is_paused) = (self.is_stopping(), self.is_paused);
         let Some(source) = self.sources.get_mut(&node) else { return };
         let slowest = source.pace_group.filter(|_| !is_stopping).and_then(|group| self.pace.slowest(group));
-        let may_read = !is_paused && !source.is_held && (is_draining || !is_stopping);
+        let may_read = !is_paused && !source.is_held && (is_emptying || !is_stopping);
         let mut may_grant = may_read;
         // A file's next block is another subtask's, so one turn can lead to the next.
         while std::mem::take(&mut may_grant) {
