@@ -12,6 +12,7 @@ mod patterns;
 mod rig;
 mod rows;
 mod summaries;
+mod unique_join;
 
 use stream_dsl::Record;
 use stream_dsl::prelude::*;

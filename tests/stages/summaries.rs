@@ -242,9 +242,28 @@ fn top_keeps_few_records_and_shares_work_among_sliding_windows() {
 }
 
 #[test]
+fn top_after_key_by_gives_each_keys_greatest_so_far() {
+    let mut rig = Rig::new(|records: DataStream<(char, Option<u8>, char)>| {
+        stream! {
+            records |> key_by(0) |> top(2, .1) |> map(|(key, best)| (key, String::from_iter(best.iter().map(|it| it.2))))
+        }
+    });
+    let mut best = |time, key, value, name| rig.at(time, (key, value, name)).remove(0);
+    assert_eq!(best(1, 'a', None, 'p'), ('a', "".into()));
+    assert_eq!(best(5, 'a', Some(5), 'q'), ('a', "q".into()));
+    assert_eq!(best(6, 'b', Some(9), 'r'), ('b', "r".into()));
+    assert_eq!(best(7, 'a', Some(3), 's'), ('a', "qs".into()));
+    assert_eq!(best(8, 'a', Some(3), 't'), ('a', "qs".into()));
+    assert_eq!(best(2, 'a', Some(5), 'u'), ('a', "uq".into()));
+    rig.restart();
+    assert_eq!(rig.at(9, ('a', Some(7), 'v')), [('a', "vu".into())]);
+}
+
+#[test]
 fn what_cannot_work_is_refused() {
     assert_mentions(&refusal(|pairs| stream! { pairs |> summarize(quantile(.1, 95.0)) }), &["no quantile 95", "0.95"]);
     assert_mentions(&refusal(|pairs| stream! { pairs |> count_window(2) |> top(0, .1) }), &["give 1 or more"]);
+    assert_mentions(&refusal(|pairs| stream! { pairs |> top(0, .1) }), &["give 1 or more"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The stages that match the records of two keyed streams by time.
+//! The stages that match the records of two keyed streams.
 
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds, RangeInclusive};
@@ -9,7 +9,7 @@ use stream_operators::window::functions::WindowFunction;
 use stream_operators::window::{Listing, Pairing, Window, WindowContext, WindowSpec, Windowed};
 use stream_operators::{Key, Millis, Record};
 
-use super::keyed::timed;
+use super::keyed::{stateful, timed};
 use super::windows::Windows;
 use super::{DataStream, Inputs, KeyedBy, KeyedStream};
 
@@ -235,6 +235,30 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
                 ttl.is_none(),
                 "`state_ttl` would make the result depend on the clock; write `join_as_of(..).max_age(..)`",
             )
+        })
+    }
+
+    /// Pairs each record with the one record of `other` that has the same key, and waits for it if need be. It needs no
+    /// event time. A second record of `other` with that key fails the job. Each key is kept for ever, or for its
+    /// [`state_ttl`](Self::state_ttl). A pair has the later of its two timestamps.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     let orders = source(elements([(7, 250), (8, 100), (7, 30)])) |> key_by(0);
+    ///     let customers = source(elements([(7, 'A')])) |> key_by(0);
+    ///     orders |> join_unique(customers) |> map(|(order, customer)| (customer.1, order.1)) |> collect_into(&out);
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [('A', 250), ('A', 30)]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn join_unique<R: Record>(self, other: impl KeyedBy<K, R>) -> DataStream<(T, R)> {
+        let (inputs, keying) = self.beside(other);
+        inputs.node("join_unique", ["Unique Join"; 2], |name, merge| {
+            stateful(name, keying.ttl, vec![merge, keyed::unique_join(keying)])
         })
     }
 }

@@ -133,7 +133,7 @@ macro_rules! unkeyed {
 
 impl<K: Key, T: Record> KeyedStream<K, T> {
     /// Forgets the state of a key that has had no record for this long, by the clock. It applies to the aggregation,
-    /// `process` or count window that follows.
+    /// `process`, `join_unique` or count window that follows.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

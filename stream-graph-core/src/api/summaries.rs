@@ -29,12 +29,46 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     /// ```
     #[track_caller]
     pub fn summarize<S: Summary<T>>(self, measures: impl FnOnce(Measures<T>) -> S) -> DataStream<(K, S::Output)> {
-        let summarizer = Arc::new(measures(Measures::none()).into_summarizer());
+        self.measure("summarize", measures(Measures::none()).into_summarizer())
+    }
+
+    /// Gives, for each record, its key and the `count` records of the key so far that have the greatest `value`, in the
+    /// order of [a window's `top`](WindowedStream::top). In batch mode only each key's last result comes.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(elements([('a', 5), ('a', 9), ('a', 7)]))
+    ///         |> key_by(0)
+    ///         |> top(2, .1)
+    ///         |> map(|(_, best)| Vec::from_iter(best.iter().map(|record| record.1)))
+    ///         |> collect_into(&out)
+    /// };
+    /// job.parallelism(1).execute()?;
+    /// assert_eq!(out.take(), [vec![5], vec![9, 5], vec![9, 7]]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
+    #[track_caller]
+    pub fn top<V: Record + PartialOrd>(
+        self,
+        count: usize,
+        value: impl Fn(&T) -> V + Send + Sync + 'static,
+    ) -> DataStream<(K, Vec<T>)> {
+        self.measure("top", measures::rolling_top(count, value))
+    }
+
+    #[track_caller]
+    fn measure<M: Measure<T>, V: Record>(
+        self,
+        spelling: &'static str,
+        summarizer: Summarizer<T, M, V>,
+    ) -> DataStream<(K, V)> {
+        let summarizer = Arc::new(summarizer);
         let (name, problem) = (format!("Keyed {}", summarizer.name), summarizer.problem.clone());
         let last = measures::final_summary(self.keying.selector.clone(), summarizer.clone());
         let logic = stateful(name, self.keying.ttl, vec![measures::rolling_summary(self.keying, summarizer)]);
-        self.stream
-            .then("summarize", Logic { batch_steps: Some(vec![last]), problem: problem.or(logic.problem), ..logic })
+        self.stream.then(spelling, Logic { batch_steps: Some(vec![last]), problem: problem.or(logic.problem), ..logic })
     }
 }
 

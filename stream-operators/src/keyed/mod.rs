@@ -9,6 +9,7 @@ mod process;
 mod rolling;
 mod time_order;
 mod timed;
+mod unique_join;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub use rolling::{rolling_fold, rolling_reduce};
 pub use time_order::in_time_order;
 pub(crate) use timed::Results;
 pub use timed::TimedStage;
+pub use unique_join::unique_join;
 
 use crate::batch::AnyBatch;
 use crate::millis::Millis;

@@ -17,4 +17,4 @@ pub(crate) use numbers::Total;
 pub use results::{Fills, Flatten};
 pub use sketches::{ApproxDistinct, Quantile};
 pub use summary::{Emptiness, Filled, Summarizer, Summary, Unfilled, final_summary, rolling_summary};
-pub use top::top;
+pub use top::{rolling_top, top};

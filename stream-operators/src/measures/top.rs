@@ -15,13 +15,20 @@ pub fn top<T: Record, V: Record + PartialOrd>(
     count: usize,
     value: impl Fn(&T) -> V + Send + Sync + 'static,
 ) -> Summarizer<T, impl Measure<T>, Vec<T>> {
+    summarizer(count, Top { count, value, none: NoneTest::of::<V>() })
+}
+
+/// The same, for a stage that asks for the result after each record.
+pub fn rolling_top<T: Record, V: Record + PartialOrd>(
+    count: usize,
+    value: impl Fn(&T) -> V + Send + Sync + 'static,
+) -> Summarizer<T, impl Measure<T>, Vec<T>> {
+    summarizer(count, Sorted(Top { count, value, none: NoneTest::of::<V>() }))
+}
+
+fn summarizer<T: 'static, M: Measure<T, OrEmpty = Vec<T>>>(count: usize, measure: M) -> Summarizer<T, M, Vec<T>> {
     let problem = (count == 0).then(|| "`top(0, ..)` would give nothing; give 1 or more".to_owned());
-    Summarizer {
-        measure: Top { count, value, none: NoneTest::of::<V>() },
-        finish: Box::new(Some),
-        name: format!("top({count})"),
-        problem,
-    }
+    Summarizer { measure, finish: Box::new(Some), name: format!("top({count})"), problem }
 }
 
 struct Top<F> {
@@ -55,6 +62,17 @@ impl<F> Top<F> {
         by_value.then(time.cmp(&other_time)).then_with(|| to_bytes(a).ok().cmp(&to_bytes(b).ok()))
     }
 
+    /// Whether a record has a value, and comes before the least of those that are wanted.
+    #[inline]
+    fn admits<T: Record, V: Record + PartialOrd>(&self, record: (i64, &T), least: Option<&(i64, T)>) -> bool
+    where
+        F: Fn(&T) -> V,
+    {
+        let value = (self.value)(record.1);
+        let is_missing = value.partial_cmp(&value).is_none() || self.none.is_none(&value);
+        !is_missing && least.is_none_or(|least| self.order(record, (least.0, &least.1)).is_lt())
+    }
+
     fn trim<T: Record, V: PartialOrd>(&self, Candidates { records, is_full }: &mut Candidates<T>)
     where
         F: Fn(&T) -> V,
@@ -72,9 +90,7 @@ impl<T: Record, V: Record + PartialOrd, F: Fn(&T) -> V + Send + Sync + 'static> 
     #[inline]
     fn add(&self, candidates: &mut Candidates<T>, record: &T, time: i64) {
         let least = candidates.records.get(self.count - 1).filter(|_| candidates.is_full);
-        let value = (self.value)(record);
-        let is_missing = value.partial_cmp(&value).is_none() || self.none.is_none(&value);
-        if is_missing || least.is_some_and(|least| self.order((time, record), (least.0, &least.1)).is_ge()) {
+        if !self.admits((time, record), least) {
             return;
         }
         candidates.records.push((time, record.clone()));
@@ -95,5 +111,33 @@ impl<T: Record, V: Record + PartialOrd, F: Fn(&T) -> V + Send + Sync + 'static> 
         let mut best = candidates.clone();
         self.trim(&mut best);
         Ok(best.records.into_iter().map(|(_, record)| record).collect())
+    }
+}
+
+/// Keeps only the records that are wanted, always in order.
+struct Sorted<F>(Top<F>);
+
+impl<T: Record, V: Record + PartialOrd, F: Fn(&T) -> V + Send + Sync + 'static> Measure<T> for Sorted<F> {
+    type State = Vec<(i64, T)>;
+    always!(Vec<T>);
+
+    #[inline]
+    fn add(&self, best: &mut Self::State, record: &T, time: i64) {
+        let Self(top) = self;
+        if top.admits((time, record), best.get(top.count - 1)) {
+            best.truncate(top.count - 1);
+            let place = best.partition_point(|kept| top.order((kept.0, &kept.1), (time, record)).is_le());
+            best.insert(place, (time, record.clone()));
+        }
+    }
+
+    fn merge(&self, best: &mut Self::State, later: Self::State) -> Outcome {
+        later.iter().for_each(|(time, record)| self.add(best, record, *time));
+        Ok(())
+    }
+
+    #[inline]
+    fn result(&self, best: &Self::State) -> Result<Vec<T>, BoxError> {
+        Ok(best.iter().map(|(_, record)| record.clone()).collect())
     }
 }
