@@ -54,6 +54,20 @@ final class Aggregates {
         }
     }
 
+    /** Of the rows of {@link WithWindow}. */
+    static final class SumOfCounts extends Totalling<Tuple4<Long, Long, Long, Long>> {
+        @Override
+        public Total add(Tuple4<Long, Long, Long, Long> row, Total total) {
+            total.sum += row.f3;
+            return total;
+        }
+
+        @Override
+        public Long getResult(Total total) {
+            return total.sum;
+        }
+    }
+
     public static class Best {
         public Queries.Offer[] offers = {};
     }

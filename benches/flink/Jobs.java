@@ -20,9 +20,11 @@ final class Jobs {
             case "Nexmark" -> {
                 String file = input.get("file").asText();
                 JsonNode held = input.get("held");
-                Queries.add(input.get("query").asInt(), held.isNull()
+                DataStream<Event> events = held.isNull()
                         ? FileParts.events(environment, file, share)
-                        : HeldEvents.stream(environment, file, held.asInt(), share));
+                        : HeldEvents.stream(environment, file, held.asInt(), share);
+                String output = input.get("output").asText() + (share < 1 ? "-warm-up" : "");
+                Queries.add(input.get("query").asInt(), input.get("sql").asBoolean(), events, output);
             }
             case "Stages" -> Logins.add(environment, (long) (input.get("Logins").asLong() * share));
             case "Spill" -> SpillJobs.add(environment, input.get("input"), share < 1);

@@ -12,6 +12,7 @@ import org.apache.flink.api.java.tuple.Tuple;
 import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.api.java.tuple.Tuple3;
 import org.apache.flink.api.java.tuple.Tuple4;
+import org.apache.flink.api.java.tuple.Tuple5;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.windowing.assigners.EventTimeSessionWindows;
 import org.apache.flink.streaming.api.windowing.assigners.SlidingEventTimeWindows;
@@ -25,8 +26,13 @@ final class Queries {
     private static final Duration ALLOWED_DELAY = Duration.ofSeconds(4);
     private static final Duration TEN_SECONDS = Duration.ofSeconds(10);
     private static final Duration FIVE_SECONDS = Duration.ofSeconds(5);
+    static final TypeInformation<Tuple5<Long, Long, Long, Long, String>> OFFER_AND_TEXT =
+            Types.TUPLE(Types.LONG, Types.LONG, Types.LONG, Types.LONG, Types.STRING);
 
-    static void add(int query, DataStream<Event> events) {
+    static void add(int query, boolean asSql, DataStream<Event> events, String output) {
+        if (asSql && SqlForms.add(query, events)) {
+            return;
+        }
         switch (query) {
             case 0 -> passThrough(events);
             case 1 -> bidsInEuros(events);
@@ -34,9 +40,23 @@ final class Queries {
             case 3 -> localItems(events);
             case 4 -> categoryPrices(events);
             case 5 -> hotItems(events);
+            case 6 -> Winners.sellerPrices(events);
             case 7 -> highestBids(events);
             case 8 -> newSellers(events);
+            case 9 -> Winners.winningBids(events);
+            case 10 -> EachBid.logBids(events, output);
             case 11 -> bidderSessions(events);
+            case 12 -> Reports.bidsByTheClock(events);
+            case 13 -> EachBid.enrichedBids(events);
+            case 14 -> EachBid.calculations(events);
+            case 15 -> Reports.dayReports(events);
+            case 16 -> Reports.channelReports(events);
+            case 17 -> Reports.auctionReports(events);
+            case 18 -> Reports.lastBids(events);
+            case 19 -> Reports.topBids(events);
+            case 20 -> Winners.expandedBids(events);
+            case 21 -> EachBid.channelIds(events);
+            case 22 -> EachBid.urlDirectories(events);
             default -> throw new IllegalArgumentException("there is no query " + query);
         }
     }
@@ -109,25 +129,25 @@ final class Queries {
     private static void highestBids(DataStream<Event> events) {
         select(withWatermarks(events), Queries.<Tuple4<Long, Long, Long, Long>>longs(4),
                         it -> it.bid == null ? null : Tuple4.of(it.bid.auction, it.bid.bidder, it.bid.price, it.bid.time))
-                .filter(new LocalMaximum())
+                .filter(new LocalMaximum<>())
                 .windowAll(TumblingEventTimeWindows.of(TEN_SECONDS))
                 .aggregate(new Aggregates.Highest())
                 .sinkTo(Tally.sink((tally, best) -> List.of(best.offers).forEach(it -> Offer.count(tally, it))));
     }
 
     /** Drops a bid that a higher one of the same window and subtask has come before, so few cross the exchange. */
-    private static final class LocalMaximum implements FilterFunction<Tuple4<Long, Long, Long, Long>> {
+    static final class LocalMaximum<T extends Tuple> implements FilterFunction<T> {
         private long window = Long.MIN_VALUE;
         private long highest;
 
         @Override
-        public boolean filter(Tuple4<Long, Long, Long, Long> bid) {
-            long own = Math.floorDiv(bid.f3, 10_000L);
-            if (own == window && bid.f2 < highest) {
+        public boolean filter(T bid) {
+            long price = bid.<Long>getField(2), own = Math.floorDiv(bid.<Long>getField(3), 10_000L);
+            if (own == window && price < highest) {
                 return false;
             }
             window = own;
-            highest = bid.f2;
+            highest = price;
             return true;
         }
     }
@@ -172,13 +192,13 @@ final class Queries {
         }
     }
 
-    private interface Selector<T> extends Serializable {
+    interface Selector<T> extends Serializable {
         /** Gives null to drop the event. */
         T select(Event event);
     }
 
     /** A filter and a map in one operator. */
-    private static <T> DataStream<T> select(DataStream<Event> events, TypeInformation<T> type, Selector<T> selector) {
+    static <T> DataStream<T> select(DataStream<Event> events, TypeInformation<T> type, Selector<T> selector) {
         FlatMapFunction<Event, T> select = (event, out) -> {
             T record = selector.select(event);
             if (record != null) {
@@ -188,13 +208,13 @@ final class Queries {
         return events.flatMap(select, type);
     }
 
-    private static DataStream<Event> withWatermarks(DataStream<Event> events) {
+    static DataStream<Event> withWatermarks(DataStream<Event> events) {
         SerializableTimestampAssigner<Event> time = (event, previous) -> event.time();
         return events.assignTimestampsAndWatermarks(
                 WatermarkStrategy.<Event>forBoundedOutOfOrderness(ALLOWED_DELAY).withTimestampAssigner(time));
     }
 
-    private static <T extends Tuple> TypeInformation<T> longs(int count) {
+    static <T extends Tuple> TypeInformation<T> longs(int count) {
         return Types.TUPLE(Collections.nCopies(count, Types.LONG).toArray(new TypeInformation<?>[0]));
     }
 }

@@ -60,11 +60,11 @@ final class Tally {
         checksum += term;
     }
 
-    private static long mix(long hash, long field) {
+    static long mix(long hash, long field) {
         return Long.rotateLeft((hash ^ field) * 0x9E3779B97F4A7C15L, 29);
     }
 
-    private static synchronized void publish(Tally tally) {
+    static synchronized void publish(Tally tally) {
         lastEnd = System.nanoTime();
         published.records += tally.records;
         published.largest = Math.max(published.largest, tally.largest);

@@ -8,7 +8,7 @@ const CONTESTANTS: [(&str, &str); 3] = [("stream-dsl", "#0b62d6"), ("Renoir", "#
 const PANEL_WIDTH: usize = 400;
 const LONGEST_BAR: f64 = 290.0;
 const BAR_HEIGHT: usize = 12;
-const ROW_HEIGHT: usize = 46;
+const ROW_GAP: usize = 10;
 const TOP: usize = 78;
 
 pub struct Panel {
@@ -19,7 +19,8 @@ pub struct Panel {
 
 pub fn draw(panels: &[Panel]) -> Result<String, fmt::Error> {
     let width = PANEL_WIDTH * panels.len().max(2);
-    let height = TOP + ROW_HEIGHT * panels.iter().map(|panel| panel.rows.len()).max().unwrap_or(0) + 4;
+    let rows_height = |panel: &Panel| panel.rows.iter().map(|(_, rates)| row_height(rates)).sum::<usize>();
+    let height = TOP + panels.iter().map(rows_height).max().unwrap_or(0) + 4;
     let mut svg = String::new();
     write!(svg, r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" "#)?;
     writeln!(svg, r##"viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="13" fill="#1f2328">"##)?;
@@ -45,16 +46,23 @@ impl Panel {
     fn draw(&self, svg: &mut String) -> fmt::Result {
         let fastest = self.rows.iter().flat_map(|(_, rates)| rates).filter_map(Samples::median).fold(0.0, f64::max);
         writeln!(svg, r#"<text x="52" y="{}" font-weight="bold">{}</text>"#, TOP - 14, self.title)?;
-        for (row, (query, rates)) in self.rows.iter().enumerate() {
-            let top = TOP + ROW_HEIGHT * row;
-            writeln!(svg, r#"<text x="44" y="{}" text-anchor="end">q{query}</text>"#, top + 22)?;
-            for (bar, (rate, (_, colour))) in rates.iter().zip(CONTESTANTS).enumerate() {
-                let Some(rate) = rate.median() else { continue };
+        let mut top = TOP;
+        for (query, rates) in &self.rows {
+            let height = row_height(rates);
+            writeln!(svg, r#"<text x="44" y="{}" text-anchor="end">q{query}</text>"#, top + height / 2 - 1)?;
+            let bars = rates.iter().zip(CONTESTANTS).filter_map(|(rate, (_, colour))| Some((rate.median()?, colour)));
+            for (bar, (rate, colour)) in bars.enumerate() {
                 let (y, length) = (top + BAR_HEIGHT * bar, LONGEST_BAR * rate / fastest);
                 writeln!(svg, r#"<rect x="52" y="{y}" width="{length:.1}" height="11" fill="{colour}"/>"#)?;
                 writeln!(svg, r#"<text x="{:.1}" y="{}" font-size="11">{rate:.1}</text>"#, 56.0 + length, y + 10)?;
             }
+            top += height;
         }
         Ok(())
     }
+}
+
+/// A contestant that did not run the query takes no room.
+fn row_height(rates: &[Samples]) -> usize {
+    BAR_HEIGHT * rates.iter().filter_map(Samples::median).count() + ROW_GAP
 }

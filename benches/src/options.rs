@@ -9,7 +9,10 @@ use workloads::spill::Kind;
 
 use crate::sections::Section;
 
-const QUERIES: [&str; 9] = ["0", "1", "2", "3", "4", "5", "7", "8", "11"];
+const QUERIES: [&str; 23] = [
+    "0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11", "12", "13", "14", "15", "16", "17", "18", "19", "20",
+    "21", "22",
+];
 
 /// Times stream-dsl beside plain loops, hand-written timely, Renoir, Flink and its own last release.
 ///
@@ -49,6 +52,9 @@ pub struct Options {
     #[arg(long, value_name = "N,N", value_delimiter = ',', default_values = QUERIES)]
     #[arg(value_parser = PossibleValuesParser::new(QUERIES).try_map(|number| number.parse::<u8>()))]
     pub queries: Vec<u8>,
+    /// In the section `nexmark`, run queries 0, 1, 4, 5, 7 and 8 as its SQL has them, not Apache Beam. Renoir lacks those
+    #[arg(long)]
+    pub sql: bool,
     /// Where Nexmark's events come from
     #[arg(long, value_name = "WAY,WAY", value_delimiter = ',', default_values = ["memory", "file"])]
     pub ways: Vec<Way>,

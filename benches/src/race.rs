@@ -1,6 +1,7 @@
 //! Runs several contestants in turn, round after round.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -77,16 +78,33 @@ impl Entry {
         let run = if self.resident || is_flink { Contestants::run_resident } else { Contestants::run };
         let mut outcome = run(&bench.contestants, self.contestant, &task)?;
         if let Some(output) = output {
-            outcome.tally = tally_of_lines(&std::fs::read_to_string(output)?);
+            outcome.tally = tally_of_files(&output, "")?;
         }
         self.outcomes.push(outcome);
         Ok(())
     }
 }
 
+/// Of a file, or of all under a folder that are not hidden. It does not matter how one folder's lines are split.
+fn tally_of_files(path: &Path, folders: &str) -> Result<Tally> {
+    if !path.is_dir() {
+        return Ok(tally_of_lines(&std::fs::read_to_string(path)?, folders));
+    }
+    let mut tally = Tally::default();
+    for entry in path.read_dir()? {
+        let entry = entry?;
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        if !name.starts_with('.') {
+            let folders = if path.is_dir() { format!("{folders}/{name}") } else { folders.to_owned() };
+            tally.merge(tally_of_files(&path, &folders)?);
+        }
+    }
+    Ok(tally)
+}
+
 /// The same for the same lines in any order.
-fn tally_of_lines(text: &str) -> Tally {
-    let hash = |line| BuildHasherDefault::<DefaultHasher>::default().hash_one(line);
+fn tally_of_lines(text: &str, folders: &str) -> Tally {
+    let hash = |line| BuildHasherDefault::<DefaultHasher>::default().hash_one((folders, line));
     let checksum = text.lines().map(hash).fold(0, u64::wrapping_add);
     Tally { records: text.lines().count() as u64, checksum, ..Tally::default() }
 }

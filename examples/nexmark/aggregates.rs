@@ -2,9 +2,8 @@
 
 use std::cmp::Ordering;
 
+use stream_dsl::Record;
 use stream_dsl::windows::Aggregate;
-
-use super::rows::Offer;
 
 /// The mean of the prices in pairs of a category and a price.
 pub struct MeanPrice;
@@ -26,27 +25,27 @@ impl Aggregate<(usize, usize)> for MeanPrice {
     }
 }
 
-/// All the offers that have the highest price.
-pub struct Highest;
+/// All the offers that have the highest price, which the function reads.
+pub struct Highest<F>(pub F);
 
-impl Aggregate<Offer> for Highest {
-    type Accumulator = Vec<Offer>;
-    type Output = Vec<Offer>;
+impl<T: Record, F: Fn(&T) -> usize + Send + Sync + 'static> Aggregate<T> for Highest<F> {
+    type Accumulator = Vec<T>;
+    type Output = Vec<T>;
 
     #[inline]
-    fn add(&self, highest: &mut Vec<Offer>, offer: Offer) {
-        match highest.first().map(|best| offer.price.cmp(&best.price)) {
+    fn add(&self, highest: &mut Vec<T>, offer: T) {
+        match highest.first().map(|best| self.0(&offer).cmp(&self.0(best))) {
             Some(Ordering::Less) => {}
             Some(Ordering::Greater) => *highest = vec![offer],
             Some(Ordering::Equal) | None => highest.push(offer),
         }
     }
 
-    fn merge(&self, highest: &mut Vec<Offer>, others: Vec<Offer>) {
+    fn merge(&self, highest: &mut Vec<T>, others: Vec<T>) {
         others.into_iter().for_each(|offer| self.add(highest, offer));
     }
 
-    fn result(&self, highest: Vec<Offer>) -> Vec<Offer> {
+    fn result(&self, highest: Vec<T>) -> Vec<T> {
         highest
     }
 }

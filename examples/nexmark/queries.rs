@@ -1,32 +1,13 @@
-//! The queries, with Apache Beam's window sizes. No result depends on the order in which parallel records meet.
-
-use std::borrow::Borrow;
+//! Nine queries as Apache Beam has them, with its window sizes. No result depends on the order in which parallel records
+//! meet.
 
 use nexmark::event::Event;
 use stream_dsl::prelude::*;
-use stream_dsl::{Record, WatermarkStrategy};
 
 use super::aggregates::{Highest, MeanPrice};
+use super::any_event::{AnyEvent, allowed_delay, offers};
 use super::rows::{AuctionPrice, CategoryPrice, HotItem, LocalItem, NewSeller, Offer, Seller, Session};
 use super::sale::{Sale, Step, Verdict};
-
-/// An event, or a pointer to one.
-pub trait AnyEvent: Record + Borrow<Event> {
-    fn event(&self) -> &Event {
-        self.borrow()
-    }
-}
-
-impl<E: Record + Borrow<Event>> AnyEvent for E {}
-
-/// An event that is later than this fails the job, unless `--drop-late` is given.
-fn allowed_delay() -> WatermarkStrategy {
-    bounded(Millis::seconds(4))
-}
-
-fn offers(events: DataStream<impl AnyEvent>) -> DataStream<Offer> {
-    stream!(events |> filter_map(|it| Offer::of(it.event())))
-}
 
 /// Query 0: every event, unchanged.
 pub fn pass_through<E: AnyEvent>(events: DataStream<E>) -> DataStream<E> {
@@ -65,19 +46,10 @@ pub fn local_items(events: DataStream<impl AnyEvent>) -> DataStream<LocalItem> {
             Some((auction.seller, auction.id))
         });
 
-        sellers
+        auctions
             |> key_by(0)
-            |> connect(auctions |> key_by(0))
-            |> process(|record, state: &mut Option<(Option<Seller>, Vec<usize>)>, ctx| {
-                let (known, waiting) = state.get_or_insert_default();
-                match record {
-                    Either::Left((_, seller)) => *known = Some(seller),
-                    Either::Right((_, auction)) => waiting.push(auction),
-                }
-                if let Some(seller) = known {
-                    waiting.drain(..).for_each(|auction| ctx.emit(LocalItem { seller: seller.clone(), auction }));
-                }
-            })
+            |> join_unique(sellers |> key_by(0))
+            |> map(|((_, auction), (_, seller))| LocalItem { seller, auction })
     }
 }
 
@@ -132,26 +104,35 @@ pub fn highest_bids(events: DataStream<impl AnyEvent>) -> DataStream<Offer> {
         offers(events)
             |> watermarks(.time, allowed_delay())
             |> window_all(tumbling(10s))
-            |> aggregate(Highest)
+            |> aggregate(Highest(|offer: &Offer| offer.price))
             |> flat_map(|row| row.value)
     }
 }
 
+/// Each person's id and name, and each auction's seller and reserve.
+pub fn people_and_auctions(events: DataStream<impl AnyEvent>) -> (DataStream<Name>, DataStream<(usize, usize)>) {
+    let listings = stream! {
+        events
+            |> filter(|it| !matches!(it.event(), Event::Bid(_)))
+            |> watermarks(|it| it.event().timestamp(), allowed_delay())
+    };
+    let people = stream!(listings |> filter_map(|it| {
+        let Event::Person(person) = it.event() else { return None };
+        Some((person.id, person.name.clone()))
+    }));
+    let auctions = stream!(listings |> filter_map(|it| {
+        let Event::Auction(auction) = it.event() else { return None };
+        Some((auction.seller, auction.reserve))
+    }));
+    (people, auctions)
+}
+
+type Name = (usize, String);
+
 /// Query 8: who opened an auction in the same 10 seconds in which they signed up?
 pub fn new_sellers(events: DataStream<impl AnyEvent>) -> DataStream<NewSeller> {
+    let (people, auctions) = people_and_auctions(events);
     stream! {
-        let listings = events
-            |> filter(|it| !matches!(it.event(), Event::Bid(_)))
-            |> watermarks(|it| it.event().timestamp(), allowed_delay());
-        let people = listings |> filter_map(|it| {
-            let Event::Person(person) = it.event() else { return None };
-            Some((person.id, person.name.clone()))
-        });
-        let auctions = listings |> filter_map(|it| {
-            let Event::Auction(auction) = it.event() else { return None };
-            Some((auction.seller, auction.reserve))
-        });
-
         people
             |> key_by(0)
             |> join(auctions |> key_by(0), tumbling(10s))

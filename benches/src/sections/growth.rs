@@ -58,5 +58,5 @@ fn stateful_queries(bench: &Bench) -> impl Iterator<Item = u8> {
 }
 
 fn from_memory(bench: &Bench, query: u8, events: usize) -> Result<Work> {
-    Ok(Work::Nexmark(Nexmark { query, file: inputs::nexmark_events(bench)?, held: Some(events) }))
+    Ok(Work::Nexmark(Nexmark::new(query, inputs::nexmark_events(bench)?, Some(events))))
 }

@@ -31,7 +31,7 @@ const STATEFUL_QUERIES: [u8; 6] = [3, 4, 5, 7, 8, 11];
 pub enum Section {
     /// The tutorial's job over CSV and JSON Lines, beside DuckDB
     Tutorial,
-    /// Nine Nexmark queries, from memory and from a file, beside Renoir and Flink
+    /// Nexmark's 23 queries, from memory and from a file, beside Flink, and nine of them beside Renoir
     Nexmark,
     /// A rolling word count, beside plain loops, timely, Renoir and Flink
     Words,

@@ -52,11 +52,13 @@ fn nexmark(bench: &Bench, way: Way) -> Result<()> {
     let (file, events) = (inputs::nexmark_events(bench)?, bench.options.events.get());
     let (title, held) = (way.title(), way.held(events));
     let mut ratios = Vec::new();
-    for &query in &bench.options.queries {
-        let work = Work::Nexmark(Nexmark { query, file: file.clone(), held });
+    let nexmark = |query| Nexmark::new(query, file.clone(), held);
+    let queries = Vec::from_iter(bench.options.queries.iter().copied().filter(|query| nexmark(*query).is_from_beam()));
+    for &query in &queries {
+        let work = Work::Nexmark(nexmark(query));
         ratios.push(compare(bench, &format!("Nexmark query {query}, {events} events. {title}, 2 workers"), &work, 2)?);
     }
-    println!("\nNexmark, geometric mean of queries {:?}. {title}", bench.options.queries);
+    println!("\nNexmark, geometric mean of queries {queries:?}. {title}");
     report("our time / the release's", &Samples::geometric_mean(&ratios), NO_SLOWER);
     bench.contestants.end_residents();
     Ok(())

@@ -73,12 +73,13 @@ pub enum Work {
 }
 
 impl Work {
-    /// The file that it writes its results to, if it does not count them.
+    /// The file or folder that it writes its results to, if it does not count them.
     pub fn output(&mut self) -> Option<&mut PathBuf> {
         match self {
             Self::Sales(sales::Sales { output, .. }) | Self::Growth(growth::Growth::WideRows { output, .. }) => {
                 Some(output)
             }
+            Self::Nexmark(nexmark) => nexmark.output.as_mut(),
             _ => None,
         }
     }

@@ -1,9 +1,15 @@
 //! A source of events that are in memory already.
 
+use std::ops::Deref;
 use std::task::Waker;
 
+use nexmark::event::{Auction, Bid};
+use serde::{Deserialize, Deserializer, Serialize};
+use stream_dsl::prelude::Either;
 use stream_dsl::{BoxError, ReadStatus, Source, SourceOutput, Split, SplitReader};
 use workloads::nexmark::{BLOCK, Event, Held};
+
+use super::any_event::AnyEvent;
 
 pub struct HeldEvents(pub &'static [Event]);
 
@@ -53,5 +59,37 @@ impl SplitReader for Reader {
 
     fn position(&self) -> (usize, usize) {
         (self.next, self.parts)
+    }
+}
+
+impl AnyEvent for Held {
+    type Auction = Pointer<Auction>;
+    type Bid = Pointer<Bid>;
+
+    #[inline]
+    fn into_auction_or_bid(self) -> Option<Either<Self::Auction, Self::Bid>> {
+        match self.0 {
+            Event::Auction(auction) => Some(Either::Left(Pointer(auction))),
+            Event::Bid(bid) => Some(Either::Right(Pointer(bid))),
+            Event::Person(_) => None,
+        }
+    }
+}
+
+/// What [`Held`] is for an event, for the auction or the bid in it.
+#[derive(Clone, Serialize)]
+pub struct Pointer<T: 'static>(&'static T);
+
+impl<T> Deref for Pointer<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Pointer<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Box::<T>::deserialize(deserializer).map(|value| Self(Box::leak(value)))
     }
 }

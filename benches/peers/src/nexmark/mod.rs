@@ -1,4 +1,4 @@
-//! Nexmark in Renoir.
+//! Nine of Nexmark's queries in Renoir.
 //!
 //! Renoir's event-time windows start at each key's first record, its sessions go by the clock, and it has no timers, so
 //! they cannot give Nexmark's results. Those parts are written by hand, for its `rich_map_custom`.
@@ -21,7 +21,7 @@ use workloads::nexmark::{BLOCK, Event, Held, Nexmark, Row, hold};
 /// The fastest of the sizes from 256 up to this one.
 const BATCH_SIZE: usize = 16_384;
 
-pub fn add_job(context: &StreamContext, Nexmark { query, file, held }: Nexmark) -> Result<()> {
+pub fn add_job(context: &StreamContext, Nexmark { query, file, held, .. }: Nexmark) -> Result<()> {
     let Some(count) = held else {
         let parse = |line: String| serde_json::from_str::<Event>(&line).expect("the benchmark wrote this file");
         return run(query, context.stream_file(file).map(parse));

@@ -8,7 +8,7 @@ pub trait Row {
 }
 
 #[inline]
-fn mix<const N: usize>(fields: [u64; N]) -> u64 {
+pub fn mix<const N: usize>(fields: [u64; N]) -> u64 {
     fields.into_iter().fold(0, |hash, field| (hash ^ field).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29))
 }
 
