@@ -88,11 +88,22 @@ impl Broker {
             mock.create_topic(topic, partitions, 1).unwrap();
         } else {
             let new = NewTopic::new(topic, partitions, TopicReplication::Fixed(-1));
-            let new = settings.iter().fold(new, |new, (name, value)| new.set(name, value));
-            block_on(self.admin().create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();
+            self.add(&settings.iter().fold(new, |new, (name, value)| new.set(name, value)));
         }
         self.await_partitions(topic, partitions);
         topic.to_owned()
+    }
+
+    /// A topic of one partition that only its leader has.
+    pub fn unreplicated_topic(&self) -> String {
+        let topic = unique("topic");
+        self.add(&NewTopic::new(&topic, 1, TopicReplication::Fixed(1)).set("min.insync.replicas", "1"));
+        self.await_partitions(&topic, 1);
+        topic
+    }
+
+    fn add(&self, topic: &NewTopic<'_>) {
+        block_on(self.admin().create_topics([topic], &AdminOptions::new())).unwrap().remove(0).unwrap();
     }
 
     /// Deletes a topic of one partition, and makes it again.

@@ -45,7 +45,7 @@ impl Cluster {
             let consumer: BaseConsumer = ClientConfig::new().set("bootstrap.servers", address).create().unwrap();
             let Ok(metadata) = consumer.fetch_metadata(None, Duration::from_secs(1)) else { return false };
             let mut partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
-            let is_in_sync = partitions.all(|it| it.leader() > 0 && it.isr().len() == self.addresses.len());
+            let is_in_sync = partitions.all(|it| it.leader() > 0 && it.isr().len() == it.replicas().len());
             let is_whole = is_in_sync && metadata.brokers().len() == self.addresses.len();
             self.metadata = Some(metadata);
             is_whole
@@ -73,8 +73,12 @@ impl Cluster {
         super::signal(fs::read_to_string(folder().join(format!("{broker}/pid"))).unwrap().trim(), name);
     }
 
-    pub fn start(&self, broker: usize) {
+    pub fn await_end(&self, broker: usize) {
         eventually("the old process is gone", || TcpStream::connect(&self.addresses[broker - 1]).is_err());
+    }
+
+    pub fn start(&self, broker: usize) {
+        self.await_end(broker);
         assert!(Command::new(folder().join("start")).arg(broker.to_string()).status().unwrap().success());
     }
 }

@@ -6,10 +6,12 @@
 mod cluster;
 mod job;
 mod traffic;
+mod truncation;
 
 use std::collections::BTreeMap;
 use std::env;
 use std::process::Command;
+use std::sync::Mutex;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -20,6 +22,9 @@ use self::job::{KEYS, Supervisor};
 use self::traffic::Traffic;
 use crate::broker::Broker;
 use crate::jobs::sorted;
+
+/// Held by the test that has the brokers.
+static ALONE: Mutex<()> = Mutex::new(());
 
 /// Turns a hang into a failure.
 const DEADLINE: Duration = Duration::from_secs(180);
@@ -105,6 +110,7 @@ impl Trial {
 fn each_record_is_committed_once() {
     job::run_if_child();
     let Some(broker) = Broker::real() else { return };
+    let _alone = ALONE.lock();
     let (seed, faults, began) = (setting("SEED", 1), setting("FAULTS", 10), Instant::now());
     let (from, to) = (broker.topic(4), broker.topic(4));
     let mut trial = Trial {
