@@ -63,19 +63,28 @@ public final class Contestant {
     private static MiniCluster start(JsonNode task) throws Exception {
         // Managed memory is divided among the slots, used or not.
         int slots = task.get("work").has("Spill") ? task.get("workers").asInt() : SLOTS;
+        return start(settings(task), slots);
+    }
+
+    static MiniCluster start(Configuration settings, int slots) throws Exception {
         MiniCluster cluster = new MiniCluster(new MiniClusterConfiguration.Builder()
-                .setConfiguration(settings(task)).setNumSlotsPerTaskManager(slots).withRandomPorts().build());
+                .setConfiguration(settings).setNumSlotsPerTaskManager(slots).withRandomPorts().build());
         cluster.start();
         return cluster;
     }
 
-    private static Configuration settings(JsonNode task) {
+    static Configuration commonSettings() {
         Configuration settings = new Configuration();
         settings.setString("pipeline.object-reuse", "true");
         settings.setString("pipeline.generic-types", "false");
         settings.setString("state.backend.type", "hashmap");
         settings.setString("restart-strategy.type", "none");
         settings.setString("rest.bind-address", "localhost");
+        return settings;
+    }
+
+    private static Configuration settings(JsonNode task) {
+        Configuration settings = commonSettings();
         if (task.get("work").has("Spill")) {
             SpillJobs.configure(settings, task.get("work").get("Spill"));
         }
@@ -112,7 +121,7 @@ public final class Contestant {
         return outcome;
     }
 
-    private static void awaitRunning(MiniCluster cluster, JobID job) throws Exception {
+    static void awaitRunning(MiniCluster cluster, JobID job) throws Exception {
         while (true) {
             AccessExecutionGraph graph = cluster.getExecutionGraph(job).get();
             boolean running = graph.getAllExecutionVertices().iterator().hasNext();

@@ -1,6 +1,8 @@
 //! Compiles the jobs in `flink/`, and gives the commands that start a JVM for them.
 
+use std::env::{join_paths, split_paths};
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -28,14 +30,30 @@ impl Flink {
         ensure!(installed.status.success(), "cannot install Flink; `--no-flink` runs the rest");
         let jars = format!("{}/*", String::from_utf8(installed.stdout)?.trim_end());
         let classes = target().join("flink");
+        let warm_up_seconds = if quick { 0 } else { WARM_UP_SECONDS };
+        let flink = Self { class_path: join_paths([classes, jars.into()])?, warm_up_seconds };
+        flink.compile(&root().join("flink")).map(Some)
+    }
+
+    /// The same with its Kafka connector, which Maven gets.
+    pub fn with_kafka(&self) -> Result<Self> {
+        let (sources, jars) = (root().join("flink/kafka"), target().join("flink-kafka"));
+        let mut maven = Command::new("mvn");
+        maven.args(["--quiet", "--batch-mode", "dependency:copy-dependencies"]).current_dir(&sources);
+        let status = maven.arg(format!("-DoutputDirectory={}", jars.display())).status().context("cannot run Maven")?;
+        ensure!(status.success(), "cannot get Flink's Kafka connector; `--no-flink` runs the rest");
+        let class_path = join_paths(split_paths(&self.class_path).chain([jars.join("*")]))?;
+        Self { class_path, ..*self }.compile(&sources)
+    }
+
+    fn compile(self, sources: &Path) -> Result<Self> {
         let mut compile = Command::new("javac");
-        compile.args(["-proc:none", "-cp", &jars, "-d"]).arg(&classes);
-        for file in root().join("flink").read_dir()? {
-            compile.arg(file?.path());
+        compile.args(["-proc:none", "-cp"]).arg(&self.class_path).arg("-d").arg(target().join("flink"));
+        for file in sources.read_dir()? {
+            compile.args(Some(file?.path()).filter(|path| path.extension().is_some_and(|ending| ending == "java")));
         }
         ensure!(compile.status()?.success(), "Flink's jobs do not compile; they need Java 17 or later");
-        let warm_up_seconds = if quick { 0 } else { WARM_UP_SECONDS };
-        Ok(Some(Self { class_path: std::env::join_paths([classes, jars.into()])?, warm_up_seconds }))
+        Ok(self)
     }
 
     /// Set for throughput, with room for so many held events.
@@ -53,6 +71,13 @@ impl Flink {
     pub fn first_result(&self) -> Command {
         let mut java = self.java();
         java.args(["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "FirstResult"]);
+        java
+    }
+
+    /// With the heap that a task manager has by default, as its resident memory is measured.
+    pub fn kafka_copy(&self) -> Command {
+        let mut java = self.java();
+        java.args(["-Xmx512m", "-XX:+UseParallelGC", "KafkaCopy"]);
         java
     }
 
