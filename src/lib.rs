@@ -67,8 +67,7 @@ pub use stream_runtime::{
 /// format an option, or to hold the sink as a value.
 pub mod connectors {
     #[cfg(feature = "http")]
-    #[allow(unused_imports)]
-    pub use stream_connectors::http::*;
+    pub use stream_connectors::http::{HttpSink, http_sink};
     pub use stream_connectors::{
         ChannelSender, ChannelSource, Csv, CsvOutput, Destination, Elements, FileSink, FileSource, Integer,
         InvalidTimestamp, IsCsv, JobEnded, JsonLines, JsonLinesOutput, OneFile, Origin, PartFiles, Paths, Sequence,
@@ -82,8 +81,7 @@ pub mod connectors {
     pub use stream_connectors::{ParquetOutput, ParquetSource, parquet_files, write_parquet};
     pub use stream_operators::source::Then;
     #[cfg(feature = "postgres")]
-    #[allow(unused_imports)]
-    pub use stream_postgres::*;
+    pub use stream_postgres::{Change, ChangeKind, PostgresChanges, PostgresSink, postgres_changes, postgres_sink};
 }
 
 /// What `summarize` computes.
@@ -121,6 +119,8 @@ pub mod testing {
 
 /// What most jobs need. Names that programs tend to have themselves, such as `Source` and `Record`, stay out.
 pub mod prelude {
+    #[cfg(feature = "http")]
+    pub use crate::connectors::http_sink;
     #[cfg(feature = "parquet")]
     pub use crate::connectors::parquet_files;
     #[cfg(feature = "kafka")]
@@ -129,6 +129,8 @@ pub mod prelude {
         Timestamp, channel_source, csv_files, elements, file, json_lines, part_files, sequence, socket_lines,
         stdin_lines, text_files, text_lines,
     };
+    #[cfg(feature = "postgres")]
+    pub use crate::connectors::{postgres_changes, postgres_sink};
     #[cfg(feature = "async")]
     pub use crate::in_flight;
     pub use crate::windows::{
@@ -139,10 +141,4 @@ pub mod prelude {
         BoxError, Collected, DataStream, Either, Job, KeyedStream, Millis, Mode, OutputTag, Rejected, SinkStages,
         SourceExt as _, StreamSink, bounded, source, stream, stream_job,
     };
-    #[cfg(feature = "http")]
-    #[allow(unused_imports)]
-    pub use stream_connectors::http::*;
-    #[cfg(feature = "postgres")]
-    #[allow(unused_imports)]
-    pub use stream_postgres::*;
 }

@@ -46,6 +46,10 @@ struct Channel;
 #[doc = include_str!("../docs/connectors/csv.md")]
 struct Csv;
 
+#[cfg(feature = "http")]
+#[doc = include_str!("../docs/connectors/http.md")]
+struct Http;
+
 #[doc = include_str!("../docs/connectors/in-memory.md")]
 struct InMemory;
 
@@ -56,6 +60,10 @@ struct Kafka;
 #[cfg(feature = "parquet")]
 #[doc = include_str!("../docs/connectors/parquet.md")]
 struct Parquet;
+
+#[cfg(feature = "postgres")]
+#[doc = include_str!("../docs/connectors/postgres.md")]
+struct Postgres;
 
 #[doc = include_str!("../docs/connectors/reading-files.md")]
 struct ReadingFiles;

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 pub(crate) const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
-/// DuckDB's word for the same.
+/// DuckDB takes this for the same, and other readers for text.
 const NULL: &str = "NULL";
 
 /// Readers pass over a folder whose name starts with a dot or an underscore.
@@ -31,5 +31,5 @@ fn escape(text: &str, escapes_first: bool, out: &mut String) {
 pub(crate) fn columns_in(file: &std::path::Path) -> Vec<(String, Option<String>)> {
     let unescape = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     let steps = file.iter().rev().skip(1).filter_map(|step| step.to_str()?.split_once('='));
-    steps.map(|(name, value)| (unescape(name), (value != NO_VALUE && value != NULL).then(|| unescape(value)))).collect()
+    steps.map(|(name, value)| (unescape(name), (value != NO_VALUE).then(|| unescape(value)))).collect()
 }

@@ -180,6 +180,28 @@ fn overwriting_leaves_no_partition_of_the_earlier_job() {
 }
 
 #[test]
+fn another_jobs_output_is_never_taken_for_a_partition() {
+    let folder = Folder::new();
+    let put = |zone, parts| write_timed(vec![trip(zone, 0)], parts);
+    put("inner", part_files(folder.path("plain/zone=a")).partition_by("zone")).unwrap();
+    put("first", part_files(folder.path("plain"))).unwrap();
+    fs::create_dir(folder.path("plain/moved=1")).unwrap();
+    fs::rename(folder.path("plain/part-001-000-000000.jsonl"), folder.path("plain/moved=1/part-001-000-000000.jsonl"))
+        .unwrap();
+    put("second", part_files(folder.path("plain")).overwrite()).unwrap();
+    assert_fails(
+        put("third", part_files(folder.path("plain")).overwrite().partition_by("zone")),
+        &["zone=a` is another"],
+    );
+    assert_eq!(
+        sorted(read(json_lines::<Trip>(folder.path("plain")))),
+        [trip("first", 0), trip("inner", 0), trip("second", 0)]
+    );
+    put("a", part_files(folder.path("parted")).partition_by("zone")).unwrap();
+    assert_fails(put("b", part_files(folder.path("parted/zone=b/at=1"))), &["it is a partition of"]);
+}
+
+#[test]
 fn a_compressed_part_stays_open_and_a_restore_publishes_what_was_promised() {
     let folder = Folder::new();
     let sink = write_text(part_files(folder.path("")).gzip().keep_open());

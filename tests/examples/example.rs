@@ -12,10 +12,15 @@ use std::time::Duration;
 pub const DEADLINE: Duration = Duration::from_secs(120);
 
 /// This test's own, so that cargo need not build the library again.
-const FEATURES: [(&str, bool); 6] = [
+const FEATURES: [(&str, bool); 11] = [
     ("async", cfg!(feature = "async")),
+    ("disk-state", cfg!(feature = "disk-state")),
+    ("http", cfg!(feature = "http")),
     ("kafka", cfg!(feature = "kafka")),
     ("kafka-tls", cfg!(feature = "kafka-tls")),
+    ("parquet", cfg!(feature = "parquet")),
+    ("postgres", cfg!(feature = "postgres")),
+    ("s3", cfg!(feature = "s3")),
     ("time-zones", cfg!(feature = "time-zones")),
     ("ui", cfg!(feature = "ui")),
     ("zstd", cfg!(feature = "zstd")),

@@ -221,6 +221,17 @@ fn a_value_that_does_not_fit_is_a_bad_record_with_its_row() {
 }
 
 #[test]
+fn a_number_or_a_time_is_not_changed_in_silence() {
+    let folder = Folder::new();
+    write([1e300], write_parquet(folder.path("large"))).unwrap();
+    assert_fails(read_at(1, parquet_files::<f32>(folder.path("large"))), &["1e300 is too large for an f32"]);
+    write([1u64 << 53, (1 << 53) + 1], write_parquet(folder.path("ids"))).unwrap();
+    assert_fails(read_at(1, parquet_files::<f64>(folder.path("ids"))), &["row 2", "9007199254740993 exactly"]);
+    write(["01/02/2024".to_owned()], write_parquet(folder.path("date"))).unwrap();
+    assert_fails(read_at(1, parquet_files::<Timestamp>(folder.path("date"))), &["01/02/2024", "Timestamp::parse_as"]);
+}
+
+#[test]
 fn damage_is_noticed_in_the_columns_of_the_type_and_the_others_are_not_read() {
     let folder = Folder::new();
     let code = "write('in', {'shop': ['the shop'], 'cents': [1], 'note': ['the note']}, compression='none', write_statistics=False, write_page_checksum=True)";

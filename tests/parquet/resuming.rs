@@ -45,6 +45,37 @@ fn a_watched_file_is_read_once_when_it_is_whole_whatever_it_is_renamed_to() {
 }
 
 #[test]
+fn the_same_bytes_in_another_partition_are_other_rows() {
+    let folder = Folder::new();
+    let start = || {
+        let watched = parquet_files::<serde_json::Value>(folder.path("in")).watch(Millis::new(5));
+        Live::start(watched, |job| job.checkpoint_dir(folder.path("saved")))
+    };
+    for shop in ["a", "NULL"] {
+        let file = folder.file(&format!("in/shop={shop}/part"), parquet([1]));
+        let mut job = start();
+        assert_eq!(job.next(1), [serde_json::json!({"value": 1, "shop": shop})]);
+        job.stop();
+        fs::remove_file(file).unwrap();
+    }
+}
+
+#[test]
+fn a_run_without_checkpoints_removes_the_draft_that_a_killed_one_has_left() {
+    use stream_dsl::{Promise, Sink, SinkWriter, Subtask};
+
+    let folder = Folder::new();
+    let sink = write_parquet(folder.path("out"));
+    Sink::<u32>::recover(&sink, &Vec::from_iter(Sink::<u32>::begin(&sink).unwrap().map(Promise::unsaved))).unwrap();
+    let mut killed = Sink::<u32>::open(&sink, Subtask::new(0, 1)).unwrap();
+    killed.write(vec![1u32; 100_000]).unwrap();
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1);
+    write([2u32], write_parquet(folder.path("out"))).unwrap();
+    assert_eq!(read(parquet_files::<u32>(folder.path("out"))), [2]);
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1);
+}
+
+#[test]
 fn from_the_end_only_new_files_are_read() {
     let folder = Folder::new();
     folder.file("in/a", parquet([1]));

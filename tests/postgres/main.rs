@@ -8,6 +8,12 @@ mod changes;
 #[path = "../processes/child.rs"]
 mod child;
 mod database;
+#[cfg(feature = "parquet")]
+mod example;
+#[cfg(feature = "parquet")]
+#[allow(dead_code, reason = "it is a program too")]
+#[path = "../../examples/hourly_orders.rs"]
+mod hourly_orders;
 mod jobs;
 mod kills;
 mod logins;
@@ -35,7 +41,17 @@ fn main() -> ExitCode {
         assert!(std::env::var_os("STREAM_DSL_NEEDS_TOOLS").is_none(), "{WHY}");
         eprintln!("skipped: {WHY}");
     }
-    let all = [changes::TESTS, kills::TESTS, logins::TESTS, recovery::TESTS, sink::TESTS, slots::TESTS, types::TESTS];
+    let all = [
+        changes::TESTS,
+        #[cfg(feature = "parquet")]
+        example::TESTS,
+        kills::TESTS,
+        logins::TESTS,
+        recovery::TESTS,
+        sink::TESTS,
+        slots::TESTS,
+        types::TESTS,
+    ];
     let trial = |&(name, test): &(&str, fn())| {
         Trial::test(name, move || {
             test();

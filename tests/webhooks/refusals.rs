@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use stream_dsl::connectors::HttpSink;
 use stream_dsl::prelude::*;
 
 use crate::child::Child;
@@ -13,6 +14,7 @@ crate::tests! {
     a_refusal_fails_the_job_and_a_resume_can_set_the_record_aside,
     refusals_go_to_the_side_output_up_to_the_last_record,
     a_record_that_is_no_json_is_refused_unsent,
+    a_wait_that_is_longer_than_retry_for_fails_the_job_at_once,
     a_redirect_is_not_followed,
     a_receiver_that_stays_down_fails_the_job_and_rejects_nothing,
     settings_that_cannot_work_are_refused_at_the_start,
@@ -71,6 +73,11 @@ fn a_record_that_is_no_json_is_refused_unsent() {
     assert_fails(stream_job! { source(elements([f64::NAN])) |> sink(hook(&receiver)) }, &["JSON has no NaN"]);
     execute(setting_aside(vec![f64::INFINITY, 1.5], hook(&receiver), &kept)).unwrap();
     assert_eq!((&*kept.take()[0].text, &*receiver.seen()[0].body, receiver.count.get()), ("inf", "1.5", 1));
+}
+
+fn a_wait_that_is_longer_than_retry_for_fails_the_job_at_once() {
+    let receiver = Receiver::new(|_| with_headers(429, "Retry-After: 3000"));
+    assert_fails(setting_aside(vec![1], hook(&receiver), &Collected::new()), &["429", "50min", "retry_for"]);
 }
 
 fn a_redirect_is_not_followed() {

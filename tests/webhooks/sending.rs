@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use stream_dsl::JobOutcome;
+use stream_dsl::connectors::HttpSink;
 use stream_dsl::prelude::*;
 
 use crate::receiver::{Receiver, Reply, status, with_headers};

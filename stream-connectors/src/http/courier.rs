@@ -13,7 +13,7 @@ use stream_operators::{BoxError, Rejected, log};
 
 use super::endpoint::Endpoint;
 use super::request::Request;
-use super::retries::{Fate, Retries, describe};
+use super::retries::{Fate, Retries, describe, is_about_sender};
 use super::settings::Settings;
 use crate::input::excerpt;
 
@@ -40,6 +40,7 @@ pub(super) struct Courier {
     sent: u64,
     gives_up_at: Option<Instant>,
     has_given_up: bool,
+    has_warned: bool,
 }
 
 impl Courier {
@@ -58,6 +59,7 @@ impl Courier {
             sent: 0,
             gives_up_at: None,
             has_given_up: false,
+            has_warned: false,
         })
     }
 
@@ -133,6 +135,12 @@ impl Courier {
             // An error goes to logs, so it does without the answer's text, which might have a secret in some other form.
             Fate::Refused(answer) => {
                 let cause = describe(answer.status);
+                if is_about_sender(answer.status)
+                    && self.keeps_rejects
+                    && !std::mem::replace(&mut self.has_warned, true)
+                {
+                    log::warn(&format!("`http_sink` sets records aside, as {cause}; check its URL and its headers"));
+                }
                 let reason = if answer.text.is_empty() { cause.clone() } else { format!("{cause}: {}", answer.text) };
                 self.reject(Rejected::new(format!("request {}", request.key), &request.body, reason), &cause)
             }

@@ -70,6 +70,10 @@ impl Retries {
                     (silence.cause, Duration::ZERO)
                 }
             };
+            if asked_wait > Duration::from(self.retry_for).saturating_sub(began.elapsed()) {
+                let wait = format!("asks for a wait of {}", Millis::from(asked_wait));
+                return Fate::Failed(format!("{cause} and {wait}, which goes past `.retry_for({})`", self.retry_for));
+            }
             if began.elapsed() >= self.retry_for.into() {
                 let advice = "check the URL and the receiver, or give `.retry_for` more time";
                 return Fate::Failed(format!("it gave up on a request after {}, as {cause}; {advice}", self.retry_for));
@@ -117,6 +121,11 @@ fn may_pass(answer: &Answer, may_have_arrived: bool) -> bool {
         409 if may_have_arrived => true,
         _ => answer.retry_after.is_some(),
     }
+}
+
+/// Whether every other record is likely to be refused too.
+pub(super) fn is_about_sender(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 401 | 403..=405 | 407 | 410)
 }
 
 pub(super) fn describe(status: StatusCode) -> String {

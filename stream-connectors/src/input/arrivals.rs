@@ -9,7 +9,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use stream_operators::log::warn;
+use stream_operators::log::{tell, warn};
 use stream_operators::source::{Changes, Tracker};
 use stream_operators::{BoxError, Millis, Split};
 
@@ -99,6 +99,10 @@ impl<P: Arrival> Arrivals<P> {
     /// The splits of a job that starts from nothing.
     pub fn first(mut self, are_passed_over: bool) -> Result<Vec<Split<P>>, BoxError> {
         let mut splits = self.survey(find(&self.paths, MayLack::Matches, true)?)?;
+        // S3 has no empty folders, so a slip in the name is no error.
+        if let Some(url) = self.paths.iter().find(|path| is_url(path) && splits.is_empty()) {
+            tell(&format!("there is nothing in `{}` yet; the job waits for objects there", url.display()));
+        }
         splits.iter_mut().for_each(|split| split.ended |= are_passed_over);
         Ok(splits)
     }
@@ -132,7 +136,7 @@ impl<P: Arrival> Arrivals<P> {
         let is_away = |path: &Path| !is_url(path) && absent_folder(&self.paths, path).is_some();
         let mut left = HashMap::<_, Vec<_>>::new();
         for (path, known) in self.known.extract_if(|path, _| !staying.contains(path) && !is_away(path)) {
-            left.entry(known.stamp.content()).or_default().push((path, known.splits));
+            left.entry(rows_of(&path, known.stamp)).or_default().push((path, known.splits));
         }
         let cut = &self.cut;
         let cut = |file: Found| match cut(&file) {
@@ -142,7 +146,7 @@ impl<P: Arrival> Arrivals<P> {
         let mut changes = Vec::new();
         for splits in side_by_side(files, cut)?.into_iter().flatten() {
             let Some((path, Some(stamp))) = splits.first().map(|split| split.position.file()) else { continue };
-            let (path, earlier) = (path.to_owned(), left.entry(stamp.content()).or_default());
+            let (path, earlier) = (path.to_owned(), left.entry(rows_of(path, stamp)).or_default());
             // One that was only touched comes first.
             earlier.sort_by_key(|(old_path, _)| *old_path == path);
             let splits = match earlier.pop() {
@@ -166,6 +170,11 @@ impl<P: Arrival> Arrivals<P> {
         }
         split
     }
+}
+
+/// What two files with the same records share. Folders such as `zone=north` are a part of those.
+fn rows_of(path: &Path, stamp: Stamp) -> (PathBuf, (u64, u32)) {
+    (path.iter().rev().skip(1).filter(|step| step.as_encoded_bytes().contains(&b'=')).collect(), stamp.content())
 }
 
 fn with_news<P: Arrival>(mut splits: Vec<Split<P>>, new_path: Option<&Path>, new_fate: Fate) -> Vec<Split<P>> {

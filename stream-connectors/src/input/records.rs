@@ -142,7 +142,7 @@ const LINES_BETWEEN_TRIES: u32 = 32;
 const EXCERPT: usize = 200;
 
 const NOT_TEXT: &str = "there is a NUL byte here, so this is not text; unpack an archive such as tar or zip, or any \
-                        compression but gzip and zstd, and save a spreadsheet as CSV";
+                        compression but gzip and zstd, save a spreadsheet as CSV, and read Parquet with `parquet_files`";
 
 pub(super) struct Records<F> {
     pub lines: Lines,

@@ -11,7 +11,7 @@ use stream_operators::BoxError;
 use super::cannot_write;
 use super::store::Store;
 
-const LEDGER_FILE: &str = ".attempt";
+pub(super) const LEDGER_FILE: &str = ".attempt";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Ledger {
@@ -23,6 +23,9 @@ pub(super) struct Ledger {
     pub first_attempt: u64,
     /// Whether the parts of earlier attempts are to make way for the owner's.
     pub replaces: bool,
+    /// Whether the folders below it that have `=` in their names are the owner's too.
+    #[serde(default)]
+    pub has_partitions: bool,
     /// In rising order.
     cuts: Vec<Cut>,
 }
@@ -65,9 +68,10 @@ impl Ledger {
         store.write_note(&folder.join(LEDGER_FILE), (serde_json::to_string(self)? + "\n").as_bytes())
     }
 
-    /// The ledger of a job that takes a folder over, in which attempts up to `attempt` have been made.
-    pub fn of_new_owner(owner: u64, attempt: u64, replaces: bool) -> Self {
-        Self { owner, attempt, first_attempt: attempt + 1, replaces, cuts: Vec::new() }
+    /// The ledger of a job that takes the folder over, and has found parts of attempts up to `found`.
+    pub fn for_new_owner(self, owner: u64, found: u64, replaces: bool) -> Self {
+        let (attempt, has_partitions) = (self.attempt.max(found), self.has_partitions && replaces);
+        Self { owner, attempt, first_attempt: attempt + 1, replaces, has_partitions, cuts: Vec::new() }
     }
 
     pub fn begin_attempt(&mut self, from: Extent) {

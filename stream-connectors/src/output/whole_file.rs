@@ -48,7 +48,7 @@ impl WholeFile {
     }
 
     fn hidden_folder(&self, drafted: &Drafted) -> PathBuf {
-        folder_of(&self.path).join(format!(".stream-dsl-{:x}", drafted.owner))
+        folder_of(&self.path).join(format!(".stream-dsl-{:x}.drafts", drafted.owner))
     }
 
     fn check_free(&self, store: &dyn Store) -> Result<(), BoxError> {
@@ -110,12 +110,17 @@ impl WholeFile {
     }
 
     pub fn recover(&self, promises: &[Promise]) -> Result<(), BoxError> {
-        let (store, drafted) = (store_of(&self.path)?, self.latest(promises)?);
+        let (store, mut drafted) = (store_of(&self.path)?, self.latest(promises)?);
+        let is_saved = !promises.iter().any(Promise::is_unsaved);
+        if !is_saved {
+            // The same for every run without checkpoints, so that it removes what one that was killed has left.
+            drafted.owner = crc32fast::hash(self.path.file_name().unwrap_or_default().as_encoded_bytes()).into();
+        }
         if drafted.input_ended {
             self.publish(&*store, &drafted)?;
         }
         self.remove_drafts(&*store, &drafted, drafted.input_ended)?;
-        *lock(&self.recovered) = Some((drafted, !promises.iter().any(Promise::is_unsaved)));
+        *lock(&self.recovered) = Some((drafted, is_saved));
         Ok(())
     }
 

@@ -8,10 +8,10 @@ pub struct BuiltInSource {
 
 pub fn built_in_source(function: &str, arguments: usize) -> Option<BuiltInSource> {
     match (function, arguments) {
-        ("elements" | "text_lines" | "socket_lines", 1) | ("stdin_lines", 0) | ("postgres_changes", 2) => {
+        ("elements" | "text_lines" | "socket_lines", 1) | ("stdin_lines", 0) => {
             Some(BuiltInSource { is_parallel: false })
         }
-        ("sequence" | "text_files" | "csv_files" | "json_lines" | "parquet_files", 1) => {
+        ("sequence" | "text_files" | "csv_files" | "json_lines" | "parquet_files", 1) | ("postgres_changes", 2) => {
             Some(BuiltInSource { is_parallel: true })
         }
         _ => None,
@@ -39,16 +39,18 @@ pub const SOURCE_SETTINGS: &[&str] = &[
     "raw_text",
     "rejects_to",
     "skip_lines",
+    "slot",
     "start_at",
     "time_format",
     "time_zone",
+    "timeout",
     "watch",
     "with_origin",
 ];
 
 /// The methods of a file sink's destination.
 pub const DESTINATION_SETTINGS: &[&str] =
-    &["gzip", "overwrite", "partition_by", "partition_by_time", "roll_at_age", "roll_at_size"];
+    &["gzip", "keep_open", "overwrite", "partition_by", "partition_by_time", "roll_at_age", "roll_at_size"];
 
 /// The methods of `postgres_sink` and `http_sink`, which go inside `sink(..)`.
 pub const SINK_SETTINGS: &[&str] = &["header", "in_flight", "rejects_to", "retry_for", "timeout", "upsert_on"];

@@ -1,15 +1,15 @@
 //! Takes a folder of parts over, and brings it to just what a checkpoint promised.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use stream_operators::{BoxError, Promise, ResumedFrom};
 
 use super::PartFiles;
 use super::progress::{Found, Part, Progress, extent_of, kept_open};
-use crate::output::ledger::{InUse, Ledger};
+use crate::output::ledger::{InUse, LEDGER_FILE, Ledger};
 use crate::output::promised::{absolute, check_format, is_promised, promised_elsewhere, read_promises};
-use crate::output::store::{Entry, Seal, Stage, Store, draft_path, store_of};
+use crate::output::store::{Entry, Seal, Stage, Store, draft_path, is_partition, store_of};
 use crate::output::{cannot_write, folder_of, mismatch};
 use crate::storage::side_by_side;
 use crate::{lock, new_owner};
@@ -43,7 +43,34 @@ fn open_parts<'a>(promises: &'a [Progress], found: &'a [Found]) -> Vec<(&'a Part
 
 impl Folder {
     fn found(&self) -> Result<Vec<Found>, BoxError> {
-        Ok(self.store.contents(&self.to.folder)?.into_iter().filter_map(Found::of).collect())
+        let (folder, contents) = (&self.to.folder, self.store.contents(&self.to.folder)?);
+        let ledgers = contents.iter().filter(|entry| entry.name == LEDGER_FILE).map(|entry| folder_of(&entry.path));
+        let of_others: BTreeSet<_> = ledgers.filter(|other| other != folder).map(Path::to_owned).collect();
+        if let Some(other) = of_others.first().filter(|_| !self.to.partitions.is_empty()) {
+            let problem = format!("`{}` is another job's output, and would be taken for a partition", other.display());
+            return Err(cannot_write(folder, format!("{problem}; give each job a folder beside the other's")));
+        }
+        // Without partitions, a part that lies further down was moved there by its reader.
+        let has_partitions = !self.to.partitions.is_empty() || self.ledger()?.has_partitions;
+        let is_own = |entry: &Entry| {
+            let above = folder_of(&entry.path);
+            above == folder || has_partitions && !above.ancestors().any(|above| of_others.contains(above))
+        };
+        Ok(contents.into_iter().filter(is_own).filter_map(Found::of).collect())
+    }
+
+    fn refuse_partition_of_another(&self) -> Result<(), BoxError> {
+        let folder = absolute(&self.to.folder)?;
+        for above in folder.ancestors().take_while(|it| is_partition(it)).map(folder_of) {
+            if Ledger::read(&*self.store, above).is_ok_and(|ledger| ledger.has_partitions) {
+                let problem = format!("it is a partition of `{}`, which is another job's output", above.display());
+                return Err(cannot_write(
+                    &self.to.folder,
+                    format!("{problem}; give each job a folder beside the other's"),
+                ));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn ledger(&self) -> Result<Ledger, BoxError> {
@@ -60,6 +87,7 @@ impl Folder {
     }
 
     pub fn begin(&self) -> Result<Promise, BoxError> {
+        self.refuse_partition_of_another()?;
         self.check_free(&self.found()?)?;
         let mut progress = Progress::default();
         (progress.folder, progress.owner) = (absolute(&self.to.folder)?.into(), new_owner());
@@ -164,6 +192,7 @@ impl Folder {
         };
         // Before any part is removed, so that no checkpoint which counts on it is taken after a crash.
         ledger.begin_attempt(extent_of(&promises));
+        ledger.has_partitions |= !self.to.partitions.is_empty();
         ledger.write(&*self.store, folder)?;
         self.store.claim(folder, ledger.attempt)?;
         *lock(&self.to.begun) = Some(ledger.attempt);
@@ -182,8 +211,8 @@ impl Folder {
     fn take_over(&self, owner: u64, found: &[Found]) -> Result<Ledger, BoxError> {
         self.store.make_folder(&self.to.folder)?;
         let latest_found = found.iter().map(|part| part.attempt).max();
-        let attempt = self.ledger()?.attempt.max(latest_found.unwrap_or(0));
-        Ok(Ledger::of_new_owner(owner, attempt, self.to.overwrite && latest_found.is_some()))
+        let replaces = self.to.overwrite && latest_found.is_some();
+        Ok(self.ledger()?.for_new_owner(owner, latest_found.unwrap_or(0), replaces))
     }
 
     fn remove(&self, found: &[Found], must_go: impl Fn(&Found) -> bool) -> Result<(), BoxError> {

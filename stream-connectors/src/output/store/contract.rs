@@ -42,7 +42,7 @@ pub(in crate::output) trait Store: Send + Sync {
     /// Cuts a published file back, if it is longer.
     fn cut(&self, file: &Path, length: u64) -> Result<(), BoxError>;
 
-    /// Also removes the folders that it empties, if they have `=` in their names or hold drafts only.
+    /// Also removes the folders that it empties, if they have `=` in their names.
     fn remove(&self, entries: &[&Entry]) -> Result<(), BoxError>;
 
     /// Makes the names in a folder survive a power cut.
@@ -95,6 +95,10 @@ impl Entry {
 /// Where the draft of a file of this name lies.
 pub(in crate::output) fn draft_path(folder: &Path, name: &str) -> PathBuf {
     folder.join(format!(".{name}{DRAFT_END}"))
+}
+
+pub(in crate::output) fn is_partition(folder: &Path) -> bool {
+    folder.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'='))
 }
 
 pub(super) fn is_short(draft: &Path) -> io::Error {

@@ -7,16 +7,12 @@ use std::sync::Arc;
 
 use stream_operators::BoxError;
 
-use super::contract::{Draft, Entry, SEALED_END, Seal, Store, is_short};
+use super::contract::{Draft, Entry, SEALED_END, Seal, Store, is_partition, is_short};
 use crate::output::exclusion::WriteLock;
 use crate::output::identity::Identity;
 use crate::output::{BUFFER, Writing, folder_of, if_there, sync_folder};
 
 pub(super) struct InFolder;
-
-fn is_partition(folder: &Path) -> bool {
-    folder.file_name().is_some_and(|name| name.as_encoded_bytes().contains(&b'='))
-}
 
 impl Store for InFolder {
     fn piece_size(&self) -> usize {

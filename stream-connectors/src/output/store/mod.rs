@@ -11,7 +11,7 @@ use std::path::Path;
 
 use stream_operators::BoxError;
 
-pub(super) use self::contract::{Draft, Entry, Seal, Stage, Store, draft_path};
+pub(super) use self::contract::{Draft, Entry, Seal, Stage, Store, draft_path, is_partition};
 use super::Writing;
 use crate::storage::{is_url, objects_at};
 

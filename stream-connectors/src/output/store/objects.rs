@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use stream_operators::BoxError;
 
-use super::contract::{Draft, Entry, Seal, Stage, Store, is_short};
+use super::contract::{Draft, Entry, Seal, Stage, Store, is_partition, is_short};
 use crate::output::{Writing, cannot_write, folder_of, if_there};
 use crate::storage::{Fetch, Object, Objects, Stored};
 
@@ -45,7 +45,7 @@ impl Store for InObjects {
                 // It reaches only as far as no piece is missing.
                 draft.length += if url == piece_at(&draft.path, draft.length) { length } else { 0 };
                 draft.pieces.push(url);
-            } else if way.iter().all(|step| step.as_encoded_bytes().contains(&b'=')) {
+            } else if way.iter().all(|step| is_partition(step.as_ref())) {
                 contents.push(Entry { pieces: vec![url.clone()], ..Entry::at(url, length) });
             }
         }

@@ -89,6 +89,35 @@ impl<'a> Cell<'a> {
         }
     }
 
+    /// A fraction may be rounded. A whole number may not, as it may be an id.
+    #[inline]
+    fn float<V: Visitor<'a>>(self, visitor: V, name: &str, round: impl Fn(f64) -> f64) -> Result<V::Value, Misfit> {
+        let exactly = |whole: i128| match round(whole as f64) {
+            number if number as i128 == whole => Ok(number),
+            _ => Err(Misfit::new(format!("an {name} cannot hold {whole} exactly; make the field an integer"))),
+        };
+        let number = match self.present()? {
+            Data::Float(numbers) => numbers[self.row],
+            Data::Signed(numbers) => exactly(numbers[self.row].into())?,
+            Data::Unsigned(numbers) => exactly(numbers[self.row].into())?,
+            Data::Decimal(texts) => parsed(&texts[self.row], "a number")?,
+            Data::InPath(text) => parsed(text, "a number")?,
+            _ => return self.required(visitor),
+        };
+        if round(number).is_infinite() && number.is_finite() {
+            return Err(Misfit::new(format!("{number:e} is too large for an {name}")));
+        }
+        visitor.visit_f64(number)
+    }
+
+    /// Doubtful numbers are refused as in other files, whose options for them a Parquet source does not have.
+    fn time_in_text<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        crate::timestamp::reading_file(&Default::default(), || self.required(visitor)).map_err(|misfit| {
+            let problem = misfit.0.reason.split(';').next().unwrap_or_default();
+            Misfit::new(format!("{problem}; make the field a `String`, and read that with `Timestamp::parse_as`"))
+        })
+    }
+
     fn bytes(self) -> Option<&'a [u8]> {
         match self.data()? {
             Data::Bytes(bytes) => Some(bytes.value(self.row)),
@@ -138,7 +167,6 @@ impl<'a> Deserializer<'a> for Cell<'a> {
     forward!(integer for deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128);
     forward!(integer for deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128);
     forward!(required for deserialize_char deserialize_bytes deserialize_byte_buf deserialize_map);
-    forward!(deserialize_f64 for deserialize_f32);
     forward!(deserialize_str for deserialize_string);
 
     fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Misfit> {
@@ -149,13 +177,13 @@ impl<'a> Deserializer<'a> for Cell<'a> {
     }
 
     #[inline]
+    fn deserialize_f32<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Misfit> {
+        self.float(visitor, "f32", |number| f64::from(number as f32))
+    }
+
+    #[inline]
     fn deserialize_f64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        match self.present()? {
-            Data::Float(numbers) => visitor.visit_f64(numbers[self.row]),
-            Data::Decimal(texts) => visitor.visit_f64(parsed(&texts[self.row], "a number")?),
-            Data::InPath(text) => visitor.visit_f64(parsed(text, "a number")?),
-            _ => self.required(visitor),
-        }
+        self.float(visitor, "f64", |number| number)
     }
 
     #[inline]
@@ -178,7 +206,7 @@ impl<'a> Deserializer<'a> for Cell<'a> {
         }
         match self.present()? {
             Data::Time { ticks, nanos_in_tick, .. } => visitor.visit_i64(millis_of(ticks[self.row], *nanos_in_tick)),
-            _ => crate::timestamp::reading_file(&Default::default(), || self.required(visitor)),
+            _ => self.time_in_text(visitor),
         }
     }
 
