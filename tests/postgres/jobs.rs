@@ -36,10 +36,12 @@ pub fn command(job: &str, folder: &Path, flags: &str, url: &str) -> Command {
     command
 }
 
-/// So that there are many checkpoints, even in a release build.
-fn dawdle() {
+/// So that there are many checkpoints, even in a release build. After `brisk` records the run slows down, so that
+/// a kill finds it not much further, even on a busy machine.
+fn dawdle(brisk: u32) {
     static RECORDS: AtomicU32 = AtomicU32::new(0);
-    if RECORDS.fetch_add(1, Relaxed).is_multiple_of(16) {
+    let count = RECORDS.fetch_add(1, Relaxed);
+    if count.is_multiple_of(if count < brisk { 16 } else { 2 }) {
         std::thread::sleep(Duration::from_millis(1));
     }
 }
@@ -47,14 +49,15 @@ fn dawdle() {
 pub fn run(name: &str) -> ExitCode {
     let url = std::env::var(URL).unwrap();
     let (table, changes) = (|name| postgres_sink(&url, name), postgres_changes::<Item>(&url, "items"));
+    let brisk = if name == "slow history" { 1000 } else { u32::MAX };
     let job = match name {
         "numbers" => stream_job! {
-            let numbers = source(sequence(0..NUMBERS)) |> inspect(|_| dawdle());
+            let numbers = source(sequence(0..NUMBERS)) |> inspect(|_| dawdle(u32::MAX));
             numbers |> map(|id| item(id, "a")) |> sink(table("items").rejects_to(BAD)) |> side_output(BAD) |> sink(table("refused"));
             numbers |> map(|n| Sum { key: n % 100, sum: 1 }) |> key_by(.key) |> sum(.sum) |> sink(table("sums").upsert_on(["key"]));
         },
-        "history" => stream_job! {
-            source(changes) |> inspect(|_| dawdle()) |> map(|Change { kind, before, after, .. }| Entry { kind, before, after })
+        "history" | "slow history" => stream_job! {
+            source(changes) |> inspect(move |_| dawdle(brisk)) |> map(|Change { kind, before, after, .. }| Entry { kind, before, after })
                 |> sink(table("history"))
         },
         "copy" => stream_job! { source(changes) |> flat_map(|change| change.after) |> sink(table("copy")) },

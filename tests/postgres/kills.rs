@@ -128,15 +128,22 @@ fn follow_through_kills(constraint: &str, id: &str) {
     const ROWS: i64 = 8000;
     let (server, mut random) = (Server::started("wal_level = logical"), Rng::with_seed(setting("SEED", 1)));
     let [mut in_first_rows, mut in_transaction] = [0; 2];
-    let wanted = setting("KILLS", 4) / 2;
-    while in_first_rows < wanted || in_transaction < wanted {
+    let wanted = setting("KILLS", 4).div_ceil(2);
+    for pass in 0.. {
+        if in_first_rows >= wanted && in_transaction >= wanted {
+            break;
+        }
+        assert!(
+            pass < 2 * wanted,
+            "only {in_first_rows} kills were in the first rows, and {in_transaction} in the transaction"
+        );
         let database = server.database(&format!(
             "{HISTORY} CREATE TABLE items (id bigint NOT NULL, name text COLLATE \"und-x-icu\", {constraint});
              ALTER TABLE items REPLICA IDENTITY FULL;
              INSERT INTO items SELECT id, (ARRAY['a', 'B', 'é''', ''])[id % 4 + 1] || id % 10
              FROM (SELECT {id} AS id FROM generate_series(1, {ROWS}) n) ids"
         ));
-        let mut runs = Runs::new("history", &database);
+        let mut runs = Runs::new("slow history", &database);
         let has = |name: &str| format!("count(*) > 0 FROM history WHERE after ->> 'name' = '{name}'");
         let holds = |condition: &str| database.sql(&format!("SELECT {condition}")) == "t";
         while !holds("count(*) > 0 FROM history WHERE kind <> 'existing'") {
@@ -147,7 +154,7 @@ fn follow_through_kills(constraint: &str, id: &str) {
             }
             runs.wait_until(&mut children, &format!("count(*) > {rows} FROM history"));
             churn(&database, &mut random, runs.count + 100);
-            if runs.count == 2 {
+            if runs.count == 3 {
                 server.restart("immediate");
                 runs.wait_for_growth(&mut children, "history");
             }
@@ -155,22 +162,17 @@ fn follow_through_kills(constraint: &str, id: &str) {
             in_first_rows += u64::from(holds(&format!("count(*) < {} FROM history", ROWS * 8 / 10)));
         }
         database.sql("UPDATE items SET name = name || '!'; INSERT INTO items VALUES (0, 'last')");
-        for round in 0.. {
+        for round in 0..3 {
+            const UPDATED: &str = "FROM history WHERE after ->> 'name' LIKE '%!'";
             let mut children = runs.start();
-            let rows = database.number("SELECT count(*) FROM history");
-            let is_further = format!("count(*) > {rows} OR bool_or(after ->> 'name' = 'last') FROM history");
-            runs.wait_until(&mut children, &is_further);
-            if round == 1 {
+            let rows = database.number(&format!("SELECT count(*) {UPDATED}"));
+            runs.wait_until(&mut children, &format!("count(*) > {rows} OR (SELECT {}) {UPDATED}", has("last")));
+            if round == 2 {
                 server.restart("fast");
-            }
-            if round == 4 {
                 runs.wait_until(&mut children, &has("last"));
             }
             kill(children);
-            if holds(&has("last")) {
-                break;
-            }
-            in_transaction += u64::from(holds("count(*) > 0 FROM history WHERE after ->> 'name' LIKE '%!'"));
+            in_transaction += u64::from(!holds(&has("last")));
         }
         assert_history_leads_to_table(&database);
         database.wait_until("NOT bool_or(active) FROM pg_replication_slots");
@@ -264,6 +266,7 @@ fn memory_stays_flat_for_a_large_table_and_a_huge_transaction() {
         database.wait_until(&format!("count(*) > {} FROM copy, pg_sleep(0.2)", 2 * WIDE_ROWS - 10_000));
         let status = std::fs::read_to_string(Path::new("/proc").join(child.0.id().to_string()).join("status")).unwrap();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).unwrap();
+        println!("the peak is {peak} kB with `{flags}`");
         assert!(peak.parse::<u64>().unwrap() < 150_000, "{peak} kB with `{flags}`");
     }
 }

@@ -135,9 +135,10 @@ impl<T: Record> Source for PostgresChanges<T> {
                 "the job that saved this had no checkpoint folder, and its slot has ended with it".into(),
             ));
         }
-        let mut connection = self.origin.connect()?;
-        self.origin.describe_again(position, &mut connection)?;
-        check_slot(position, &mut connection)?;
+        self.origin.server.persist(|connection| {
+            self.origin.describe_again(position, connection)?;
+            check_slot(position, connection)
+        })?;
         position.acknowledges_at_once = lock(&self.place).is_none();
         Ok(saved)
     }

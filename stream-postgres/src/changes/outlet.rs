@@ -83,9 +83,9 @@ impl<T: Record> Outlet<T> {
             self.check_wanted()?;
             meanwhile()?;
         }
-        (self.sent, self.bytes) = (self.position.clone(), 0);
+        self.sent = self.position.clone();
         let (changes, rejects) = (take(&mut self.changes), take(&mut self.rejects));
-        self.queue.push(Ok(Batch { changes, rejects, position: self.position.clone() }));
+        self.queue.push(Ok(Batch { changes, rejects, bytes: take(&mut self.bytes), position: self.position.clone() }));
         if self.position.acknowledges_at_once {
             self.queue.committed.store(self.position.lsn, Relaxed);
         }

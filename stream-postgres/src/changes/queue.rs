@@ -17,6 +17,8 @@ const PAUSE: Duration = Duration::from_millis(50);
 pub(super) struct Batch<T> {
     pub changes: Vec<Change<T>>,
     pub rejects: Vec<Rejected>,
+    /// Of the rows as the server sent them.
+    pub bytes: usize,
     /// Just after it.
     pub position: Position,
 }
@@ -24,7 +26,7 @@ pub(super) struct Batch<T> {
 pub(super) struct Queue<T> {
     batches: Mutex<VecDeque<Result<Batch<T>, BoxError>>>,
     has_room: Condvar,
-    waker: Waker,
+    pub waker: Waker,
     is_caught_up: AtomicBool,
     /// The place in the log that the latest complete checkpoint has.
     pub committed: AtomicU64,

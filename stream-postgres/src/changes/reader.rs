@@ -18,6 +18,8 @@ use super::queue::Queue;
 
 /// How long the end of a job waits for the server to be told of the last checkpoint.
 const FAREWELL: Duration = Duration::from_secs(1);
+/// The job measures a turn in records, which for wide rows would be much memory downstream.
+const TURN_BYTES: usize = 2 << 20;
 
 /// By which the reader of the table ends the split that holds event time back.
 #[derive(Default)]
@@ -36,6 +38,7 @@ pub struct PostgresReader<T> {
 struct Reading<T> {
     queue: Arc<Queue<T>>,
     position: Position,
+    bytes_in_turn: usize,
     is_dropped: Arc<AtomicBool>,
     /// It is disconnected once the thread has ended.
     thread: Receiver<()>,
@@ -65,7 +68,7 @@ impl<T: Record> PostgresReader<T> {
             }
             drop(is_running);
         }))?;
-        Ok(Self { hold, reading: Some(Reading { queue, position, is_dropped, thread }) })
+        Ok(Self { hold, reading: Some(Reading { queue, position, bytes_in_turn: 0, is_dropped, thread }) })
     }
 }
 
@@ -82,6 +85,11 @@ impl<T: Record> SplitReader for PostgresReader<T> {
             out.extend(batch.changes);
             batch.rejects.into_iter().try_for_each(|rejected| out.reject(rejected))?;
             (reading.position, status) = (batch.position, ReadStatus::More);
+            reading.bytes_in_turn += batch.bytes;
+            if reading.bytes_in_turn >= TURN_BYTES {
+                (reading.bytes_in_turn, status) = (0, ReadStatus::Pending);
+                reading.queue.waker.wake_by_ref();
+            }
         }
         if !reading.position.holds_time() && !self.hold.is_released.swap(true, Relaxed) {
             lock(&self.hold.waker).take().into_iter().for_each(Waker::wake);

@@ -36,6 +36,17 @@ impl Server {
         login::connect(self.url()?, &self.patience, false)
     }
 
+    /// Does something on a new connection, and again on another for as long as an outage may pass.
+    pub fn persist<R>(&self, work: impl Fn(&mut Connection) -> Result<R, BoxError>) -> Result<R, BoxError> {
+        let mut outage = Outage::default();
+        loop {
+            match self.connect().and_then(|mut connection| work(&mut connection)) {
+                Ok(result) => return Ok(result),
+                Err(error) => outage.bear(error, &self.patience)?,
+            }
+        }
+    }
+
     pub fn connect_for_replication(&self) -> Result<Connection, BoxError> {
         login::connect(self.url()?, &self.patience, true)
     }

@@ -113,8 +113,8 @@ impl PostgresSink {
         Ok((target, mappings))
     }
 
-    fn courier(&self, claim: Claim, connection: Option<Connection>) -> Courier {
-        Courier { server: self.server.clone(), claim, keeps_rejects: self.rejects.is_some(), connection }
+    fn courier(&self, claim: Claim) -> Courier {
+        Courier { server: self.server.clone(), claim, keeps_rejects: self.rejects.is_some(), connection: None }
     }
 }
 
@@ -161,16 +161,17 @@ impl<T: Record> Sink<T> for PostgresSink {
         if from == ResumedFrom::Finished {
             return Ok(());
         }
-        let mut connection = self.server.connect()?;
-        self.layout::<T>(&mut connection)?;
-        let table = Table::find(&self.table, &mut connection)?;
-        check_mark(Marker::beside(&table, first.job).read(&mut connection)?.as_ref(), &parcels, &table)
+        self.server.persist(|connection| {
+            self.layout::<T>(connection)?;
+            let table = Table::find(&self.table, connection)?;
+            check_mark(Marker::beside(&table, first.job).read(connection)?.as_ref(), &parcels, &table)
+        })
     }
 
     fn recover(&self, promises: &[Promise]) -> Result<(), BoxError> {
-        let (parcels, mut connection) = (parcels(promises)?, self.server.connect()?);
-        let claim = Claim::take(&parcels, &Table::find(&self.table, &mut connection)?, &mut connection)?;
-        let (mut courier, mut rejects) = (self.courier(claim, Some(connection)), Vec::new());
+        let parcels = parcels(promises)?;
+        let claim = self.server.persist(|it| Claim::take(&parcels, &Table::find(&self.table, it)?, it))?;
+        let (mut courier, mut rejects) = (self.courier(claim), Vec::new());
         for parcel in &parcels {
             rejects.extend(courier.deliver(parcel)?);
         }
@@ -180,11 +181,11 @@ impl<T: Record> Sink<T> for PostgresSink {
     }
 
     fn open(&self, _: Subtask) -> Result<Self::Writer, BoxError> {
-        let (target, mappings) = self.layout::<T>(&mut self.server.connect()?)?;
+        let (target, mappings) = self.server.persist(|connection| self.layout::<T>(connection))?;
         let mut recovered = lock(&self.recovered);
         let recovered = recovered.as_mut().ok_or("it was opened before `Sink::recover`")?;
         Ok(PostgresWriter {
-            courier: self.courier(recovered.claim.clone(), None),
+            courier: self.courier(recovered.claim.clone()),
             target,
             mappings,
             rows: Vec::new(),
