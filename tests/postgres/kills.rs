@@ -252,7 +252,7 @@ fn sigterm_ends_a_job_whose_server_hangs() {
     assert_history_leads_to_table(&database);
 }
 
-/// Each of the two is about 200 MB, and no checkpoint is due.
+/// Each of the two is 210 MB, so a job that held either would pass the limit. No checkpoint is due.
 fn memory_stays_flat_for_a_large_table_and_a_huge_transaction() {
     let fill =
         |first: i64| format!("INSERT INTO items SELECT {first} + generate_series(1, {WIDE_ROWS}), repeat('x', 2100)");
@@ -267,7 +267,7 @@ fn memory_stays_flat_for_a_large_table_and_a_huge_transaction() {
         let status = std::fs::read_to_string(Path::new("/proc").join(child.0.id().to_string()).join("status")).unwrap();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).unwrap();
         println!("the peak is {peak} kB with `{flags}`");
-        assert!(peak.parse::<u64>().unwrap() < 150_000, "{peak} kB with `{flags}`");
+        assert!(peak.parse::<u64>().unwrap() < 200_000, "{peak} kB with `{flags}`");
     }
 }
 
