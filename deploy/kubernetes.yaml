@@ -51,8 +51,9 @@ spec:
             - { name: cluster, containerPort: 7000 }
             - { name: ui, containerPort: 8081 }
           securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: [ALL] } }
-          # Half an hour to meet the others and to restore.
+          # /health fails on every pod until all have met and restored. They have half an hour for that.
           startupProbe: { httpGet: { path: /health, port: ui }, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 360 }
           readinessProbe: { httpGet: { path: /health, port: ui }, periodSeconds: 5, timeoutSeconds: 5 }
-          # A restart loses all work since the last checkpoint, so storage may first be away for a quarter of an hour.
-          livenessProbe: { httpGet: { path: /health, port: ui }, periodSeconds: 30, timeoutSeconds: 5, failureThreshold: 30 }
+          # It fails again while the job restarts or its checkpoints fail. To kill a pod then would only begin the wait
+          # or the restore anew, so they have the same half hour.
+          livenessProbe: { httpGet: { path: /health, port: ui }, periodSeconds: 30, timeoutSeconds: 5, failureThreshold: 60 }

@@ -23,7 +23,7 @@ fn now() -> i64 {
     Millis::from(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()).get()
 }
 
-/// A third of all orders are one customer's, which skews the stage after `key_by`.
+/// A third of all orders are one customer's, which skews the stage after `key_by` from a parallelism of 3 on.
 fn order(number: u64) -> Entry {
     Entry { customer: if number.is_multiple_of(3) { 0 } else { number % 5_000 }, cents: 1_999, time: now() }
 }

@@ -1,7 +1,7 @@
-//! The dashboard and `/metrics`: what is served, and to whom.
+//! The dashboard, `/metrics` and `/health`: what is served, and to whom.
 
+mod health;
 mod prometheus;
-mod secrets;
 mod server;
 mod status;
 
@@ -11,6 +11,8 @@ use std::net::{IpAddr, TcpListener};
 use stream_operators::log;
 use stream_runtime::{Launch, Monitor};
 
+use self::health::Health;
+use self::prometheus::Exporter;
 use self::server::{Request, Response, Server};
 use self::status::Status;
 use crate::{Cluster, JobError, StreamGraph};
@@ -19,8 +21,11 @@ const PAGE: &str = include_str!("page/index.html");
 const STYLE: &str = include_str!("page/style.css");
 const SCRIPT: &str = concat!(
     include_str!("page/format.js"),
+    include_str!("page/elements.js"),
+    include_str!("page/measure.js"),
     include_str!("page/diagnose.js"),
     include_str!("page/graph.js"),
+    include_str!("page/stages.js"),
     include_str!("page/panels.js"),
     include_str!("page/main.js"),
 );
@@ -47,7 +52,7 @@ pub(crate) fn serve(
     let address = listener.local_addr().map_err(failed)?;
     let site = Site {
         status: Status::new(graph, cluster),
-        job_name: graph.settings().name.clone(),
+        exporter: Exporter::new(graph, cluster),
         monitor: launch.monitor(),
         is_loopback: address.ip().to_canonical().is_loopback(),
     };
@@ -59,7 +64,7 @@ pub(crate) fn serve(
 
 struct Site {
     status: Status,
-    job_name: String,
+    exporter: Exporter,
     monitor: Monitor,
     is_loopback: bool,
 }
@@ -67,15 +72,20 @@ struct Site {
 impl Site {
     fn answer(&self, request: &Request<'_>) -> Response {
         if self.is_loopback && !is_beyond_dns(request.host) {
-            return Response::refusal("403 Forbidden", "open the dashboard as localhost or by its IP address");
+            return Response::plain("403 Forbidden", "open the dashboard as localhost or by its IP address");
         }
         match request.path {
             "/" => page(),
             "/status.json" => Response::ok("application/json", self.status.to_json(&self.monitor)),
-            "/metrics" => {
-                Response::ok(prometheus::CONTENT_TYPE, prometheus::text(&self.job_name, &self.monitor.report()))
+            "/metrics" => Response::ok(prometheus::CONTENT_TYPE, self.exporter.text(&self.monitor)),
+            "/health" => {
+                let health = Health::of(&self.monitor.overview().condition);
+                Response::plain(
+                    if health.is_good { "200 OK" } else { "503 Service Unavailable" },
+                    &health.in_one_line(),
+                )
             }
-            _ => Response::refusal("404 Not Found", "the dashboard is at / and the metrics are at /metrics"),
+            _ => Response::plain("404 Not Found", "there are the dashboard at /, /metrics and /health"),
         }
     }
 }

@@ -1,16 +1,19 @@
-//! A job's report in Prometheus's text format.
+//! One process's numbers in Prometheus's text format. It has none of the others', so that sums count nothing twice.
 
 use std::fmt::{self, Formatter};
 use std::time::UNIX_EPOCH;
 
-use crate::{CheckpointReport, JobReport, Readings};
+use stream_runtime::{Monitor, StateSize};
+
+use super::health::Health;
+use crate::{CheckpointReport, Cluster, JobReport, Readings, StreamGraph};
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// A metric's name, its help, and how to read it. One whose name ends in `_total` is a counter.
 type Family<T> = (&'static str, &'static str, fn(&T) -> Option<f64>);
 
-const OF_SUBTASK: [Family<Readings>; 13] = [
+const OF_SUBTASK: [Family<Readings>; 15] = [
     ("records_in_total", "Records that a subtask was given.", |it| Some(it.records_in as f64)),
     ("records_out_total", "Records that a subtask passed on.", |it| Some(it.records_out as f64)),
     ("late_records_total", "Records that came too late.", |it| Some(it.late_records as f64)),
@@ -23,6 +26,8 @@ const OF_SUBTASK: [Family<Readings>; 13] = [
     ("watermark_lag_seconds", "How far that is behind the clock.", |it| Some(it.watermark_lag?.get() as f64 / 1e3)),
     ("keys", "Keys that have state.", |it| Some(it.keys? as f64)),
     ("timers", "Timers that are waiting.", |it| Some(it.timers? as f64)),
+    ("saved_state_bytes", "A subtask's state in the last checkpoint.", |it| Some(it.saved_bytes? as f64)),
+    ("lag_records", "Records that a source has yet to read.", |it| Some(it.lag_records? as f64)),
     ("progress_ratio", "The share of its input that a source has read.", |it| it.progress),
     ("idle", "Whether event time has stopped waiting for a subtask.", |it| Some(it.is_idle.into())),
     ("ended", "Whether a subtask's input has ended.", |it| Some(it.has_ended.into())),
@@ -38,27 +43,57 @@ const OF_JOB: [Family<JobReport>; 5] = [
     }),
 ];
 
-const OF_CHECKPOINT: [Family<CheckpointReport>; 4] = [
+const OF_CHECKPOINT: [Family<CheckpointReport>; 3] = [
     ("last_checkpoint_size_bytes", "The bytes that it wrote.", |it| Some(it.bytes as f64)),
     ("last_checkpoint_duration_seconds", "The time until it was on disk.", |it| Some(it.duration.as_secs_f64())),
     ("last_checkpoint_pause_seconds", "The longest that a subtask stood still.", |it| Some(it.pause.as_secs_f64())),
-    ("last_checkpoint_timestamp_seconds", "When it was on disk.", |it| {
-        Some(it.completed_at.duration_since(UNIX_EPOCH).ok()?.as_secs_f64())
-    }),
 ];
 
-pub(super) fn text(job_name: &str, report: &JobReport) -> String {
-    fmt::from_fn(|out| write(out, job_name, report)).to_string()
+const OF_STATE: [Family<StateSize>; 3] = [
+    ("state_memory_bytes", "An estimate of the state in memory.", |it| Some(it.in_memory as f64)),
+    ("state_memory_limit_bytes", "Past this, state spills to disk.", |it| Some(it.memory_limit as f64)),
+    ("state_disk_bytes", "The files that state has spilled to.", |it| Some(it.on_disk as f64)),
+];
+
+pub(super) struct Exporter {
+    job_name: String,
+    process: usize,
+    has_checkpoint_folder: bool,
 }
 
-fn write(out: &mut Formatter<'_>, job_name: &str, report: &JobReport) -> fmt::Result {
-    family(out, "job_info", "The job's name.", [(format!("name={}", quoted(job_name)), 1.0)])?;
-    for (name, help, read) in OF_JOB {
-        family(out, name, help, read(report).map(|value| ("", value)))?;
+impl Exporter {
+    pub(super) fn new(graph: &StreamGraph, cluster: Option<&Cluster>) -> Self {
+        let (settings, process) = (graph.settings(), cluster.map_or(0, Cluster::process));
+        Self { job_name: settings.name.clone(), process, has_checkpoint_folder: settings.checkpoints.dir.is_some() }
     }
-    for (name, help, read) in OF_CHECKPOINT {
-        family(out, name, help, report.metrics.checkpoint_history.last().and_then(read).map(|value| ("", value)))?;
+
+    pub(super) fn text(&self, monitor: &Monitor) -> String {
+        fmt::from_fn(|out| self.write(out, monitor)).to_string()
     }
+
+    fn write(&self, out: &mut Formatter<'_>, monitor: &Monitor) -> fmt::Result {
+        let (report, overview) = (monitor.report(), monitor.overview());
+        family(out, "job_info", "The job's name.", [(format!("name={}", quoted(&self.job_name)), 1.0)])?;
+        let is_healthy = Health::of(&overview.condition).is_good;
+        family(out, "healthy", "Whether /health answers 200.", [("", is_healthy.into())])?;
+        unlabelled(out, &OF_JOB, Some(&report))?;
+        unlabelled(out, &OF_STATE, overview.shares[self.process].as_ref().and_then(|own| own.state.as_ref()))?;
+        let last = report.metrics.checkpoint_history.last();
+        unlabelled(out, &OF_CHECKPOINT, last)?;
+        // An alert on its age must fire even if there never is one.
+        let time = last.map(|it| it.completed_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64());
+        let time = time.or((self.has_checkpoint_folder && self.process == 0).then_some(0.0));
+        let help = "When it was on disk, or 0 until this run has one.";
+        family(out, "last_checkpoint_timestamp_seconds", help, time.map(|time| ("", time)))?;
+        write_subtasks(out, &report)
+    }
+}
+
+fn unlabelled<T>(out: &mut Formatter<'_>, families: &[Family<T>], of: Option<&T>) -> fmt::Result {
+    families.iter().try_for_each(|&(name, help, read)| family(out, name, help, of.and_then(read).map(|it| ("", it))))
+}
+
+fn write_subtasks(out: &mut Formatter<'_>, report: &JobReport) -> fmt::Result {
     let mut subtasks = Vec::new();
     for stage in &report.metrics.stages {
         // Names need not be unique, and ids are.

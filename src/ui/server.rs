@@ -38,8 +38,8 @@ impl Response {
         Self { status: "200 OK", content_type, policy, body }
     }
 
-    pub(super) fn refusal(status: &'static str, reason: &str) -> Self {
-        Self { status, ..Self::ok("text/plain; charset=utf-8", format!("{reason}\n")) }
+    pub(super) fn plain(status: &'static str, line: &str) -> Self {
+        Self { status, ..Self::ok("text/plain; charset=utf-8", format!("{line}\n")) }
     }
 
     /// Adds to the content security policy, which allows nothing otherwise.
@@ -184,12 +184,12 @@ fn respond(bytes: &[u8], answer: &Answer) -> Option<Vec<u8>> {
     let mut request = httparse::Request::new(&mut headers);
     let response = match request.parse(bytes) {
         _ if bytes.len() > MAX_REQUEST => {
-            Response::refusal("431 Request Header Fields Too Large", "the request is too long")
+            Response::plain("431 Request Header Fields Too Large", "the request is too long")
         }
-        Err(error) => Response::refusal("400 Bad Request", &format!("this is not an HTTP request: {error}")),
+        Err(error) => Response::plain("400 Bad Request", &format!("this is not an HTTP request: {error}")),
         Ok(httparse::Status::Partial) => return None,
         Ok(_) if !matches!(request.method, Some("GET" | "HEAD")) => {
-            Response::refusal("405 Method Not Allowed", "the dashboard is read-only")
+            Response::plain("405 Method Not Allowed", "the dashboard is read-only")
         }
         Ok(_) => {
             let host = request.headers.iter().find(|header| header.name.eq_ignore_ascii_case("host"));

@@ -1,17 +1,15 @@
 //! What the page fetches once a second. It is no public format: the page and this file change together.
 
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
-use stream_runtime::{Monitor, Phase};
+use stream_runtime::{Checkpoints, Condition, Monitor, Overview, Share, Warning};
 
-use super::secrets::looks_secret;
-use crate::{CheckpointReport, Cluster, Mode, Readings, StreamGraph, StreamNode};
+use super::health::Health;
+use crate::{Cluster, Mode, Partitioning, Readings, StreamGraph, StreamNode};
 
 /// The width and height of a stage in the page's graph.
-const CARD: (f64, f64) = (236.0, 66.0);
-const WARNINGS_SHOWN: usize = 20;
+const CARD: (f64, f64) = (236.0, 70.0);
 
 pub(super) struct Status {
     /// What never changes, as JSON.
@@ -21,47 +19,62 @@ pub(super) struct Status {
 impl Status {
     pub(super) fn new(graph: &StreamGraph, cluster: Option<&Cluster>) -> Self {
         let settings = graph.settings();
-        let shown = |(name, value): (&String, &String)| json!([name, (!looks_secret(name, value)).then_some(value)]);
         let job = json!({
             "name": settings.name,
-            "started": epoch_millis(SystemTime::now()),
             "batch": graph.mode() == Mode::Batch,
             "parallelism": settings.parallelism,
             "process": cluster.map_or(0, Cluster::process),
             "processes": cluster.map_or(1, Cluster::processes),
             "takesCheckpoints": settings.checkpoints.dir.is_some(),
             "settings": settings_in_words(graph),
-            "parameters": Value::from_iter(settings.parameters.iter().map(shown)),
-            "stages": Value::from_iter(graph.nodes().map(stage)),
+            // Any value may be a secret.
+            "parameters": Vec::from_iter(settings.parameters.keys()),
+            "stages": Value::from_iter(graph.nodes().map(|node| stage(graph, node))),
             "diagram": stream_graph_core::diagram(graph, CARD),
         });
         Self { job: job.to_string() }
     }
 
     pub(super) fn to_json(&self, monitor: &Monitor) -> String {
-        let report = monitor.report();
-        let awaited_peers = if let Phase::Connecting(peers) = monitor.phase() { peers } else { Vec::new() };
-        let stages = report.metrics.stages.iter().map(|stage| {
+        let (report, Overview { now, condition, shares, stages }) = (monitor.report(), monitor.overview());
+        let stages = stages.iter().map(|stage| {
             let subtasks = stage.subtasks.iter().map(|(index, subtask)| json!([index, readings(subtask)]));
             json!({ "id": stage.id, "total": readings(&stage.total), "subtasks": Value::from_iter(subtasks) })
         });
+        let Health { is_good, is_running, headline, detail } = Health::of(&condition);
+        let tone = match condition {
+            Condition::Running => "good",
+            _ if is_running && !is_good => "bad",
+            _ => "warn",
+        };
         let live = json!({
+            "now": now,
             "elapsed": report.elapsed.as_secs_f64(),
-            "awaitedPeers": awaited_peers,
+            "condition": { "tone": tone, "isRunning": is_running, "headline": headline, "detail": detail },
             "restarts": report.restarts,
             "resumedFrom": report.resumed_from.as_deref().map(Path::to_string_lossy),
-            "warnings": report.warnings[report.warnings.len().saturating_sub(WARNINGS_SHOWN)..],
-            "warningCount": report.warnings.len() as u64 + report.omitted_warnings,
-            "checkpoints": report.checkpoints,
-            "failedCheckpoints": report.metrics.failed_checkpoints,
-            "history": Value::from_iter(report.metrics.checkpoint_history.iter().map(checkpoint)),
+            "checkpoints": shares[0].as_ref().map(|first| checkpoints(&first.checkpoints)),
+            "processes": Value::from_iter(shares.iter().map(|share| share.as_ref().map(process))),
             "stages": Value::from_iter(stages),
         });
         format!(r#"{{"job":{},"live":{live}}}"#, self.job)
     }
 }
 
-fn stage(node: &StreamNode) -> Value {
+fn process(share: &Share) -> Value {
+    let warning = |it: &Warning| json!({ "text": it.text, "at": it.at, "overAt": it.over_at });
+    json!({
+        "uptime": share.uptime.as_secs_f64(),
+        "runningSince": share.running_since,
+        "cores": share.cores,
+        "state": share.state.map(|it| json!({ "memory": it.in_memory, "limit": it.memory_limit, "disk": it.on_disk })),
+        "warnings": Value::from_iter(share.warnings.iter().map(warning)),
+        "warningCount": share.warning_count,
+    })
+}
+
+fn stage(graph: &StreamGraph, node: &StreamNode) -> Value {
+    let goes_by_record = |way| matches!(way, Partitioning::Hash | Partitioning::Custom | Partitioning::Global);
     let (place, timing) = (node.stage().location(), node.work().timing);
     json!({
         "id": node.id(),
@@ -71,6 +84,7 @@ fn stage(node: &StreamNode) -> Value {
         "parallelism": node.parallelism(),
         "slotGroup": node.slot_sharing_group(),
         "makesWatermarks": timing.makes_watermarks,
+        "maySkew": graph.in_edges(node.id()).any(|edge| goes_by_record(edge.partitioning())),
         "isAsync": timing.in_flight > 0,
     })
 }
@@ -89,18 +103,28 @@ fn readings(readings: &Readings) -> Value {
         "idle": readings.is_idle,
         "ended": readings.has_ended,
         "keys": readings.keys,
+        "saved": readings.saved_bytes,
+        "unread": readings.lag_records,
         "progress": readings.progress,
         "counters": Vec::from_iter(&readings.counters),
     })
 }
 
-fn checkpoint(checkpoint: &CheckpointReport) -> Value {
+fn checkpoints(checkpoints: &Checkpoints) -> Value {
+    let history = checkpoints.history.iter().map(|it| {
+        json!({
+            "name": it.name,
+            "completed": it.completed_at,
+            "bytes": it.bytes,
+            "duration": it.duration.as_secs_f64() * 1e3,
+            "pause": it.pause.as_secs_f64() * 1e3,
+        })
+    });
     json!({
-        "name": checkpoint.path.file_name().unwrap_or_default().to_string_lossy(),
-        "completed": epoch_millis(checkpoint.completed_at),
-        "bytes": checkpoint.bytes,
-        "duration": checkpoint.duration.as_secs_f64() * 1e3,
-        "pause": checkpoint.pause.as_secs_f64() * 1e3,
+        "complete": checkpoints.complete,
+        "failed": checkpoints.failed,
+        "history": Value::from_iter(history),
+        "resumedOneAt": checkpoints.resumed_one_at,
     })
 }
 
@@ -126,8 +150,4 @@ fn settings_in_words(graph: &StreamGraph) -> Vec<(&'static str, String)> {
         ("Restart", Some(restarts)),
     ];
     rows.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
-}
-
-fn epoch_millis(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }

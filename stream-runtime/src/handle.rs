@@ -15,7 +15,7 @@ use crate::error::panic_message;
 use crate::report::Reporter;
 use crate::supervisor::{Controls, Cue, Supervisor};
 use crate::threads::spawn_thread;
-use crate::{Cluster, JobError, JobOutcome, JobReport, Metrics, Phase, lock};
+use crate::{Cluster, JobError, JobOutcome, JobReport, Metrics, Overview, Phase, lock};
 
 /// A running job. Dropping the handle leaves it running.
 ///
@@ -70,6 +70,11 @@ impl Monitor {
     /// Where the current attempt is.
     pub fn phase(&self) -> Phase {
         self.0.phase()
+    }
+
+    /// The whole job, as far as this process has heard.
+    pub fn overview(&self) -> Overview {
+        self.0.overview()
     }
 }
 

@@ -30,6 +30,9 @@ pub use cluster::Cluster;
 pub use error::JobError;
 pub use handle::{JobHandle, Launch, Monitor};
 pub use harness::{Harness, TestInput, TestOutput};
-pub use metrics::{CheckpointReport, Metrics, Readings, StageMetrics};
+pub use metrics::{
+    Checkpoint, CheckpointReport, Checkpoints, Condition, Metrics, Overview, Readings, Share, StageMetrics, StateSize,
+    Warning,
+};
 pub use report::{JobOutcome, JobReport, Phase};
 use stream_operators::lock;

@@ -1,12 +1,12 @@
 //! The page, as a browser shows it. These tests need Chromium, so `.ci/dashboard` runs them.
 
-use std::net::TcpListener;
 use std::time::Duration;
 
 use serde_json::Value;
 use stream_dsl::Cluster;
 use stream_dsl::prelude::*;
 
+use crate::fixtures::free_addresses;
 use crate::http::{HOSTILE, Watched, get};
 use crate::support::{Gate, failing};
 #[cfg(feature = "async")]
@@ -50,7 +50,7 @@ fn it_shows_skew_behind_an_exchange() {
     let browser = Browser::open(&running);
     browser.wait_for("#bottleneck strong", "“Sink: Hot” is the bottleneck");
     browser.wait_for("#bottleneck p", "skewed: subtask 0");
-    assert_eq!(browser.texts(".subtask small"), ["100% of records", "0% of records", "0% of records"]);
+    assert_eq!(browser.texts(".subtask small"), ["100% of the rate", "0% of the rate", "0% of the rate"]);
     browser.screenshot("skew");
     running.stop().unwrap();
 }
@@ -101,7 +101,7 @@ fn every_panel_is_filled_and_names_stay_text_in_any_look() {
     let watched = Watched::start();
     let browser = Browser::open(&watched.running);
     let shown = HOSTILE.replace('\n', r"\u{a}").replace('\u{202e}', r"\u{202e}");
-    for place in ["h1", "title", ".card b", ".stage th", "#counters th", "#parameters dt", "#parameters dd"] {
+    for place in ["h1", "title", ".card b", ".stage th", "#counters th", "#parameters li"] {
         browser.wait_for(place, &shown);
     }
     browser.wait_for("#warnings li", "<img src=x");
@@ -114,7 +114,7 @@ fn every_panel_is_filled_and_names_stay_text_in_any_look() {
     browser.wait_for("#settings", "Checkpoint interval300ms");
     browser.wait_for(".card", "1 late3 keys");
     browser.wait_for(".card", "1 rejected");
-    browser.wait_for(".stage", "2023-11-1422:13:42");
+    browser.wait_for(".stage", "2023-11-14 22:13:42 UTC");
     browser.evaluate("[...document.querySelectorAll('.card')].at(-1).click()");
     assert_eq!(browser.texts(".subtask").len(), 2);
 
@@ -207,13 +207,13 @@ fn subtasks_that_have_ended_do_not_water_down_the_times() {
 #[test]
 #[ignore = "needs Chromium"]
 fn it_names_the_process_that_a_cluster_waits_for() {
-    let hosts =
-        [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap().to_string());
+    let hosts = free_addresses::<2>();
     let job = stream_job! { source(sequence(0u64..)) |> inspect(|_| std::thread::yield_now()) |> discard() };
     let start = |process| job.clone().parallelism(2).ui("127.0.0.1:0").cluster(Cluster::new(&hosts, process)).spawn();
     let first = start(0).unwrap();
     let browser = Browser::open(&first);
-    browser.wait_for("#bottleneck p", &format!("Not connected: process 1 ({}).", hosts[1]));
+    browser.wait_for("#why", &format!("Not connected: process 1 ({}).", hosts[1]));
+    assert_eq!(browser.texts("#state.warn, .good"), ["Waiting for the rest of the cluster"]);
     let second = start(1).unwrap();
     browser.wait_for("#bottleneck strong", "bottleneck");
     first.stop().unwrap();
@@ -226,9 +226,11 @@ fn a_fault_in_the_page_shows_and_does_not_end_it() {
     let (_sender, quiet) = channel_source::<u8>();
     let running = stream_job! { source(quiet) |> discard() }.ui("127.0.0.1:0").spawn().unwrap();
     let browser = Browser::open(&running);
-    browser.evaluate("void (document.querySelector('#facts').replaceChildren = () => { throw new Error('broken'); })");
-    browser.wait_for(".gone #state", "Out of date: Error: broken");
-    browser.evaluate("delete document.querySelector('#facts').replaceChildren");
-    browser.wait_for(".running #state", "Running");
+    browser.evaluate(
+        "void (document.querySelector('#throughput .line').setAttribute = () => { throw new Error('broken'); })",
+    );
+    browser.wait_for(".stale #state", "Out of date");
+    browser.evaluate("delete document.querySelector('#throughput .line').setAttribute");
+    browser.wait_for("body:not(.stale) #state", "Running");
     running.stop().unwrap();
 }

@@ -6,6 +6,7 @@ use std::net::{SocketAddr, TcpStream};
 use stream_dsl::JobHandle;
 use stream_dsl::prelude::*;
 
+use crate::fixtures::Behind;
 use crate::support::{DEADLINE, total, wait_until};
 
 /// Text that would break out of HTML, a script, a label of Prometheus or a line.
@@ -33,6 +34,13 @@ pub fn get(running: &JobHandle, path: &str) -> Reply {
     exchange(address, &format!("GET {path} HTTP/1.1\r\nHost: {address}\r\n\r\n"))
 }
 
+/// The values at `/metrics` of the lines that start so, after the common prefix.
+pub fn scrape(running: &JobHandle, start: &str) -> Vec<f64> {
+    let (body, start) = (get(running, "/metrics").body, format!("stream_dsl_{start}"));
+    let lines = body.lines().filter(|line| line.starts_with(&start));
+    lines.map(|line| line.rsplit_once(' ').unwrap().1.parse().unwrap()).collect()
+}
+
 /// A job with [`HOSTILE`] wherever a user's text can go, and with a reading of every kind. It has come to rest.
 pub struct Watched {
     pub running: JobHandle,
@@ -49,6 +57,7 @@ impl Watched {
                 |> try_map_to(BAD, |n| if n < 0 { Err(n) } else { Ok(n) }).name("Check").parallelism(1);
             good |> side_output(BAD) |> discard();
             source(sequence(1..=10)) |> discard();
+            source(Behind::default()) |> discard();
             good |> watermarks(|n| 1_700_000_000_000 + 1_000 * n, bounded(0s)).parallelism(1)
                 |> process(|n, ctx| { ctx.count(HOSTILE, 1); ctx.emit(n) }).name("Tally").parallelism(1)
                 |> key_by(|n| *n)

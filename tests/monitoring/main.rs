@@ -3,7 +3,13 @@
 #[cfg(feature = "ui")]
 mod browser;
 #[cfg(feature = "ui")]
+mod fixtures;
+#[cfg(feature = "ui")]
+mod health;
+#[cfg(feature = "ui")]
 mod http;
+#[cfg(feature = "ui")]
+mod legibility;
 mod logs;
 mod metrics;
 mod programs;
@@ -15,5 +21,7 @@ mod prometheus;
 mod server;
 mod support;
 mod times;
+#[cfg(all(unix, feature = "ui"))]
+mod verdicts;
 #[cfg(feature = "ui")]
 mod webdriver;

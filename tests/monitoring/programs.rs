@@ -62,6 +62,9 @@ fn run() {
             sender.send(0).unwrap();
             job.add(count_with_one_late(source(numbers)))
         }
+        "crawl" => {
+            job.add(source(sequence(0u64..)).for_each(|_| std::thread::sleep(Duration::from_millis(1))).name("Crawl"))
+        }
         "dawdle" => job.add(numbers().discard()),
         "dawdle, then warn" => job.drop_late().add(count_with_one_late(numbers().filter_map(|n| n.checked_sub(9_998)))),
         "dawdle and print" => job.add(numbers().filter(|n| *n == 0).print()),

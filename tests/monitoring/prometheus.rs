@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use crate::http::{HOSTILE, Watched, get};
+use crate::http::{HOSTILE, Watched, get, scrape};
 use crate::support::total;
 
 /// [`HOSTILE`] as the value of a label.
@@ -44,9 +44,24 @@ fn promtool_finds_nothing_wrong() {
     let watched = Watched::start();
     let text = get(&watched.running, "/metrics").body;
     for name in text.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
-        assert!(text.contains(&format!("\n{name}")), "{name} has no sample, so promtool would not look at it");
+        let needs_budget = name.starts_with("stream_dsl_state_") && !cfg!(feature = "disk-state");
+        assert!(
+            needs_budget || text.contains(&format!("\n{name}")),
+            "{name} has no sample, so promtool would not look at it"
+        );
     }
     assert!(promtool_accepts(&text), "{text}");
     assert!(!promtool_accepts(&text.replace(LABEL, &format!("\"{HOSTILE}\""))), "it misses a name that is not escaped");
+    watched.running.stop().unwrap();
+}
+
+#[test]
+fn the_alerts_go_by_metrics_that_are_served() {
+    let watched = Watched::start();
+    let names = include_str!("../../deploy/alerts.yaml").split("stream_dsl_").skip(1);
+    let names =
+        Vec::from_iter(names.filter_map(|rest| rest.split(|c: char| !c.is_ascii_lowercase() && c != '_').next()));
+    assert!(names.len() >= 4);
+    names.iter().for_each(|name| assert!(!scrape(&watched.running, name).is_empty(), "{name}"));
     watched.running.stop().unwrap();
 }

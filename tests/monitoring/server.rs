@@ -4,9 +4,10 @@ use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
+use stream_dsl::JobHandle;
 use stream_dsl::prelude::*;
-use stream_dsl::{Cluster, JobHandle};
 
+use crate::fixtures::{pair, stop_all};
 use crate::http::{Watched, exchange, get};
 use crate::support::wait_until;
 
@@ -61,7 +62,7 @@ fn on_loopback_it_answers_to_no_name_that_a_web_site_could_have() {
 #[test]
 fn silent_and_slow_clients_hold_up_neither_others_nor_the_job() {
     // Far more than a socket's buffers take, so that a client which does not read leaves its response half sent.
-    let running = counting().parameter("padding", "x".repeat(8 << 20)).spawn().unwrap();
+    let running = counting().parameter("x".repeat(8 << 20), "padding").spawn().unwrap();
     let connect = |request: &str| {
         let mut stream = TcpStream::connect(running.ui_address().unwrap()).unwrap();
         stream.write_all(request.as_bytes()).unwrap();
@@ -89,43 +90,20 @@ fn the_port_is_free_once_the_job_has_ended_or_failed() {
 }
 
 #[test]
-fn parameters_that_look_like_secrets_are_not_sent() {
-    let secret = [
-        ("DB_PASSWORD", "s3"),
-        ("apiKey", "s3"),
-        ("dbPass", "s3"),
-        ("DBPass2", "s3"),
-        ("encryptionKey", "s3"),
-        ("mysql", "app:s3@tcp(db:3306)/x"),
-        ("options", "user=me;dbPass=s3"),
-        ("signing.key", "s3"),
-        ("sasl.jaas.config", "s3"),
-        ("database", "postgres://me:s3@db/shop"),
-        ("odbc", "Server=db;Pwd=s3;Port=1"),
-        ("feed", "https://feed.example/?token=s3"),
-    ];
-    let plain = [
-        ("key_column", "user"),
-        ("keyColumn", "user"),
-        ("passengers", "12"),
-        ("owner", "On call: ops@shop.example"),
-        ("feed.url", "https://feed.example:80/?page=2"),
-    ];
-    let running =
-        secret.iter().chain(&plain).fold(counting(), |job, &(name, value)| job.parameter(name, value)).spawn().unwrap();
-    let status = status(&running);
-    let sent = status["job"]["parameters"].as_array().unwrap();
-    assert!(secret.iter().all(|(name, _)| sent.contains(&json!([name, null]))), "{sent:?}");
-    assert!(plain.iter().all(|pair| sent.contains(&json!(pair))), "{sent:?}");
+fn no_parameters_value_is_served() {
+    let job = counting().parameter("notify", "https://chat.example/hooks/T0/s3cr3t").parameter("region", "s3cr3t-west");
+    let running = job.spawn().unwrap();
+    assert_eq!(status(&running)["job"]["parameters"], json!(["notify", "region"]));
+    for path in ["/", "/status.json", "/metrics", "/health"] {
+        assert!(!get(&running, path).body.contains("s3cr3t"), "{path}");
+    }
     running.stop().unwrap();
 }
 
 #[test]
-fn each_process_of_a_cluster_shows_its_own_subtasks() {
-    let hosts =
-        [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap().to_string());
-    let job = stream_job! { source(sequence(0..u64::MAX)) |> discard().name("End") }.parallelism(3).ui("127.0.0.1:0");
-    let processes = [0, 1].map(|process| job.clone().cluster(Cluster::new(&hosts, process)).spawn().unwrap());
+fn each_process_of_a_cluster_has_metrics_of_its_own_subtasks() {
+    let job = stream_job! { source(sequence(0..u64::MAX)) |> discard().name("End") }.parallelism(3);
+    let processes = [0, 1].map(pair(job));
     for (running, expected) in processes.iter().zip([&[0, 2][..], &[1]]) {
         wait_until(|| running.metrics().stages[1].total.records_in > 0);
         assert_eq!(Vec::from_iter(running.metrics().stages[1].subtasks.keys().copied()), expected);
@@ -133,5 +111,5 @@ fn each_process_of_a_cluster_shows_its_own_subtasks() {
         assert_eq!(text.matches("stream_dsl_records_in_total{stage=\"Sink: End\"").count(), expected.len());
     }
     assert_eq!(status(&processes[1])["job"]["process"], 1);
-    processes.into_iter().for_each(|running| drop(running.stop().unwrap()));
+    stop_all(processes);
 }

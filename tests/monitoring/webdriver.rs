@@ -10,7 +10,12 @@ use serde_json::{Value, json};
 use stream_dsl::JobHandle;
 
 use crate::http::exchange;
-use crate::support::DEADLINE;
+use crate::support::{DEADLINE, wait_until};
+
+/// Keeps a copy of the page after each change.
+const RECORDER: &str = "window.looks = []; \
+    new MutationObserver(() => document.querySelector('main:not([hidden])') && looks.push(document.body.cloneNode(true))) \
+        .observe(document, { subtree: true, childList: true, characterData: true });";
 
 pub struct Browser {
     driver: Child,
@@ -20,6 +25,11 @@ pub struct Browser {
 
 impl Browser {
     pub fn open(running: &JobHandle) -> Self {
+        Self::at(&running.ui_address().unwrap().to_string())
+    }
+
+    /// Returns once the page shows its first reading.
+    pub fn at(dashboard: &str) -> Self {
         let mut driver = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
         let port =
@@ -37,8 +47,9 @@ impl Browser {
         let session = browser.call("POST", "", &json!({ "capabilities": { "alwaysMatch": wanted } }));
         browser.session = format!("/{}", session["sessionId"].as_str().unwrap());
         browser.look(1440, "light");
-        browser.call("POST", "/url", &json!({ "url": format!("http://{}/", running.ui_address().unwrap()) }));
-        browser.wait_for("#state", "Running");
+        browser.devtools("Page.addScriptToEvaluateOnNewDocument", &json!({ "source": RECORDER }));
+        browser.call("POST", "/url", &json!({ "url": format!("http://{dashboard}/") }));
+        browser.wait_for("#facts", "up ");
         browser
     }
 
@@ -77,6 +88,30 @@ impl Browser {
             );
             std::thread::sleep(Duration::from_millis(100));
         }
+    }
+
+    /// Forgets all that the page showed before now.
+    pub fn forget(&self) {
+        self.evaluate("void looks.splice(0, looks.length - 1)");
+    }
+
+    /// Every text that the elements have had, with none twice in a row.
+    pub fn history(&self, selector: &str) -> Vec<String> {
+        let all = format!(
+            "looks.flatMap((look) => [...look.querySelectorAll({})].map((it) => it.textContent))",
+            json!(selector)
+        );
+        let mut texts: Vec<String> = serde_json::from_value(self.evaluate(&all)).unwrap();
+        texts.dedup();
+        texts
+    }
+
+    pub fn wait_for_readings(&self, count: usize) {
+        let goal = self.history("#facts").len() + count;
+        wait_until(|| {
+            std::thread::sleep(Duration::from_millis(200));
+            self.history("#facts").len() >= goal
+        });
     }
 
     /// Errors of scripts, and whatever the content security policy stopped.

@@ -1,50 +1,24 @@
-// From two readings of the job to its rates, and from those to the two answers at the top of the page.
+// From a job's rates to the two answers at the top of the page.
 
 /** A source that spends this share of its time reading or waiting for later stages never runs dry. */
 const SATURATED = 0.75;
+/** With too few cores, a source also waits for its next turn, which neither share counts. So less is enough there. */
+const SATURATED_IF_CROWDED = 0.4;
 const OVERLOADED = 0.85;
+/** A thread that is less busy than this is not what the job waits for. */
+const EXPLAINS = 0.5;
+/** How busy a stage's subtasks are at least, if they keep others from the cores. */
+const CROWDING = 0.15;
+/** So many times the mean is skew, unless there are so few records that it may be chance. */
+const [SKEWED, ENOUGH_RECORDS] = [1.5, 50];
 /** An input that is this many milliseconds behind another is worth pointing at. */
 const NOTABLE_GAP = 2000;
-
-/** The job's stages by id, each with the stages that it reads and that read it. */
-function link(job) {
-  const inOrder = job.stages.toSorted((a, b) => (a.kind === "IterationSink") - (b.kind === "IterationSink"));
-  const stages = new Map(inOrder.map((stage) => [stage.id, { ...stage, inputs: [], outputs: [] }]));
-  for (const { from, to } of job.diagram.links.filter(({ kind }) => kind !== "Feedback")) {
-    stages.get(from).outputs.push(stages.get(to));
-    stages.get(to).inputs.push(stages.get(from));
-  }
-  return stages;
-}
 
 /** The stage and all that lie in `direction` from it, without going into those that `stops` holds for. */
 function reach(stage, direction, stops = () => false) {
   const found = new Set([stage]);
   for (const each of found) each[direction].filter((next) => !stops(next)).forEach((next) => found.add(next));
   return [...found];
-}
-
-/** The subtasks that speak for a stage. Those that have ended would water down the times of the others. */
-const working = (stage) => stage.subtasks.filter(({ ended }) => stage.ended || !ended);
-
-/** Gives each stage its readings `now`, with rates since `before`, or since the start if there is no such reading. */
-function measure(stages, now, before) {
-  const seconds = Math.max(now.elapsed - (before?.elapsed ?? 0), 0.001);
-  const withRates = (readings, earlier) => {
-    const perSecond = (name) => (readings[name] - (earlier?.[name] ?? 0)) / seconds;
-    const share = (name) => Math.min(1, perSecond(name));
-    const stood = earlier && earlier.watermark === readings.watermark ? seconds : 0;
-    const rates = { inRate: perSecond("in"), outRate: perSecond("out"), busy: share("busy"), blocked: share("blocked") };
-    return { ...readings, ...rates, stood };
-  };
-  return now.stages.map(({ id, total, subtasks }, position) => {
-    const earlier = before?.stages[position];
-    const stage = Object.assign(stages.get(id), withRates(total, earlier?.total), {
-      subtasks: subtasks.map(([index, own], at) => ({ index, ...withRates(own, earlier?.subtasks[at][1]) })),
-    });
-    const mean = (name) => sum(working(stage).map((subtask) => subtask[name])) / Math.max(1, working(stage).length);
-    return Object.assign(stage, { busy: mean("busy"), blocked: mean("blocked") });
-  });
 }
 
 const isSource = (stage) => stage.kind === "Source";
@@ -55,16 +29,35 @@ const quote = ({ name }) => `“${[...name].length > 40 ? `${[...name].slice(0, 
 /** How busy the busiest of a stage's threads is, with all the stages that share it. */
 function threadLoad(stage, stages) {
   const sharing = stages.filter(({ slotGroup, isAsync }) => slotGroup === stage.slotGroup && !isAsync);
-  // The subtasks of a process are in the order of its threads.
+  // Subtasks of one index share a thread.
   const loads = stage.subtasks.map(({ ended }, at) => (ended ? 0 : sum(sharing.map(({ subtasks }) => subtasks[at]?.busy ?? 0))));
   return Math.max(0, ...loads);
 }
 
-function findBottleneck(job, { awaitedPeers }, stages) {
-  if (awaitedPeers.length) {
-    return { tone: "warn", headline: "Waiting for the rest of the cluster", detail: `Not connected: ${awaitedPeers.join(", ")}.` };
-  }
-  const hasBacklog = (source) => source.subtasks.some(({ busy, blocked }) => busy + blocked >= SATURATED);
+/** The subtask that had far more than the mean, and at least `least`, in both halves of the period. One burst is no skew. */
+function standsOut(stage, name, least) {
+  const hot = greatest(working(stage), (subtask) => subtask[name]);
+  const leads = (half) =>
+    hot.halves[half][name] >= least && hot.halves[half][name] > SKEWED * mean(working(stage).map(({ halves }) => halves[half][name]));
+  return working(stage).length > 1 && [0, 1].every(leads) ? hot : undefined;
+}
+
+/** The stages of which one subtask gets most of the records, each with that subtask. */
+function findSkew(stages) {
+  const pairs = stages.filter(({ maySkew }) => maySkew).map((stage) => [stage, standsOut(stage, "taken", ENOUGH_RECORDS)]);
+  return new Map(pairs.filter(([, hot]) => hot));
+}
+
+/** Whether more threads were at work than some process has cores, so that waiting for one may pass for work. */
+function isCrowded({ processes }, stages) {
+  const subtasks = stages.filter(({ isAsync }) => !isAsync).flatMap((stage) => stage.subtasks);
+  return processes.some(({ cores }, at) => sum(subtasks.filter(({ process }) => process === at).map(({ busy }) => busy)) > SKEWED * cores);
+}
+
+/** The stage that the job waits for, if it waits. */
+function findSuspect(live, stages) {
+  const enough = isCrowded(live, stages) ? SATURATED_IF_CROWDED : SATURATED;
+  const hasBacklog = (source) => source.subtasks.some(({ busy, blocked }) => busy + blocked >= enough);
   const saturated = stages.filter(isSource).filter(hasBacklog);
   // Sources that have ended show no backlog: what is left of it lies in the stages that still work.
   const isDraining = (stage) =>
@@ -75,26 +68,54 @@ function findBottleneck(job, { awaitedPeers }, stages) {
   const feedsFullThread = (stage) => reach(stage, "outputs").some((later) => threadLoad(later, stages) >= OVERLOADED);
   const load = (stage) => peak(stage) * (!stage.isAsync ? 1 : feedsFullThread(stage) ? 0 : SATURATED);
   const suspects = stages.filter((stage) => !stage.ended && (heldUp.has(stage) || load(stage) >= OVERLOADED));
-  const stage = greatest(suspects, load);
-  if (!stage) {
-    const busiest = greatest(stages, peak);
-    const detail = peak(busiest) < 0.01 ? "Every stage is nearly idle." : `The busiest stage is ${quote(busiest)}, at ${percent(peak(busiest))}.`;
-    if (stages.every(({ out, in: given }) => out + given === 0)) return { headline: "Waiting for the first record", detail };
-    return { tone: "good", headline: "No bottleneck: the job keeps up", detail };
-  }
-  if (job.processes > 1 && sum([...heldUp].map(peak)) < 0.5 && peak(stage) < 0.5) {
-    const detail = `Its sources are held back, and no stage here is busier than ${percent(peak(stage))}.`;
-    return { tone: "bad", headline: "The bottleneck is in another process or the network", detail };
+  // One subtask may lose its core in any stage. What keeps the cores full is the stage with the most work in all.
+  const heaviest = greatest(suspects.filter(({ isAsync }) => !isAsync), ({ subtasks }) => sum(subtasks.map(({ busy }) => busy)));
+  return heaviest?.busy >= CROWDING && isCrowded(live, stages) ? heaviest : greatest(suspects, load);
+}
+
+function findBottleneck(live, stages) {
+  const stage = findSuspect(live, stages);
+  if (!stage) return withoutBottleneck(stages);
+  if (threadLoad(stage, stages) < EXPLAINS && peak(stage) < EXPLAINS && !isCrowded(live, stages)) {
+    const detail = `No stage is busier than ${percent(peak(stage))}. The job may be waiting for a checkpoint, the network or a core.`;
+    return { tone: "warn", headline: "Sources are held back, and no stage explains it", detail };
   }
   const sources = reach(stage, "inputs").filter((source) => isSource(source) && source !== stage);
   const waiting = greatest(sources, ({ blocked }) => blocked);
-  const hot = greatest(working(stage), ({ busy }) => busy);
-  const isSkewed = working(stage).length > 1 && hot.busy > 1.5 * stage.busy;
-  const work = isSkewed
+  const hot = isCrowded(live, stages) ? undefined : standsOut(stage, "busy", EXPLAINS);
+  const work = hot
     ? `Its load is skewed: subtask ${hot.index} is busy ${percent(hot.busy)} of the time, against a mean of ${percent(stage.busy)}.`
     : `It is busy ${percent(stage.busy)} of the time.`;
   const effect = waiting?.blocked >= 0.1 ? ` ${quote(waiting)} is back-pressured ${percent(waiting.blocked)} of the time.` : "";
   return { tone: "bad", stage, headline: `${quote(stage)} is the bottleneck`, detail: `${work}${effect} See ${stage.place}.` };
+}
+
+function withoutBottleneck(stages) {
+  const busiest = greatest(stages, peak);
+  const detail = peak(busiest) < 0.01 ? "Every stage is nearly idle." : `The busiest stage is ${quote(busiest)}, at ${percent(peak(busiest))}.`;
+  const grows = ({ subtasks }) => [0, 1].every((half) => sum(subtasks.map(({ halves }) => halves[half].unreadGrowth)) > 0);
+  // A source that keeps up has a few records on their way, too.
+  const behind = stages.find((stage) => stage.unread > stage.outRate * WINDOW_SECONDS && (stage.outRate === 0 || grows(stage)));
+  if (behind) {
+    return { tone: "warn", headline: `${quote(behind)} falls behind`, detail: `It has ${plural(behind.unread, "record")} to read. ${detail}` };
+  }
+  if (stages.every(({ out, in: given }) => out + given === 0)) return { headline: "Waiting for the first record", detail };
+  return { tone: "good", headline: "No bottleneck: the job keeps up", detail };
+}
+
+/** The two answers at the top of the page, and the stages that are skewed. */
+function diagnose(job, live, stages, readings) {
+  if (readings.seconds < VERDICT_SECONDS || stages.some(({ busy }) => busy === null)) {
+    const none = live.condition.isRunning
+      ? { headline: "Measuring", detail: `A verdict takes ${VERDICT_SECONDS} seconds of readings.` }
+      : { headline: "No verdict", detail: "It needs readings from the whole job while that runs." };
+    return { speed: none, time: none, skew: new Map() };
+  }
+  const [speed, skew] = [findBottleneck(live, stages), findSkew(stages)];
+  for (const [stage, hot] of [...skew].slice(0, 1)) {
+    speed.detail += ` ${quote(stage)} is skewed: subtask ${hot.index} gets ${percent(hot.taken / stage.taken)} of its records.`;
+  }
+  return { speed, time: findLaggard(job, stages), skew };
 }
 
 function findLaggard(job, stages) {
@@ -103,7 +124,7 @@ function findLaggard(job, stages) {
   const ruled = (origin) => reach(origin, "outputs", ({ makesWatermarks }) => makesWatermarks);
   const origins = stages.filter((stage) => stage.makesWatermarks && ruled(stage).some(({ outputs }) => !outputs.length));
   if (!origins.length) return { headline: "This job has no event time", detail: "No stage makes watermarks." };
-  const awaited = origins.filter(({ idle, ended, subtasks }) => subtasks.length && !idle && !ended);
+  const awaited = origins.filter(({ idle, ended }) => !idle && !ended);
 
   const timeless = (stage) => stage.inputs.find((input) => !origins.some((origin) => ruled(origin).includes(input)));
   const isStarved = (stage) =>
@@ -113,10 +134,7 @@ function findLaggard(job, stages) {
     const detail = `${quote(starved)} waits for ${starved.slowestInput}. Give that input a watermarks stage.`;
     return { tone: "warn", stage: timeless(starved), headline: "An input without watermarks holds time back", detail };
   }
-  if (!awaited.length) {
-    const where = job.processes > 1 ? " in this process" : "";
-    return { tone: "good", headline: "No input holds time back", detail: `Every input${where} is idle or has ended.` };
-  }
+  if (!awaited.length) return { tone: "good", headline: "No input holds time back", detail: "Every input is idle or has ended." };
 
   const inputOf = (origin) => {
     const sources = reach(origin, "inputs").filter(isSource);
@@ -138,7 +156,7 @@ function findLaggard(job, stages) {
     const lead = origin.watermark === null ? `, though ${other} has` : ` and ${duration(gap(pair))} behind ${other}`;
     return holds(`${state}${lead}. Later windows and timers wait for it.`);
   }
-  if (origin.stood >= 3) return holds(`${state}, and stands still.`);
+  if (origin.stands && origin.watermark !== null) return holds(`${state}, and stands still.`);
   return { tone: origin.watermark === null ? undefined : "good", headline: `Time follows ${quote(stage)}`, detail: `${state}.${split}` };
 }
 

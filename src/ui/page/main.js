@@ -1,106 +1,136 @@
 // Asks for the job's status once a second, and shows it.
 
 const POLL_MILLIS = 1000;
-const WINDOW_SECONDS = 5;
+/** When a request has had no answer for so long, the page says that its numbers are old. */
+const PATIENCE_MILLIS = 1500;
 const RATES_KEPT = 120;
 /** A graph of more pixels than this gets the whole width of the page. */
 const WIDE_GRAPH = 700;
+/** A bottleneck with no more subtasks opens by itself. */
+const FEW_SUBTASKS = 8;
 
-/** The page for one run of a job. */
+/** By id, the stages that are open or have been closed. They outlast a run. */
+const openStages = new Map();
+
+/** The page for one job. */
 class Dashboard {
+  readings = new Readings();
+  rates = [];
+
   constructor(job) {
     this.job = job;
     this.stages = link(job);
-    this.readings = [];
-    this.rates = [];
-    /** The stages that the reader has opened or closed. Until then, the bottleneck is open. */
-    this.choices = new Map();
-    this.rows = new Map([...this.stages.values()].map((stage) => [stage, new StageRows(stage, () => this.toggle(stage))]));
-
     document.title = `${visible(job.name)} · stream-dsl`;
     document.querySelector("main").hidden = false;
-    titled(fill(byId("name"), job.name), job.name);
-    showPairs("settings", job.settings);
-    showPairs("parameters", job.parameters);
+    fill(byId("name"), job.name);
+    fill(byId("settings"), job.settings.map(([name, text]) => [element("dt", name), element("dd", text)]));
+    fill(byId("parameters"), job.parameters.map((name) => element("li", name)));
     byId("parameters-panel").hidden = !job.parameters.length;
-    byId("stages").replaceChildren(byId("stages").tHead, ...[...this.rows.values()].map(({ body }) => body));
     document.body.style.setProperty("--graph-width", `${job.diagram.width}px`);
     document.querySelector("main").classList.toggle("stacked", job.diagram.width > WIDE_GRAPH);
-    this.showGraph = drawGraph(job.diagram, this.stages, (stage) => {
-      this.toggle(stage, true);
-      this.rows.get(stage).body.scrollIntoView({ block: "nearest" });
-    });
+    this.showGraph = drawGraph(job.diagram, this.stages);
   }
 
-  isOpen(stage) {
-    return this.choices.get(stage) ?? stage === this.bottleneck;
+  take(live) {
+    this.live = live;
+    this.readings.add(live);
+    const speed = inputRate(measure(this.stages, live, this.readings).filter(isSource));
+    this.rates = speed === null ? [] : [...this.rates, speed].slice(-RATES_KEPT);
+    this.show();
   }
 
-  toggle(stage, isOpen = !this.isOpen(stage)) {
-    this.choices.set(stage, isOpen);
-    this.showRows();
+  /** The last reading stays on the page, with no rate and no verdict. */
+  markStale(headline, cause, silence) {
+    const takenAt = this.live.takenAt ?? this.live.now;
+    const detail = `${cause}The numbers below are from ${moment(takenAt)}, ${duration(silence)} ago.`;
+    const condition = { tone: "bad", isRunning: false, isStale: true, headline, detail };
+    this.take({ ...this.live, takenAt, now: takenAt + silence, condition });
   }
 
-  showRows() {
-    const tone = (stage) => (stage === this.bottleneck ? "bad" : stage === this.laggard ? "warn" : undefined);
-    this.rows.forEach((rows, stage) => rows.show(this.isOpen(stage), tone(stage)));
-  }
-
-  show(live) {
-    const { job, readings } = this;
-    while (readings.length > 1 && live.elapsed - readings[1].elapsed >= WINDOW_SECONDS) readings.shift();
-    const stages = measure(this.stages, live, readings[0]);
-    const [sources, speed, time] = [stages.filter(isSource), findBottleneck(job, live, stages), findLaggard(job, stages)];
-    readings.push(live);
-    this.rates = [...this.rates, sum(sources.map(({ outRate }) => outRate))].slice(-RATES_KEPT);
-    [this.bottleneck, this.laggard] = [speed.stage, time.stage];
+  show() {
+    const { job, live, readings } = this;
+    const stages = measure(this.stages, live, readings);
+    const verdicts = diagnose(job, live, stages, readings);
+    const slow = verdicts.speed.stage;
+    if (slow?.parallelism <= FEW_SUBTASKS && !openStages.has(slow.id)) openStages.set(slow.id, true);
 
     const facts = [
       `up ${duration(live.elapsed * 1000)}`,
       `parallelism ${job.parallelism}`,
-      job.processes > 1 && `process ${job.process} of ${job.processes}, its own subtasks only`,
+      job.processes > 1 && `${live.processes.filter(Boolean).length} of ${job.processes} processes, seen from process ${job.process}`,
       live.restarts > 0 && plural(live.restarts, "restart"),
-      live.resumedFrom && `resumed from ${live.resumedFrom}`,
     ];
     fill(byId("facts"), facts.filter(Boolean).join(" · "));
-    showVerdict("bottleneck", speed);
-    showVerdict("time", time);
-    showThroughput(sources, this.rates);
-    this.showGraph(this.bottleneck, this.laggard);
-    this.showRows();
+    const period = readings.seconds < RATE_SECONDS ? "No rates yet" : `Last ${Math.max(1, Math.round(readings.seconds))} s`;
+    document.querySelectorAll(".period").forEach((place) => fill(place, period));
+    showVerdict("bottleneck", verdicts.speed);
+    showVerdict("time", verdicts.time);
+    showThroughput(stages.filter(isSource), this.rates);
+    this.showGraph(verdicts);
+    const rows = [...this.stages.values()].map((stage) => stageRows(job, stage, openStages.get(stage.id) ?? false, verdicts));
+    fill(byId("stages"), byId("stages").tHead.cloneNode(true), rows);
+    showState(live, stages);
     showCheckpoints(job, live);
     showCounters(stages);
     showWarnings(live);
+    showCondition(live.condition);
+    document.body.classList.toggle("stale", live.condition.isStale ?? false);
   }
 }
 
-async function fetchStatus() {
-  try {
-    return await (await fetch("status.json", { signal: AbortSignal.timeout(10 * POLL_MILLIS) })).json();
-  } catch {
-    return null;
-  }
-}
-
-function showState(look, text) {
-  document.body.className = look;
-  fill(byId("state"), text);
-}
-
-new ResizeObserver(() => requestAnimationFrame(fitGraph)).observe(byId("viewport"));
 let dashboard;
-for (;;) {
-  const status = await fetchStatus();
+let lastAnswer = performance.now();
+/** Since when the job has owed an answer, if it does. A browser that is slow to ask is not the job's fault. */
+let askedAt = null;
+let isRefused = false;
+
+/** The next reading may do better than one that fails, and until then the old numbers must not pass for new. */
+function guarded(work) {
   try {
-    if (status) {
-      if (dashboard?.job.started !== status.job.started) dashboard = new Dashboard(status.job);
-      dashboard.show(status.live);
-    }
-    showState(status ? "running" : "gone", status ? "Running" : "Ended or out of reach");
+    work();
   } catch (error) {
-    // The next reading may do better, and until then the old numbers must not pass for new.
     console.error(error);
-    showState("gone", `Out of date: ${error}`);
+    document.body.classList.add("stale");
+    showCondition({ tone: "bad", headline: "Out of date", detail: "The page cannot show the latest reading. The browser's console says why." });
   }
+}
+
+function checkSilence() {
+  const silence = performance.now() - lastAnswer;
+  if (!isRefused && (askedAt === null || performance.now() - askedAt < PATIENCE_MILLIS)) return;
+  const headline = isRefused ? "Ended or out of reach" : "Not answering";
+  const cause = isRefused ? "" : "The job's process is frozen or out of reach. ";
+  if (!dashboard?.live) return showCondition({ tone: "bad", headline, detail: cause });
+  dashboard.markStale(headline, cause, silence);
+}
+
+async function poll() {
+  let status;
+  askedAt ??= performance.now();
+  try {
+    status = await (await fetch("status.json", { signal: AbortSignal.timeout(10 * POLL_MILLIS) })).json();
+    [lastAnswer, askedAt, isRefused] = [performance.now(), null, false];
+  } catch (error) {
+    isRefused = error.name !== "TimeoutError";
+    return;
+  }
+  guarded(() => {
+    if (JSON.stringify(dashboard?.job) !== JSON.stringify(status.job)) dashboard = new Dashboard(status.job);
+    dashboard.take(status.live);
+  });
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  if (!button) return;
+  const [id, isCard] = [Number(button.dataset.stage), button.matches(".card")];
+  if (button.id === "exact") button.ariaPressed = wantsExact = !wantsExact;
+  else openStages.set(id, isCard || !openStages.get(id));
+  guarded(() => dashboard?.show());
+  if (isCard) document.querySelector(`#stages [data-key="${id}"]`).scrollIntoView({ block: "nearest" });
+});
+setInterval(() => guarded(checkSilence), POLL_MILLIS / 4);
+for (;;) {
+  await poll();
   await new Promise((resolve) => setTimeout(resolve, POLL_MILLIS));
 }

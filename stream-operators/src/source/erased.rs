@@ -74,6 +74,8 @@ pub trait AnyReader {
     fn position(&self) -> Result<Bytes, BoxError>;
     /// See [`SplitReader::is_caught_up`].
     fn is_caught_up(&self) -> bool;
+    /// See [`SplitReader::lag`].
+    fn lag(&self) -> Option<u64>;
     /// See [`SplitReader::committed`].
     fn committed(&mut self, position: &Bytes) -> Result<(), BoxError>;
     /// See [`SplitReader::awaits_commit`].
@@ -212,6 +214,10 @@ impl<R: SplitReader> AnyReader for Reader<R> {
 
     fn is_caught_up(&self) -> bool {
         self.reader.is_caught_up()
+    }
+
+    fn lag(&self) -> Option<u64> {
+        self.reader.lag()
     }
 
     fn committed(&mut self, position: &Bytes) -> Result<(), BoxError> {

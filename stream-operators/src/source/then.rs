@@ -277,6 +277,10 @@ impl<A: SplitReader, B: SplitReader<Record = A::Record>> SplitReader for ThenRea
         either_side!(&self.reader, reader => reader.is_caught_up())
     }
 
+    fn lag(&self) -> Option<u64> {
+        either_side!(&self.reader, reader => reader.lag())
+    }
+
     fn committed(&mut self, position: Self::Position) -> Result<(), BoxError> {
         match (&mut self.reader, position) {
             (Side::First(reader), Side::First(position)) => reader.committed(position),

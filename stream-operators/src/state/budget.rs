@@ -49,6 +49,11 @@ impl Budget {
         Self { seed: Some(seed), ..self }
     }
 
+    /// The bytes that the tables are estimated to hold in memory, the most that they may, and the bytes on disk.
+    pub fn usage(&self) -> [u64; 3] {
+        [self.used.load(Relaxed) as u64, self.limit as u64, self.disk.bytes()]
+    }
+
     fn room(&self) -> usize {
         self.limit.saturating_sub(self.used.load(Relaxed))
     }
@@ -176,6 +181,8 @@ impl Account {
         }
         let leeway = budget.room().max(budget.small_share() / 4);
         self.next_check = self.uses + (leeway / (8 * self.heap_each.max(256))).clamp(1, 1 << 16) as u64;
+        // The dashboard shows the estimate, so that of a young table must keep up with its growth.
+        self.next_check = self.next_check.min(self.uses + self.uses / 8 + 1);
         if entries == 0 {
             self.next_check = self.uses + 1;
         }

@@ -10,6 +10,12 @@ pub trait Disk: Send + Sync {
 
     /// Puts a few megabytes aside until the result is dropped.
     fn stash(&self, bytes: &[u8]) -> io::Result<Box<dyn Stashed>>;
+
+    /// The size of its files.
+    fn bytes(&self) -> u64 {
+        0
+    }
+
     /// Removes all that it has, as the job is over.
     fn close(&self) {}
 }

@@ -1,13 +1,14 @@
 //! A checkpoint or savepoint that is being written, and what each process adds to it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use stream_graph_core::NodeId;
 
 use super::contents::{States, Table, gather, segments_of};
 use super::names::Target;
-use super::owners::Owner;
+use super::owners::{Owner, Owners};
 use super::paths::at;
 use crate::environment::Storage;
 
@@ -47,6 +48,17 @@ impl Contribution {
         self.bytes += other.bytes;
         self.merges.inputs.append(&mut other.merges.inputs);
         self.merges.prefixes.append(&mut other.merges.prefixes);
+    }
+
+    /// The bytes that a restore would read, by stage and subtask.
+    pub(crate) fn sizes(&self, owners: &Owners) -> BTreeMap<(NodeId, usize), u64> {
+        let mut sizes = BTreeMap::new();
+        for ((owner, _), subtask, tables) in &self.parts {
+            let Some(node) = owners.node_of(owner) else { continue };
+            let bytes: u64 = tables.iter().flat_map(Table::extents).map(|extent| extent.bytes).sum();
+            *sizes.entry((node, *subtask)).or_default() += bytes;
+        }
+        sizes
     }
 
     pub(super) fn take_states(&mut self) -> States {

@@ -74,6 +74,10 @@ impl Owners {
         Ok(())
     }
 
+    pub(super) fn node_of(&self, owner: &Owner) -> Option<NodeId> {
+        self.0.iter().find(|(_, it)| *it == owner).map(|(&node, _)| node)
+    }
+
     pub(crate) fn of(&self, node: NodeId) -> &Owner {
         &self.0[&node]
     }

@@ -15,6 +15,7 @@ use super::hosts::Cluster;
 use super::peers::Peers;
 use super::watch::Listener;
 use crate::layout::Layout;
+use crate::metrics::Cause;
 use crate::report::Reporter;
 use crate::threads::spawn_thread;
 use crate::{JobError, Phase};
@@ -124,7 +125,8 @@ impl Gathering<'_> {
         {
             self.door = self.cluster.open_door(self.began)?;
             if let Err((problem, _)) = &self.door {
-                self.reporter.warn_once("listen".to_owned(), || format!("{problem}; trying again"));
+                self.reporter
+                    .warn_once_of(Cause::NotRunning, "listen".to_owned(), || format!("{problem}; trying again"));
             }
         }
         let Ok(door) = &mut self.door else { return Ok(()) };
@@ -162,7 +164,7 @@ impl Gathering<'_> {
                 if matches!(refusal, Refusal::Binary | Refusal::Job) {
                     return Err(JobError::setup(text));
                 } else if contact.hang_ups == HANG_UPS_BEFORE_WARNING {
-                    self.reporter.warn_once(text.clone(), || text);
+                    self.reporter.warn_once_of(Cause::NotRunning, text.clone(), || text);
                 }
                 contact.reason = Some(refusal.to_string());
             }

@@ -4,8 +4,6 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use stream_operators::Millis;
-
 use super::loops::Loops;
 use super::protocol::{Boundary, Done, Message, Out, Plan, Published, Purpose, Request, Saving};
 use super::reading::Reading;
@@ -13,10 +11,9 @@ use super::rounds::{Round, mark_committed};
 use super::sinks::Sinks;
 use crate::JobError;
 use crate::checkpoint::{About, Progress};
+use crate::metrics::{Cause, SLOW_CHECKPOINT};
 use crate::start::{Preparation, Start};
 use crate::task::{Command, Pause};
-
-const OVERDUE: Millis = Millis::seconds(10);
 
 pub(crate) struct Leader {
     plan: Arc<Plan>,
@@ -144,6 +141,7 @@ impl Leader {
         };
         let round = self.round.insert(Round::new(purpose, savepoint, self.plan.environment.clock.uptime()));
         if round.writes_state(&self.plan) {
+            self.plan.reporter.begin_checkpoint();
             round.begin_draft(&self.plan, out);
         } else {
             self.pause(purpose, saving, out);
@@ -169,12 +167,12 @@ impl Leader {
 
     fn warn_if_overdue(&self) {
         let Some(round) = self.round.as_ref().filter(|round| round.writes_state(&self.plan)) else { return };
-        if self.plan.environment.clock.uptime() - round.began > OVERDUE.into() {
-            self.plan.reporter.warn_once("overdue".to_owned(), || {
+        if self.plan.environment.clock.uptime() - round.began > SLOW_CHECKPOINT {
+            self.plan.reporter.warn_once_of(Cause::Checkpoint, "overdue".to_owned(), || {
                 format!(
                     "a checkpoint has taken over {} s; it waits until what was read before it has reached the sinks, \
                      so a stage or sink may be slow or stuck. If the job is killed, it resumes from the last complete one",
-                    OVERDUE.get() / 1000
+                    SLOW_CHECKPOINT.as_secs()
                 )
             });
         }
@@ -324,13 +322,15 @@ impl Leader {
         let Some(round) = self.round.take() else { return Ok(()) };
         self.schedule_checkpoint();
         self.sinks.note_failure(self.now());
-        self.plan.reporter.update(|report| report.metrics.failed_checkpoints += 1);
+        self.plan.reporter.fail_checkpoint(self.plan.store.is_some().then_some(&problem));
         let text = format!("cannot write a checkpoint, so nothing since the last one is committed: {problem}");
         match round.savepoint {
             Some(savepoint) => savepoint.answer(Err(problem)),
             None if self.plan.fencing().is_some() => {}
             None if round.purpose.is_part_of_end() => return Err(JobError::checkpoint(text)),
-            None if self.last_failure.replace(text.clone()).as_ref() != Some(&text) => self.plan.reporter.warn(text),
+            None if self.last_failure.replace(text.clone()).as_ref() != Some(&text) => {
+                self.plan.reporter.warn_of(Cause::Checkpoint, text)
+            }
             None => {}
         }
         self.plan.fencing().map_or(Ok(()), Err)

@@ -11,6 +11,7 @@ use super::leader::Leader;
 use super::protocol::{Action, Boundary, Event, Message, Out, Plan, Purpose, Request, Saving};
 use crate::checkpoint::{Chains, Contribution, Part, Written};
 use crate::layout::TaskId;
+use crate::metrics::Cause;
 use crate::start::Start;
 use crate::task::{Command, Crossing, Report};
 use crate::{JobError, JobOutcome};
@@ -157,14 +158,20 @@ impl Control {
             }
             (Event::Written(written), _) => {
                 let contribution = written.and_then(|written| self.chains.add(written));
+                if let Ok(contribution) = &contribution {
+                    let Plan { layout, owners, process, reporter, .. } = &*self.plan;
+                    reporter.gauges(layout, *process).set_saved_bytes(&contribution.sizes(owners));
+                }
                 self.ask_for_whole_if_wanted(out);
                 out.send(0, Message::Written(contribution));
             }
             (Event::Merged(merged), _) => {
                 if let Err(problem) = self.chains.end_merge(merged) {
                     let text = || format!("cannot merge the changes in the checkpoint folder: {problem}");
-                    self.plan.reporter.warn_once("merge".to_owned(), text);
+                    self.plan.reporter.warn_once_of(Cause::Merging, "merge".to_owned(), text);
                     self.ask_for_whole_if_wanted(out);
+                } else {
+                    self.plan.reporter.settle(Cause::Merging);
                 }
             }
             (Event::Done(done), Some(leader)) => return leader.take_result(done, out),
@@ -254,7 +261,10 @@ impl Control {
                 self.boundary = Some(boundary);
                 self.report_if_all_crossed(out);
             }
-            Message::Stopping => self.job.note_stopping(),
+            Message::Stopping => {
+                self.job.note_stopping();
+                self.plan.reporter.note_stopping();
+            }
             Message::Unpublished => self.chains.start_over(),
             Message::Save(parts) => self.save(parts, out),
             Message::Commit => {

@@ -8,6 +8,7 @@ use stream_operators::log::tell;
 
 use super::protocol::{Done, Event, Out, Plan, Published, Purpose, Savepoint};
 use crate::checkpoint::{About, Contribution, Draft, Store, savepoint};
+use crate::metrics::Cause;
 use crate::{CheckpointReport, JobError};
 
 /// A boundary that is under way, from its first write to its commit.
@@ -79,7 +80,10 @@ impl Round {
         let (pause, duration) = (self.pause, clock.uptime() - self.began);
         plan.reporter.add_checkpoint(CheckpointReport { path, bytes, pause, duration, completed_at });
         if let Err(problem) = pruned {
-            plan.reporter.warn_once("prune".to_owned(), || format!("cannot delete an old checkpoint: {problem}"));
+            let text = || format!("cannot delete an old checkpoint: {problem}");
+            plan.reporter.warn_once_of(Cause::Pruning, "prune".to_owned(), text);
+        } else {
+            plan.reporter.settle(Cause::Pruning);
         }
         self.savepoint.into_iter().for_each(|savepoint| savepoint.answer(copied.clone()));
     }

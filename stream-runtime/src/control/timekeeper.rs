@@ -13,6 +13,7 @@ use stream_operators::note::{SplitId, Topic};
 
 use super::protocol::Plan;
 use crate::least::Least;
+use crate::metrics::Cause;
 
 pub(super) struct Timekeeper {
     plan: Arc<Plan>,
@@ -337,13 +338,18 @@ impl Timekeeper {
             let gauges = plan.reporter.gauges(&plan.layout, plan.process);
             gauges.set_waiting(node, shown.0, shown.1.map(|id| self.describe(id)).as_deref());
         }
-        let stalled =
-            self.stalled_by(node).filter(|(_, since)| *since + plan.layout.graph.settings().stall_warning <= now);
+        let is_long_ago = |since: i64| since + plan.layout.graph.settings().stall_warning <= now;
+        let still_stalls = stamper.has_warned
+            && stamper.awaited.first().and_then(|(_, id)| stamper.quiet.get(id)).is_some_and(is_long_ago);
+        if stamper.has_warned && !still_stalls {
+            plan.reporter.settle(Cause::Stall(node));
+        }
+        let stalled = self.stalled_by(node).filter(|&(_, since)| is_long_ago(since));
         if let Some((id, since)) = stalled {
             let watermark = stamper.tracks[&id].watermark;
             let at = if watermark == i64::MIN { "its start".to_owned() } else { watermark.to_string() };
             let stage = plan.layout.graph[node].stage();
-            plan.reporter.warn_once(format!("{stage} stall"), || {
+            plan.reporter.warn_once_of(Cause::Stall(node), format!("{stage} stall"), || {
                 format!(
                     "{stage}: {} has been silent for {:.1} s and holds event time back at {at}, so later windows and \
                      timers wait; to go on without it, give `watermarks` a `bounded(..).idle_after(1min)`",
@@ -354,6 +360,6 @@ impl Timekeeper {
         }
         self.stampers
             .entry(node)
-            .and_modify(|it| (it.shown, it.has_warned) = (shown, it.has_warned || stalled.is_some()));
+            .and_modify(|it| (it.shown, it.has_warned) = (shown, still_stalls || stalled.is_some()));
     }
 }

@@ -9,6 +9,7 @@ use stream_graph_core::{NodeId, Stage};
 use stream_operators::operator::Signal;
 
 use super::readings::{Readings, StageMetrics, share};
+use super::share::{Activity, StageShare, Waiting};
 use crate::layout::{Layout, TaskId, in_order};
 use crate::lock;
 
@@ -17,8 +18,10 @@ pub(crate) struct Gauges {
     /// Each after those that it reads.
     pub(super) stages: Vec<StageGauges>,
     /// One for each worker thread.
-    pub(super) markers: Vec<Arc<Marker>>,
+    markers: Vec<Arc<Marker>>,
     positions: HashMap<NodeId, usize>,
+    /// What the stages of each other process were doing when it was last heard.
+    pub(super) elsewhere: Mutex<BTreeMap<usize, Vec<Activity>>>,
 }
 
 pub(super) struct StageGauges {
@@ -27,6 +30,29 @@ pub(super) struct StageGauges {
     /// The positions of the stages that it reads.
     pub(super) inputs: Vec<usize>,
     pub(super) subtasks: BTreeMap<usize, Arc<Gauge>>,
+    waiting: Mutex<Waiting>,
+}
+
+impl StageGauges {
+    fn set_waiting(&self, waiting: Waiting) {
+        for gauge in self.subtasks.values() {
+            gauge.is_idle.store(waiting.is_idle, Relaxed);
+            gauge.set_slowest_input(waiting.slowest.as_deref());
+        }
+        *lock(&self.waiting) = waiting;
+    }
+
+    fn read(&self, now: i64) -> BTreeMap<usize, Readings> {
+        self.subtasks.iter().map(|(&index, gauge)| (index, gauge.read().with_lag(now))).collect()
+    }
+
+    /// `running` has the marker of each thread.
+    pub(super) fn activity(&self, running: &[usize]) -> Activity {
+        Activity {
+            is_busy: self.subtasks.values().any(|gauge| gauge.is_busy(running)),
+            has_backlog: self.subtasks.values().any(|gauge| gauge.has_backlog.load(Relaxed)),
+        }
+    }
 }
 
 /// Says which stage a thread is working for. Like a gauge, it has its cache lines to itself.
@@ -44,7 +70,7 @@ impl Marker {
         before
     }
 
-    pub(super) fn get(&self) -> usize {
+    fn get(&self) -> usize {
         self.0.load(Relaxed)
     }
 }
@@ -98,6 +124,8 @@ struct Notes {
     slowest_input: Option<String>,
     /// How much a source has read, and of how much.
     progress: Option<(f64, f64)>,
+    lag_records: Option<u64>,
+    saved_bytes: Option<u64>,
 }
 
 impl Gauges {
@@ -114,15 +142,20 @@ impl Gauges {
                 stage: node.stage().clone(),
                 inputs: layout.graph.in_edges(node.id()).map(|edge| positions[&edge.source()]).collect(),
                 subtasks: (0..node.parallelism()).filter(|&it| layout.process_of(it) == process).map(gauge).collect(),
+                waiting: Mutex::default(),
             }
         });
         let markers = (0..layout.threads).map(|_| Arc::new(Marker(Marker::NO_STAGE.into()))).collect();
-        Self { stages: stages.collect(), markers, positions }
+        Self { stages: stages.collect(), markers, positions, elsewhere: Mutex::default() }
     }
 
     /// Forgets where an earlier attempt had come to. Its counts stay.
     pub(crate) fn begin_attempt(&self) {
-        self.stages.iter().flat_map(|stage| stage.subtasks.values()).for_each(|gauge| gauge.begin_attempt());
+        for stage in &self.stages {
+            stage.set_waiting(Waiting::default());
+            stage.subtasks.values().for_each(|gauge| gauge.begin_attempt());
+        }
+        lock(&self.elsewhere).clear();
     }
 
     pub(crate) fn of(&self, node: NodeId, subtask: usize) -> &Arc<Gauge> {
@@ -131,9 +164,38 @@ impl Gauges {
 
     /// Says whether a stage that makes watermarks is idle, and what it waits for.
     pub(crate) fn set_waiting(&self, node: NodeId, is_idle: bool, slowest: Option<&str>) {
-        for gauge in self.stages[self.positions[&node]].subtasks.values() {
-            gauge.is_idle.store(is_idle, Relaxed);
-            gauge.set_slowest_input(slowest);
+        self.stages[self.positions[&node]].set_waiting(Waiting { is_idle, slowest: slowest.map(str::to_owned) });
+    }
+
+    /// Takes the bytes that a checkpoint has of each stage and subtask.
+    pub(crate) fn set_saved_bytes(&self, sizes: &BTreeMap<(NodeId, usize), u64>) {
+        for stage in &self.stages {
+            for (&subtask, gauge) in &stage.subtasks {
+                lock(&gauge.notes).saved_bytes = sizes.get(&(stage.id, subtask)).copied();
+            }
+        }
+    }
+
+    /// The position of the stage that each thread is in.
+    pub(super) fn running(&self) -> Vec<usize> {
+        self.markers.iter().map(|marker| marker.get()).collect()
+    }
+
+    pub(crate) fn share(&self, now: i64) -> Vec<StageShare> {
+        let running = self.running();
+        let share = |stage: &StageGauges| {
+            let waiting = lock(&stage.waiting).clone();
+            StageShare { subtasks: stage.read(now), activity: stage.activity(&running), waiting }
+        };
+        self.stages.iter().map(share).collect()
+    }
+
+    pub(crate) fn hear(&self, process: usize, shares: &[StageShare]) {
+        lock(&self.elsewhere).insert(process, shares.iter().map(|share| share.activity).collect());
+        for (stage, share) in self.stages.iter().zip(shares) {
+            if process == 0 && *lock(&stage.waiting) != share.waiting {
+                stage.set_waiting(share.waiting.clone());
+            }
         }
     }
 
@@ -148,10 +210,10 @@ impl Gauges {
     }
 
     pub(crate) fn read(&self, now: i64) -> Vec<StageMetrics> {
-        let read = |StageGauges { id, stage, subtasks: gauges, .. }: &StageGauges| {
-            let subtasks = gauges.iter().map(|(&index, gauge)| (index, gauge.read().with_lag(now))).collect();
+        let read = |gauges: &StageGauges| {
+            let subtasks = gauges.read(now);
             let total = Readings::total(&subtasks);
-            StageMetrics { id: *id, stage: stage.clone(), total: total.with_lag(now), subtasks }
+            StageMetrics { id: gauges.id, stage: gauges.stage.clone(), total: total.with_lag(now), subtasks }
         };
         self.stages.iter().map(read).collect()
     }
@@ -160,11 +222,15 @@ impl Gauges {
 impl Gauge {
     fn begin_attempt(&self) {
         self.watermark.store(i64::MIN, Relaxed);
-        for flag in [&self.is_idle, &self.has_ended, &self.has_backlog, &self.works_in_background] {
+        for flag in [&self.has_ended, &self.has_backlog, &self.works_in_background] {
             flag.store(false, Relaxed);
         }
-        self.set_slowest_input(None);
         self.set_progress(None);
+        self.set_lag_records(None);
+    }
+
+    pub(super) fn is_busy(&self, running: &[usize]) -> bool {
+        running[self.thread] == self.position || self.works_in_background.load(Relaxed)
     }
 
     #[inline]
@@ -202,6 +268,10 @@ impl Gauge {
         lock(&self.notes).progress = read_of_size;
     }
 
+    pub(crate) fn set_lag_records(&self, records: Option<u64>) {
+        lock(&self.notes).lag_records = records;
+    }
+
     fn read(&self) -> Readings {
         let (notes, has_ended) = (lock(&self.notes), self.has_ended.load(Relaxed));
         let is_idle = self.is_idle.load(Relaxed) && !has_ended;
@@ -220,6 +290,8 @@ impl Gauge {
             has_ended,
             keys: self.keys.load(Relaxed).checked_sub(1),
             timers: self.timers.load(Relaxed).checked_sub(1),
+            saved_bytes: notes.saved_bytes,
+            lag_records: notes.lag_records,
             progress: notes.progress.map(|(read, size)| share(read, size)),
             counters: notes.counters.iter().map(|(&name, &count)| (name.to_owned(), count)).collect(),
             input_size: notes.progress.map_or(0.0, |(_, size)| size),

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
 use stream_graph_core::{NodeId, Stage};
 use stream_operators::Millis;
 
@@ -81,7 +82,7 @@ pub struct StageMetrics {
 }
 
 /// The numbers of one subtask, or of several together. [`Metrics`] has an example.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Readings {
     /// Records that it was given, on all inputs.
@@ -112,6 +113,10 @@ pub struct Readings {
     pub keys: Option<u64>,
     /// How many timers are waiting, the user's or the stage's own, if it has any kind.
     pub timers: Option<u64>,
+    /// The bytes of its state in the last checkpoint, which a restore would read.
+    pub saved_bytes: Option<u64>,
+    /// How many records it has yet to read of those that are there, if it is a source that knows, as Kafka's does.
+    pub lag_records: Option<u64>,
     /// How much of this run's input it has read, from 0 to 1, if it is a source that knows its size.
     pub progress: Option<f64>,
     /// What `ctx.count` has counted, by name.
@@ -149,6 +154,8 @@ impl Readings {
             has_ended,
             keys: all().filter_map(|it| it.keys).reduce(|a, b| a + b),
             timers: all().filter_map(|it| it.timers).reduce(|a, b| a + b),
+            saved_bytes: all().filter_map(|it| it.saved_bytes).reduce(|a, b| a + b),
+            lag_records: all().filter_map(|it| it.lag_records).reduce(u64::saturating_add),
             progress: read.filter(|_| !subtasks.is_empty()).map(|read| share(read, input_size)),
             counters,
             input_size,

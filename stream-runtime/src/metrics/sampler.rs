@@ -8,14 +8,16 @@ use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::Builder;
 use std::time::{Duration, Instant};
 
-use super::gauges::{Gauge, Gauges, Marker};
-use crate::JobError;
+use super::gauges::{Gauges, Marker};
 use crate::threads::spawn_thread;
+use crate::{JobError, lock};
 
 const PERIOD: Duration = Duration::from_millis(10);
 /// After so many samples in a row with no work, the period is longer, so that an idle job wakes seldom.
 const QUIET_SAMPLES: u32 = 100;
 const QUIET_PERIOD: Duration = Duration::from_millis(100);
+/// A longer time since the last sample was a stall of the process, of which one look says nothing.
+const LONGEST_SPAN: Duration = Duration::from_millis(500);
 
 /// Samples until it is dropped.
 pub(crate) struct Sampler {
@@ -32,7 +34,7 @@ impl Sampler {
                 |quiet| if quiet < QUIET_SAMPLES { PERIOD } else { QUIET_PERIOD }.mul_f64(0.5 + fastrand::f64());
             while dropped.recv_timeout(period(quiet)) == Err(RecvTimeoutError::Timeout) {
                 let now = Instant::now();
-                let found_work = sample(&gauges, now - std::mem::replace(&mut last, now));
+                let found_work = sample(&gauges, (now - std::mem::replace(&mut last, now)).min(LONGEST_SPAN));
                 quiet = if found_work { 0 } else { quiet.saturating_add(1) };
             }
         };
@@ -43,25 +45,31 @@ impl Sampler {
 /// Takes what every subtask is doing now for what it did during `span`. Returns whether any is busy.
 fn sample(gauges: &Gauges, span: Duration) -> bool {
     let (stages, nanos) = (&gauges.stages, span.as_nanos() as u64);
-    let running: Vec<_> = gauges.markers.iter().map(|marker| marker.get()).collect();
-    let is_busy = |gauge: &Gauge| running[gauge.thread] == gauge.position || gauge.works_in_background.load(Relaxed);
+    let running = gauges.running();
+    let mut activity: Vec<_> = stages.iter().map(|stage| stage.activity(&running)).collect();
+    for of_process in lock(&gauges.elsewhere).values() {
+        for (all, there) in activity.iter_mut().zip(of_process) {
+            all.is_busy |= there.is_busy;
+            all.has_backlog |= there.has_backlog;
+        }
+    }
 
     let mut later_is_busy = vec![false; stages.len()];
     for (position, stage) in stages.iter().enumerate().rev() {
-        if later_is_busy[position] || stage.subtasks.values().any(|gauge| is_busy(gauge)) {
+        if later_is_busy[position] || activity[position].is_busy {
             stage.inputs.iter().for_each(|&input| later_is_busy[input] = true);
         }
     }
     let (mut has_backlog, mut found_work) = (Vec::<bool>::with_capacity(stages.len()), false);
     for (position, stage) in stages.iter().enumerate() {
         let from_above = stage.inputs.iter().any(|&input| has_backlog[input]);
-        has_backlog.push(from_above || stage.subtasks.values().any(|gauge| gauge.has_backlog.load(Relaxed)));
+        has_backlog.push(from_above || activity[position].has_backlog);
         for gauge in stage.subtasks.values() {
             let (own_backlog, own_thread) = (gauge.has_backlog.load(Relaxed), running[gauge.thread]);
             let waits_for_later = (from_above || own_backlog) && later_is_busy[position] && own_thread > position;
-            // What holds a source back may be in another process.
+            // What holds a source back may be the network.
             let is_held_back = own_backlog && own_thread == Marker::NO_STAGE;
-            if is_busy(gauge) {
+            if gauge.is_busy(&running) {
                 gauge.busy.add(nanos);
                 found_work = true;
             } else if (waits_for_later || is_held_back) && !gauge.has_ended.load(Relaxed) {

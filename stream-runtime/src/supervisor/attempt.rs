@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::thread::{Builder, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use stream_operators::Millis;
 use timely::communication::Config;
@@ -21,6 +21,9 @@ use crate::{Cluster, JobError, JobOutcome, lock};
 
 /// How often a flag that a signal handler sets is looked at.
 pub(super) const STOP_POLL: Duration = Duration::from_millis(50);
+
+/// Milliseconds between two shares that a process sends to the others.
+const SHARE_PERIOD: i64 = 500;
 
 /// Stages call each other, and a task that waits runs later ones, so a long job needs a deep stack.
 const STACK: usize = 8 << 20;
@@ -56,6 +59,7 @@ pub(super) fn cannot_be_mended(plan: &Plan, error: &JobError) -> bool {
 
 impl<'a> Attempt<'a> {
     pub(super) fn new(plan: &'a Arc<Plan>, controls: &'a Controls) -> Self {
+        plan.reporter.begin_attempt();
         let (own, cues) = channel();
         *lock(&controls.attempt) = Some(own.clone());
         let (workers, commands) = (0..plan.layout.threads).map(|_| channel()).unzip();
@@ -78,7 +82,13 @@ impl<'a> Attempt<'a> {
             return Ok(JobOutcome::Stopped);
         }
         let clock = &self.plan.environment.clock;
+        let (mut next_share, mut shared_start) = (i64::MIN, None);
         loop {
+            let running_since = self.plan.reporter.running_since();
+            if cluster.is_some() && (clock.ticks() >= next_share || running_since != shared_start) {
+                (next_share, shared_start) = (clock.ticks() + SHARE_PERIOD, running_since);
+                self.hub.send_share();
+            }
             let patience = {
                 let (mut state, now) = (self.hub.state(), clock.ticks());
                 state.next_tick = state.control.next_due().unwrap_or(i64::MAX).min(now + Millis::from(STOP_POLL));
@@ -113,6 +123,9 @@ impl<'a> Attempt<'a> {
     }
 
     fn start_workers(&mut self, start: &Arc<Start>) -> Result<(), JobError> {
+        let written = start.resumed_from.as_ref().and_then(|folder| folder.metadata().ok()?.modified().ok());
+        let written = written.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        self.plan.reporter.note_resumed_one(written.map(|time| Millis::from(time).get()));
         let (layout, mut state) = (&self.plan.layout, self.hub.state());
         let allocators = match &state.peers {
             Some(peers) => peers.allocators(layout.threads)?,

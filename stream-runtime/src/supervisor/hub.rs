@@ -6,6 +6,7 @@ use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread::{Builder, JoinHandle, Thread};
 
+use serde::Serialize;
 use stream_operators::codec::{from_bytes, to_bytes};
 
 use crate::cluster::{Listener, Peers};
@@ -22,6 +23,10 @@ pub(crate) enum Cue {
     Start(Arc<Start>),
     End(Result<JobOutcome, JobError>),
 }
+
+/// The last byte of what goes to another process says what it is.
+const MESSAGE: u8 = 0;
+const SHARE: u8 = 1;
 
 /// The way to one worker. Each command is for its task of that chain.
 type Commands = Sender<(usize, Command)>;
@@ -109,10 +114,36 @@ impl Hub {
     }
 
     pub(super) fn send(&self, state: &State, process: usize, message: &Message) {
-        match to_bytes(message) {
-            Ok(bytes) => state.peers.iter().for_each(|peers| peers.send(process, bytes.clone())),
-            Err(error) => self.fail(JobError::cluster(format!("cannot encode a message: {error}"))),
+        if let (Some(bytes), Some(peers)) = (self.encode(message, MESSAGE), &state.peers) {
+            peers.send(process, bytes);
         }
+    }
+
+    /// Tells the other processes how this one is doing. Control has no part in that.
+    pub(super) fn send_share(&self) {
+        if let (Some(bytes), Some(peers)) = (self.encode(&self.plan.reporter.share(), SHARE), &self.state().peers) {
+            (0..self.plan.layout.processes).for_each(|process| peers.send(process, bytes.clone()));
+        }
+    }
+
+    fn encode(&self, content: &impl Serialize, kind: u8) -> Option<Vec<u8>> {
+        let fail = |error| self.fail(JobError::cluster(format!("cannot encode a message: {error}")));
+        let mut bytes = to_bytes(content).map_err(fail).ok()?;
+        bytes.push(kind);
+        Some(bytes)
+    }
+
+    fn hear(self: &Arc<Self>, process: usize, mut bytes: Vec<u8>) -> Result<(), String> {
+        let rubbish = |error| format!("has sent rubbish: {error}");
+        if bytes.pop() == Some(SHARE) {
+            let (share, state) = (from_bytes(&bytes).map_err(rubbish)?, self.state());
+            if !state.is_over {
+                self.plan.reporter.hear(process, share);
+            }
+        } else {
+            self.handle(Event::Message(process, from_bytes(&bytes).map_err(rubbish)?));
+        }
+        Ok(())
     }
 
     fn begin_chore(self: &Arc<Self>, state: &mut State, Chore { run, writes }: Chore) {
@@ -135,9 +166,10 @@ impl Hub {
     pub(super) fn listener(self: &Arc<Self>) -> Listener {
         let hub = Arc::downgrade(self);
         Arc::new(move |process, heard| {
-            let decode = |bytes: Vec<u8>| from_bytes(&bytes).map_err(|error| format!("has sent rubbish: {error}"));
-            let event = heard.and_then(decode).map(|message| Event::Message(process, message));
-            tell(&hub, event.unwrap_or_else(|reason| Event::Lost(process, reason)));
+            let Some(hub) = hub.upgrade() else { return };
+            if let Err(reason) = heard.and_then(|bytes| hub.hear(process, bytes)) {
+                hub.handle(Event::Lost(process, reason));
+            }
         })
     }
 }

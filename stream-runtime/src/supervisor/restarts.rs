@@ -14,7 +14,7 @@ use crate::closed_output::is_quiet_end;
 use crate::control::Plan;
 use crate::environment::{Environment, Storage, budget};
 use crate::layout::Layout;
-use crate::metrics::Sampler;
+use crate::metrics::{Cause, Sampler};
 use crate::{Cluster, JobError, JobOutcome, Phase, late};
 
 /// After a failure, how long to wait for a worker that is stuck in the user's code before leaving it behind.
@@ -42,6 +42,7 @@ impl Supervisor {
         let names = cluster.iter().flat_map(|cluster| (0..cluster.processes()).map(|it| cluster.name_of(it))).collect();
         let environment = Environment { budget: budget(layout.graph.settings(), layout.threads)?, ..environment };
         try_buckets(&layout.graph.settings().checkpoints, &*environment.storage, process)?;
+        controls.reporter.watch(process, layout.processes, &environment);
         let plan = Arc::new(Plan::new(layout, (process, names), environment, controls.reporter.clone())?);
         let sampler = Sampler::start(plan.reporter.gauges(&plan.layout, process))?;
         Ok(Self { plan, cluster, controls, _sampler: sampler })
@@ -78,7 +79,8 @@ impl Supervisor {
             }
             reporter.enter(Phase::Restarting);
             let pause = Millis::new(policy.back_off.get().saturating_mul(1 << (failures - 1).min(5)));
-            reporter.warn(format!("{error}; restart {failures} of {} follows in {pause}", policy.attempts));
+            let text = format!("{error}; restart {failures} of {} follows in {pause}", policy.attempts);
+            reporter.warn_of(Cause::NotRunning, text);
             // An old sink must not be able to write after a new one has opened.
             if !attempt.halt(Some(&error), |waited| waited < RESTART_GRACE && !self.controls.stop.load(Relaxed)) {
                 reporter.warn("there is no restart after all, as a worker is still stuck in a stage".to_owned());

@@ -18,6 +18,7 @@ use super::shared::Shared;
 use super::stamper::Newsletter;
 use crate::layout::{TaskId, is_feedback, is_rules};
 use crate::least::Least;
+use crate::metrics::Cause;
 
 pub(super) struct Inputs {
     node: NodeId,
@@ -35,6 +36,7 @@ pub(super) struct Inputs {
     hears_loop: bool,
     /// When to warn of an input that has no event time although another has.
     warns_at: Option<i64>,
+    has_warned: bool,
     opened_at: i64,
     news: Newsletter,
 }
@@ -105,6 +107,7 @@ impl Inputs {
             waits_for_rules: flow.waits_for_rules,
             hears_loop: cycle.is_some() || graph.in_edges(head.id()).any(|edge| is_feedback(graph, edge)),
             warns_at: (is_mixed && !restamps).then(|| shared.now() + graph.settings().stall_warning),
+            has_warned: false,
             opened_at: shared.now(),
             news,
         }
@@ -237,6 +240,11 @@ impl Inputs {
     }
 
     pub(super) fn warn_if_due(&mut self, chain: &mut Chain) {
+        let cause = Cause::NoWatermarks(self.node);
+        if self.has_warned && self.input_without_time().is_none() {
+            self.has_warned = false;
+            chain.host.shared.reporter.settle(cause);
+        }
         let Some(due) = self.next_warning() else { return };
         let now = chain.host.shared.now();
         let Some(stuck) = self.input_without_time().filter(|_| due <= now) else { return };
@@ -246,7 +254,8 @@ impl Inputs {
             stuck.from,
             std::time::Duration::from(Millis::new(now - self.opened_at)).as_secs_f64()
         );
-        self.warns_at = None;
-        chain.with_head_output(|out| out.warn("no watermarks", text));
+        (self.warns_at, self.has_warned) = (None, true);
+        let (stage, reporter) = (&chain.host.stages[0], &chain.host.shared.reporter);
+        reporter.warn_once_of(cause, format!("{stage} no watermarks"), || format!("{stage}: {text}"));
     }
 }

@@ -33,6 +33,8 @@ pub(super) struct Readers {
     in_snapshot: Vec<(SplitId, Bytes)>,
     /// How much there was to read and how much is left, if the source knows.
     progress: Option<(f64, f64)>,
+    /// How many records each split has yet to give, for those whose readers know.
+    lags: BTreeMap<SplitId, u64>,
 }
 
 struct Split {
@@ -81,6 +83,7 @@ impl Readers {
             ended: Vec::new(),
             ended_in_snapshot: 0,
             in_snapshot: Vec::new(),
+            lags: BTreeMap::new(),
         }
     }
 
@@ -128,6 +131,7 @@ impl Readers {
         if woken.flag.swap(false, SeqCst) || !split.is_waiting {
             let status = reader.poll(room, polled)?;
             split.is_waiting = status == ReadStatus::Pending;
+            self.lags.extend(reader.lag().map(|lag| (turn.split, lag)));
             self.unsaved.insert(turn.split);
             self.unmeasured.insert(turn.split);
             if status == ReadStatus::Ended {
@@ -142,6 +146,7 @@ impl Readers {
         let position = split.position()?;
         self.unsaved.remove(&id);
         self.unmeasured.remove(&id);
+        self.lags.remove(&id);
         self.progress.iter_mut().for_each(|(_, left)| *left -= split.remaining as f64);
         self.ended
             .extend(split.open.filter(|(reader, _)| reader.awaits_commit()).map(|(it, _)| (it, position.clone())));
@@ -175,6 +180,16 @@ impl Readers {
             *left += remaining as f64 - std::mem::replace(&mut split.remaining, remaining) as f64;
         }
         Some((*size - *left, *size))
+    }
+
+    pub(super) fn lag(&self) -> Option<u64> {
+        self.lags.values().copied().reduce(u64::saturating_add)
+    }
+
+    /// The input of a split grows while it waits for its turn.
+    pub(super) fn refresh_lags(&mut self) {
+        let lag_of = |(&id, split): (&SplitId, &Split)| Some((id, split.open.as_ref()?.0.lag()?));
+        self.lags.extend(self.splits.iter().filter_map(lag_of));
     }
 
     /// The positions that have changed since the last call.

@@ -34,6 +34,7 @@ use crate::JobError;
 use crate::checkpoint::{LOOP_STATE, Part};
 use crate::error::panic_message;
 use crate::layout::TaskId;
+use crate::metrics::Marker;
 use crate::start::Start;
 
 pub(crate) struct Task {
@@ -153,7 +154,10 @@ impl Task {
     /// Nothing is reported once a stage has failed, since its last calls were never made.
     fn report(&self, report: Report) {
         if !self.chain.host.halted() {
+            // Waiting for control is no stage's work. With many threads, it would make a chain's first stage seem slow.
+            let stage = self.chain.host.marker.replace(Marker::NO_STAGE);
             (self.shared.uplink)(self.id, report);
+            self.chain.host.marker.replace(stage);
         }
     }
 

@@ -18,6 +18,8 @@ use super::stamper::Newsletter;
 
 /// Milliseconds between two measurements of progress.
 const PROGRESS_PERIOD: i64 = 100;
+/// And between two looks at the lag of all splits.
+const LAG_PERIOD: i64 = 1000;
 
 pub(super) enum Order {
     Read(Turn),
@@ -34,6 +36,7 @@ pub(super) struct SourceHead {
     split: Option<SplitId>,
     gives_watermarks: bool,
     next_measurement: i64,
+    next_lag_refresh: i64,
     /// Since when it has waited for its receivers.
     held_up_since: Option<i64>,
     news: Newsletter,
@@ -63,6 +66,7 @@ impl SourceHead {
             split: None,
             gives_watermarks,
             next_measurement: 0,
+            next_lag_refresh: 0,
             held_up_since: None,
             news,
         }
@@ -89,6 +93,11 @@ impl SourceHead {
 
     pub(super) fn step(&mut self, chain: &mut Chain, pause: Option<&Pause>, began: i64) -> Result<Effort, BoxError> {
         let (mut quota, mut effort) = (chain.host.outbox.credit.quota(), Effort::default());
+        if began >= self.next_lag_refresh {
+            self.next_lag_refresh = began + LAG_PERIOD;
+            self.readers.refresh_lags();
+            chain.head_gauge().set_lag_records(self.readers.lag());
+        }
         if let (Some(since), Some(begun)) = (self.held_up_since.take_if(|_| chain.has_room()), &mut self.begun) {
             begun.held_up_for += began - since;
         }
@@ -181,6 +190,7 @@ impl SourceHead {
         if now >= self.next_measurement || self.orders.is_empty() {
             self.next_measurement = now + PROGRESS_PERIOD;
             chain.head_gauge().set_progress(self.readers.measure());
+            chain.head_gauge().set_lag_records(self.readers.lag());
         }
     }
 }

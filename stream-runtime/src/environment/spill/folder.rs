@@ -51,6 +51,12 @@ impl Folder {
         }
     }
 
+    /// The size of its files.
+    pub(super) fn bytes(&self) -> u64 {
+        let files = fs::read_dir(&self.path).into_iter().flatten().flatten();
+        files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+    }
+
     /// What stays is tried again at the next start.
     pub(super) fn remove(&self) {
         let _ = remove(&self.path);

@@ -108,6 +108,11 @@ impl Disk for SpillDisk {
         Ok(Box::new(file))
     }
 
+    fn bytes(&self) -> u64 {
+        let folder = lock(&self.folder).clone();
+        folder.map_or(0, |folder| folder.bytes())
+    }
+
     fn close(&self) {
         lock(&self.folder).iter().for_each(|folder| folder.remove());
     }
