@@ -54,6 +54,9 @@ function isCrowded({ processes }, stages) {
   return processes.some(({ cores }, at) => sum(subtasks.filter(({ process }) => process === at).map(({ busy }) => busy)) > SKEWED * cores);
 }
 
+/** How many threads a stage keeps busy. */
+const workOf = ({ isAsync, subtasks }) => (isAsync ? 0 : sum(subtasks.map(({ busy }) => busy)));
+
 /** The stage that the job waits for, if it waits. */
 function findSuspect(live, stages) {
   const enough = isCrowded(live, stages) ? SATURATED_IF_CROWDED : SATURATED;
@@ -69,13 +72,13 @@ function findSuspect(live, stages) {
   const load = (stage) => peak(stage) * (!stage.isAsync ? 1 : feedsFullThread(stage) ? 0 : SATURATED);
   const suspects = stages.filter((stage) => !stage.ended && (heldUp.has(stage) || load(stage) >= OVERLOADED));
   // One subtask may lose its core in any stage. What keeps the cores full is the stage with the most work in all.
-  const heaviest = greatest(suspects.filter(({ isAsync }) => !isAsync), ({ subtasks }) => sum(subtasks.map(({ busy }) => busy)));
-  return heaviest?.busy >= CROWDING && isCrowded(live, stages) ? heaviest : greatest(suspects, load);
+  const heaviest = greatest(suspects, workOf);
+  return heaviest?.busy >= CROWDING && !heaviest.isAsync && isCrowded(live, stages) ? heaviest : greatest(suspects, load);
 }
 
 function findBottleneck(live, stages) {
   const stage = findSuspect(live, stages);
-  if (!stage) return withoutBottleneck(stages);
+  if (!stage) return isCrowded(live, stages) ? inCrowd(stages) : withoutBottleneck(stages);
   if (threadLoad(stage, stages) < EXPLAINS && peak(stage) < EXPLAINS && !isCrowded(live, stages)) {
     const detail = `No stage is busier than ${percent(peak(stage))}. The job may be waiting for a checkpoint, the network or a core.`;
     return { tone: "warn", headline: "Sources are held back, and no stage explains it", detail };
@@ -88,6 +91,13 @@ function findBottleneck(live, stages) {
     : `It is busy ${percent(stage.busy)} of the time.`;
   const effect = waiting?.blocked >= 0.1 ? ` ${quote(waiting)} is back-pressured ${percent(waiting.blocked)} of the time.` : "";
   return { tone: "bad", stage, headline: `${quote(stage)} is the bottleneck`, detail: `${work}${effect} See ${stage.place}.` };
+}
+
+/** A source that waits for its turn looks like one that has run dry, so nothing shows that the job keeps up. */
+function inCrowd(stages) {
+  const stage = greatest(stages, workOf);
+  const detail = `It is busy ${percent(stage.busy)} of the time. With more threads at work than cores, the readings cannot tell whether the job keeps up.`;
+  return { headline: `${quote(stage)} has the most work`, detail };
 }
 
 function withoutBottleneck(stages) {
