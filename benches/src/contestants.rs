@@ -102,7 +102,11 @@ impl Contestants {
             }
             Contestant::OursWithSystemAllocator => programs::command(&self.programs, "footprint"),
             Contestant::OursOnDisk => programs::command(&self.programs, "spill"),
-            Contestant::Tutorial => programs::command(&self.programs, "tutorial"),
+            Contestant::Tutorial => {
+                let mut tutorial = programs::command(&self.programs, "tutorial");
+                tutorial.envs(s3_settings().into_iter().flatten());
+                tutorial
+            }
             Contestant::DuckDb => self.duckdb.as_ref().context("it is not installed")?.contestant(),
             Contestant::Released => programs::command(self.released.as_ref().context("it is not built")?, "ours"),
             Contestant::Peer(way) => {
@@ -136,6 +140,17 @@ impl Contestants {
         command.arg(serde_json::to_string(task)?);
         Ok(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?)
     }
+}
+
+/// Those of the server that `.ci/s3` starts.
+fn s3_settings() -> Option<[(&'static str, String); 4]> {
+    let setting = |name| std::env::var(name).ok();
+    Some([
+        ("AWS_ENDPOINT_URL", format!("http://{}", setting("S3_TEST_SERVER")?)),
+        ("AWS_ALLOW_HTTP", "true".to_owned()),
+        ("AWS_ACCESS_KEY_ID", setting("S3_TEST_KEY")?),
+        ("AWS_SECRET_ACCESS_KEY", setting("S3_TEST_SECRET")?),
+    ])
 }
 
 fn finish(child: Child) -> Result<Outcome> {

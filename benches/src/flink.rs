@@ -12,6 +12,8 @@ use crate::programs::{root, target};
 const VERSION: &str = "2.3.0";
 const WARM_UP_SECONDS: u32 = 4;
 const BASE_HEAP_MEGABYTES: usize = 3000;
+/// For Nexmark's queries 18 and 19, which keep millions of bids.
+const STATE_MEGABYTES: usize = 2500;
 const BYTES_PER_HELD_EVENT: usize = 450;
 
 pub struct Flink {
@@ -58,7 +60,7 @@ impl Flink {
 
     /// Set for throughput, with room for so many held events.
     pub fn contestant(&self, held: usize) -> Command {
-        let heap = BASE_HEAP_MEGABYTES + held * BYTES_PER_HELD_EVENT / 1_000_000;
+        let heap = BASE_HEAP_MEGABYTES + STATE_MEGABYTES + held * BYTES_PER_HELD_EVENT / 1_000_000;
         let mut java = self.java();
         java.args([format!("-Xms{heap}m"), format!("-Xmx{heap}m"), format!("-Xmn{}m", BASE_HEAP_MEGABYTES / 2)]);
         java.args(["-XX:+UseParallelGC", "-XX:+AlwaysPreTouch"]);

@@ -45,7 +45,7 @@ pub struct Options {
     /// Leave Flink out, as happens where there is no Java
     #[arg(long)]
     pub no_flink: bool,
-    /// How many Nexmark events there are; 10 million need about 18 GB of memory
+    /// How many Nexmark events there are; 10 million need about 21 GB of memory
     #[arg(long, value_name = "N", default_value = "10000000", default_value_if("quick", "true", "20000"))]
     pub events: NonZeroUsize,
     /// Which Nexmark queries to run

@@ -15,6 +15,9 @@ pub enum Program {
     Footprint,
     Spill,
     Tutorial,
+    /// `tutorial`, with Parquet and S3.
+    Lake,
+    Postgres,
     DuckDb,
     Peers,
     Flink,
@@ -33,7 +36,8 @@ pub fn build(
         Program::Ours => Some(("ours", "ours")),
         Program::Footprint => Some(("ours", "footprint")),
         Program::Spill => Some(("ours", "spill")),
-        Program::Tutorial => Some(("ours", "tutorial")),
+        Program::Tutorial | Program::Lake => Some(("ours", "tutorial")),
+        Program::Postgres => Some(("ours", "postgres")),
         Program::Peers => Some(("peers", "peers")),
         Program::Flink | Program::Released | Program::DuckDb => None,
     }));
@@ -48,6 +52,8 @@ pub fn build(
         }
     }
     build.args(disk_state.then_some("--features=ours/disk-state"));
+    let has_connectors = programs.iter().any(|program| matches!(program, Program::Lake | Program::Postgres));
+    build.args(has_connectors.then_some("--features=ours/connectors"));
     if let Strings::Compact = options.strings {
         build.arg("--features=workloads/compact_str");
     }

@@ -76,7 +76,7 @@ fn run(task: &Task) -> Result<JobReport> {
         Work::Change(keys) => return large_state::change(task, keys),
         Work::Growth(growth) => growth::job(growth),
         Work::Stages(stages) => stages::job(stages),
-        Work::Sales(sales) => bail!("{sales:?} is a job of `tutorial`"),
+        work @ (Work::Sales(_) | Work::Convert { .. }) => bail!("{work:?} is a job of `tutorial`"),
         Work::Spill(spill) => bail!("{spill:?} is a job of `spill`"),
         Work::Footprint(footprint) => bail!("{footprint:?} is a job of `footprint`"),
     };

@@ -1,4 +1,4 @@
-//! Appends a CSV file of orders to a table. A program of its own, as it needs the feature `postgres`.
+//! Appends a CSV file of orders to a table. A program of its own, as it needs the feature `connectors`.
 
 use anyhow::{Context, Result};
 use stream_dsl::prelude::*;

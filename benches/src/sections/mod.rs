@@ -4,9 +4,12 @@ mod checkpoints;
 mod delays;
 mod disk;
 mod growth;
+mod kafka;
+mod lake;
 mod live;
 mod memory;
 mod nexmark;
+mod postgres;
 mod readers;
 mod rebuild;
 mod released;
@@ -79,6 +82,16 @@ pub enum Section {
     Stages,
     /// Peak memory of the stages that wait for event time, at ten times the input
     StageMemory,
+    /// The tutorial's job over Parquet, beside DuckDB
+    Parquet,
+    /// The tutorial's job over CSV in MinIO, beside a folder; run it under `.ci/s3`
+    S3,
+    /// A million rows appended to Postgres, beside `psql`; run it under `.ci/postgres`
+    Postgres,
+    /// Kafka from topic to topic, exactly once, beside Flink on the same broker
+    Kafka,
+    /// The default Kafka sink at a round trip of 80 ms, beside a plain producer
+    KafkaDistant,
     /// The build after one edit of a 50-stage job, beside Renoir
     Rebuild,
 }
@@ -87,6 +100,7 @@ impl Section {
     pub fn rounds(self) -> usize {
         match self {
             Self::Disk | Self::DiskCheckpoints => 1,
+            Self::Kafka | Self::KafkaDistant => 3,
             _ => 7,
         }
     }
@@ -102,6 +116,11 @@ impl Section {
             Self::Memory | Self::StageMemory => &[Program::Footprint],
             Self::Keys => &[Program::Ours, Program::Peers],
             Self::Readers => &[Program::Ours, Program::Peers, Program::Released],
+            Self::Parquet => &[Program::Lake, Program::DuckDb],
+            Self::S3 => &[Program::Lake],
+            Self::Postgres => &[Program::Postgres],
+            Self::Kafka => &[Program::Flink],
+            Self::KafkaDistant => &[],
             _ => &[Program::Ours],
         }
     }
@@ -133,6 +152,11 @@ impl Section {
             Self::Windows => windows::run(bench),
             Self::Stages => stages::run(bench),
             Self::StageMemory => memory::of_stages(bench),
+            Self::Parquet => lake::parquet(bench),
+            Self::S3 => lake::s3(bench),
+            Self::Postgres => postgres::run(bench),
+            Self::Kafka => kafka::topic_to_topic(bench),
+            Self::KafkaDistant => kafka::distant(bench),
             Self::Rebuild => rebuild::run(bench),
         }
     }

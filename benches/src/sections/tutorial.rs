@@ -1,6 +1,6 @@
 use anyhow::Result;
 use workloads::Work;
-use workloads::sales::Sales;
+use workloads::sales::{Format, Sales};
 
 use crate::contestants::Contestant::{DuckDb, Tutorial};
 use crate::figures::{Target, report};
@@ -8,10 +8,10 @@ use crate::race::{Entry, race};
 use crate::{Bench, inputs};
 
 pub fn run(bench: &Bench) -> Result<()> {
-    for (format, is_csv) in [("CSV", true), ("JSON Lines", false)] {
-        let file = inputs::sales(bench, is_csv)?;
-        let title = format!("hourly takings from {} MB of {format}", file.metadata()?.len() / 1_000_000);
-        let work = |sums| Work::Sales(Sales { file: file.clone(), is_csv, sums, output: "hourly.csv".into() });
+    for (name, format) in [("CSV", Format::Csv), ("JSON Lines", Format::JsonLines)] {
+        let file = inputs::sales(bench, format == Format::Csv)?;
+        let title = format!("hourly takings from {} MB of {name}", file.metadata()?.len() / 1_000_000);
+        let work = |sums| Work::Sales(Sales { file: file.clone(), format, sums, output: "hourly.csv".into() });
         let entries = [
             Entry::new("stream-dsl, 1 worker", Tutorial, &work(false), 1),
             Entry::new("stream-dsl, 2 workers", Tutorial, &work(false), 2),

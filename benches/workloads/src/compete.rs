@@ -35,7 +35,12 @@ fn time(task: &str, run: impl Fn(Task) -> Result<Recovery>) -> Result<()> {
 }
 
 fn peak_bytes() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    peak_bytes_of(std::process::id())
+}
+
+/// A process's resident memory at its highest; known on Linux only.
+pub fn peak_bytes_of(process: u32) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?;
     Some(kibibytes.parse::<u64>().ok()? * 1024)
 }

@@ -14,7 +14,7 @@ mod words;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use compete::compete;
+pub use compete::{compete, peak_bytes_of};
 use serde::{Deserialize, Serialize};
 pub use tally::{Counter, Tally};
 pub use words::{Word, each_word, words};
@@ -68,6 +68,11 @@ pub enum Work {
     Footprint(footprint::Footprint),
     Spill(spill::Spill),
     Sales(sales::Sales),
+    /// Prepares an input. DuckDB turns sales in CSV into Parquet, and `tutorial` copies a text.
+    Convert {
+        from: PathBuf,
+        to: PathBuf,
+    },
     Growth(growth::Growth),
     Stages(stages::Stages),
 }

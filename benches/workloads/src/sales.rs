@@ -7,9 +7,16 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sales {
     pub file: PathBuf,
-    pub is_csv: bool,
+    pub format: Format,
     /// Whether it adds up with `sum`, and not with the tutorial's `fold`.
     pub sums: bool,
     /// The CSV file that it writes.
     pub output: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Format {
+    Csv,
+    JsonLines,
+    Parquet,
 }
