@@ -18,6 +18,7 @@ tests![
     a_transaction_that_is_open_at_the_start_counts_once,
     changes_keep_their_order_at_any_parallelism,
     a_table_may_gain_columns_but_not_lose_those_that_are_read,
+    a_change_from_before_a_rename_does_not_lose_its_value,
     a_table_that_is_dropped_fails_the_job,
     rows_that_are_no_record_can_be_set_aside,
     partitions_and_odd_names_are_followed,
@@ -132,6 +133,32 @@ fn a_table_may_gain_columns_but_not_lose_those_that_are_read() {
     database.sql("ALTER TABLE items RENAME name TO title; INSERT INTO items VALUES ('c', 3)");
     assert_ends_with(running.unwrap(), &["`name` has no column"]);
     assert_eq!(follower.changes.take(), []);
+}
+
+fn a_change_from_before_a_rename_does_not_lose_its_value() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Renamed {
+        title: Option<String>,
+    }
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Aliased {
+        #[serde(alias = "name")]
+        title: Option<String>,
+    }
+    let (database, folder) =
+        (Database::new(&format!("{ITEMS} INSERT INTO items VALUES (1, 'a')")), tempfile::tempdir().unwrap());
+    let follower = Follower::of_items(&database).saving(folder.path());
+    let mut running = Some(follower.start());
+    follower.next(&mut running, 1);
+    stop(running);
+    database.sql("INSERT INTO items VALUES (2, 'b')");
+    database.sql("ALTER TABLE items RENAME name TO title");
+    let follower = Follower::<Renamed>::new(postgres_changes(&database.url, "items")).saving(folder.path());
+    assert_fails(&follower.job, &["no column `title`", "alias = \"name\""]);
+    let follower = Follower::<Aliased>::new(postgres_changes(&database.url, "items")).saving(folder.path());
+    let mut running = Some(follower.start());
+    assert_eq!(follower.next(&mut running, 1), [(Insert, None, Some(Aliased { title: Some("b".to_owned()) }))]);
+    stop(running);
 }
 
 fn a_table_that_is_dropped_fails_the_job() {

@@ -102,10 +102,11 @@ fn a_slot_that_is_gone_or_has_moved_on_is_an_error() {
     database.sql("INSERT INTO items VALUES (2, 'b')");
     database.wait_until(&format!("NOT active {OWN_SLOTS}"));
     database.sql(&format!("SELECT pg_replication_slot_advance('{slot}', pg_current_wal_lsn())"));
-    assert_fails(&follower.job, &[&slot, "has moved past this checkpoint", "--drop-state"]);
+    assert_fails(&follower.job, &[&slot, "has moved past this checkpoint", "an empty checkpoint folder"]);
     database.sql(&format!("SELECT pg_drop_replication_slot('{slot}')"));
-    assert_fails(&follower.job, &[&slot, "is gone", "--drop-state"]);
-    let mut running = follower.job.clone().drop_state("Source: Postgres items").spawn().ok();
+    // Later stages would count the rows a second time.
+    assert_fails(&follower.job.clone().drop_state("Source: Postgres items"), &[&slot, "is gone"]);
+    let mut running = follower.job.clone().checkpoint_dir(folder.path().join("new")).spawn().ok();
     assert_eq!(
         follower.next(&mut running, 2),
         [1, 2].map(|id| (Existing, None, Some(item(id, ["a", "b"][id as usize - 1]))))

@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
 use stream_connectors::shape::Shape;
-use stream_operators::{BoxError, Millis, OutputTag, Record, Rejected, Source, Split, lock};
+use stream_operators::{BoxError, Millis, OutputTag, Record, Rejected, Source, Split, lock, log};
 
 pub use self::change::{Change, ChangeKind};
 use self::origin::{Origin, cannot_go_on, check_slot};
@@ -56,6 +56,7 @@ pub fn postgres_changes<T: Record>(url: impl AsRef<str>, table: impl Into<String
         rejects: None,
         // A source that wraps this one does not pass the place on, and the job may well have checkpoints.
         place: Mutex::new(Some(String::new())),
+        lasting_slot: Mutex::default(),
         hold: Arc::default(),
         records: PhantomData,
     }
@@ -68,6 +69,8 @@ pub struct PostgresChanges<T> {
     rejects: Option<OutputTag<Rejected>>,
     /// Where the job has its checkpoints, if it has any.
     place: Mutex<Option<String>>,
+    /// The slot that stays when the job ends.
+    lasting_slot: Mutex<Option<String>>,
     hold: Arc<Hold>,
     records: PhantomData<fn() -> T>,
 }
@@ -115,6 +118,7 @@ impl<T: Record> Source for PostgresChanges<T> {
 
     fn splits(&self, _: usize) -> Result<Vec<Split<PostgresPosition>>, BoxError> {
         let position = self.origin.start(self.slot.as_deref(), lock(&self.place).as_deref())?;
+        *lock(&self.lasting_slot) = (!position.is_temporary).then(|| position.slot.clone());
         Ok(vec![
             Split::new("changes", PostgresPosition(Some(position))),
             Split::new("first rows", PostgresPosition(None)),
@@ -139,6 +143,7 @@ impl<T: Record> Source for PostgresChanges<T> {
             self.origin.describe_again(position, connection)?;
             check_slot(position, connection)
         })?;
+        *lock(&self.lasting_slot) = Some(position.slot.clone());
         position.acknowledges_at_once = lock(&self.place).is_none();
         Ok(saved)
     }
@@ -155,6 +160,15 @@ impl<T: Record> Source for PostgresChanges<T> {
 
     fn rejects(&self) -> Option<OutputTag<Rejected>> {
         self.rejects
+    }
+
+    fn close(&self) {
+        if let Some(slot) = lock(&self.lasting_slot).take() {
+            log::tell(&format!(
+                "PostgreSQL keeps its log for this job until the disk is full; if the job will not go on, run \
+                 `SELECT pg_drop_replication_slot('{slot}')`"
+            ));
+        }
     }
 
     fn kept_in(&self, place: Option<&str>) {

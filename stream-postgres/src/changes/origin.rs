@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use sha2::{Digest, Sha256};
 use stream_connectors::shape::Shape;
-use stream_operators::{BoxError, StateMismatch, log};
+use stream_operators::{BoxError, log};
 
 use super::position::{Lsn, Position, parse_lsn};
 use crate::client::{Connection, Server, code_of, quoted};
@@ -163,11 +163,10 @@ fn plain(name: &str, length: usize) -> String {
     name.chars().take(length).map(|it| if it.is_ascii_alphanumeric() { it.to_ascii_lowercase() } else { '_' }).collect()
 }
 
+/// It is no `StateMismatch`: after `--drop-state`, later stages would count the table's rows a second time.
 pub(super) fn cannot_go_on(cause: String) -> BoxError {
-    StateMismatch::new(format!(
-        "{cause}, so changes would be missing; start the job from nothing, and it reads the whole table again"
-    ))
-    .into()
+    let way_out = "give the job an empty checkpoint folder, and it reads the whole table again";
+    format!("{cause}, so changes would be missing; {way_out}").into()
 }
 
 /// Makes a slot. Gives its place in the log, and the name of a snapshot of that moment, which lasts until the

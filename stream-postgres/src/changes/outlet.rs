@@ -48,17 +48,16 @@ impl<T: Record> Outlet<T> {
             Err(error) => {
                 let [before, after] = [before, after].map(|cells| cells.map(|cells| columns.show(cells)));
                 let text = serde_json::json!({ "before": before, "after": after, "kind": kind, "time": time });
-                self.reject(text.to_string(), &error.to_string())?;
+                self.reject(text.to_string(), &error.to_string(), "change the record's type, or ")?;
             }
         }
         Ok(())
     }
 
-    pub fn reject(&mut self, text: String, reason: &str) -> Result<(), BoxError> {
+    pub fn reject(&mut self, text: String, reason: &str, other_way_out: &str) -> Result<(), BoxError> {
         if !self.keeps_rejects {
             return Err(format!(
-                "cannot read the change {text:.1000}: {reason}; change the record's type, or set such changes aside \
-                 with `.rejects_to(TAG)`"
+                "cannot read the change {text:.1000}: {reason}; {other_way_out}set such changes aside with `.rejects_to(TAG)`"
             )
             .into());
         }

@@ -1,6 +1,7 @@
 //! Turns the messages of PostgreSQL's `pgoutput` plugin, version 1, into changes.
 
 use stream_connectors::Timestamp;
+use stream_connectors::shape::Shape;
 use stream_operators::{BoxError, Record};
 
 use super::change::ChangeKind;
@@ -8,11 +9,13 @@ use super::columns::{Cells, Columns};
 use super::outlet::Outlet;
 use super::position::Lsn;
 use crate::client::{Connection, EPOCH_MICROS, Fields};
-use crate::table::Kind;
+use crate::table::{Kind, Table};
 
 #[derive(Default)]
 pub(super) struct Decoder {
     columns: Columns,
+    /// Why the changes that follow cannot be read.
+    doubt: Option<String>,
     transaction: Option<Transaction>,
 }
 
@@ -51,8 +54,10 @@ impl Decoder {
             // Partitions are described too, though their changes come as the table's.
             b'R' if message.u32()? == outlet.position.table_oid => {
                 // Or a field whose column was renamed would silently be `None`.
-                outlet.origin.describe_again(&outlet.position, catalog)?;
-                self.columns = Columns::new(columns(message, catalog)?, &outlet.origin.shape);
+                let table = outlet.origin.describe_again(&outlet.position, catalog)?;
+                let then = columns(message, catalog)?;
+                self.doubt = renamed_since(&then, &table, &outlet.origin.shape);
+                self.columns = Columns::new(then, &outlet.origin.shape);
             }
             tag @ (b'I' | b'U' | b'D' | b'T') => self.change(tag, message, outlet)?,
             _ => {}
@@ -84,9 +89,11 @@ impl Decoder {
                 form => (before, is_whole) = (Some(row(&mut message, None)?), form == b'O'),
             }
         }
-        if !is_whole {
+        let doubt =
+            (!is_whole).then_some("it was made while the REPLICA IDENTITY of its table or partition was not FULL");
+        if let Some(doubt) = doubt.or(self.doubt.as_deref()) {
             let known = self.columns.show(after.as_deref().or(before.as_deref()).unwrap_or_default());
-            return outlet.reject(known.to_string(), "it was made while the table's REPLICA IDENTITY was not FULL");
+            return outlet.reject(known.to_string(), doubt, "");
         }
         if let Some(first_rows) = &outlet.position.first_rows {
             for side in [&mut before, &mut after] {
@@ -102,6 +109,19 @@ impl Decoder {
         };
         outlet.add((kind, time), &self.columns, [before.as_deref(), after.as_deref()])
     }
+}
+
+/// A change may be older than its column. But if it has one that is gone, too, that may be the same under another name.
+fn renamed_since(then: &[(String, Kind)], now: &Table, shape: &Shape) -> Option<String> {
+    let Shape::Struct(fields) = shape else { return None };
+    let has_field = |name: &str| fields.iter().any(|field| field.is_called(name));
+    let lacking = fields.iter().find(|field| !then.iter().any(|(name, _)| field.is_called(name)))?;
+    let (gone, _) = then.iter().find(|(name, _)| !has_field(name) && now.columns.iter().all(|it| it.name != *name))?;
+    let field = &lacking.names[0];
+    Some(format!(
+        "when it was made, the table had no column `{field}`, and had `{gone}`, which it lacks now; if those are one, give \
+         the field `#[serde(alias = {gone:?})]`"
+    ))
 }
 
 fn columns(mut message: Fields<'_>, catalog: &mut Connection) -> Result<Vec<(String, Kind)>, BoxError> {
