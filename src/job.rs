@@ -64,7 +64,7 @@ impl Job {
         self.with(|settings| settings.name = name.into())
     }
 
-    /// Records a fact of your own on the job's graph, which the dashboard shows unless it looks like a secret. All
+    /// Records a fact of your own on the job's graph, of which the dashboard shows only the name. All
     /// processes of a cluster must give the same ones.
     pub fn parameter(self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.with(|settings| drop(settings.parameters.insert(key.into(), value.into())))
@@ -226,7 +226,7 @@ impl Job {
         self
     }
 
-    /// Serves a dashboard and `/metrics` at this `host:port` while the job runs. Anyone who can reach the address can
+    /// Serves a dashboard, `/metrics` and `/health` at this `host:port` while the job runs. Anyone who can reach the address can
     /// read them. Without the feature `ui`, the job is refused.
     ///
     /// ```

@@ -346,6 +346,9 @@ fn a_path_of_the_wrong_kind_says_what_to_give() {
     let way_out = format!("--restore {}", latest.display());
     assert_has(&error_of(Counting::new().job().restore(counting.path("saved"))), &["folder of checkpoints", &way_out]);
     assert_has(&error_of(counting.job().checkpoint_dir(counting.path("out.txt"))), &["out.txt", "not a folder"]);
-    let job = stream_job! { source(elements([1])) |> write_text(part_files("s3://bucket/out")) };
-    assert_has(&error_of(job), &["is a URL"]);
+    let write_to = |url| stream_job! { source(elements([1])) |> write_text(part_files(url)) };
+    assert_has(&error_of(write_to("gs://bucket/out")), &["the only kind of URL"]);
+    // With the feature, the client would go looking for credentials.
+    #[cfg(not(feature = "s3"))]
+    assert_has(&error_of(write_to("s3://bucket/out")), &["turn on the `s3` feature"]);
 }

@@ -53,6 +53,15 @@ fn what_a_channel_has_accepted_goes_round_its_loop_first() {
     assert_eq!(left.take().len(), 100);
 }
 
+#[test]
+fn processes_that_disagree_on_draining_do_not_join() {
+    let (job, hosts) = (stream_job! { source(sequence(0..9)) |> discard() }.parallelism(2), crate::ports::hosts(2));
+    let start = |job: Job, process| job.cluster(stream_dsl::Cluster::new(&hosts, process)).spawn().unwrap();
+    for running in [start(job.clone(), 0), start(job.drain_on_stop(), 1)] {
+        assert_has(&within_deadline(|| running.wait()).unwrap_err().to_string(), &["the same arguments"]);
+    }
+}
+
 /// It needs a checkpoint ahead of the last, as it may reject records, and fails once to commit that.
 #[derive(Clone, Default)]
 struct FailsOnce {

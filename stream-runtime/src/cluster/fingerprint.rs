@@ -25,6 +25,7 @@ impl Fingerprint {
         let (name, parameters, has_checkpoints) =
             (&settings.name, &settings.parameters, settings.checkpoints.dir.is_some());
         let mut text = format!("{hosts:?} {name:?} {parameters:?} {:?} {has_checkpoints} {graph:?}", graph.mode());
+        let _ = write!(text, "{}", settings.drain_on_stop);
         for node in graph.nodes() {
             let (parallelism, group, chain) =
                 (node.parallelism(), node.slot_sharing_group(), layout.chain_of(node.id()));
