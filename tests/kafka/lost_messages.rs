@@ -1,8 +1,8 @@
 //! Partitions that lose or change messages: the source reports each loss, and nothing else.
 
-use std::fs;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::Path;
+use std::{fs, thread};
 
 use rdkafka::Offset;
 use rdkafka::producer::{BaseProducer, Producer};
@@ -10,10 +10,15 @@ use stream_dsl::connectors::KafkaSource;
 use stream_dsl::prelude::*;
 
 use crate::broker::{Broker, folder, record, send, unique};
-use crate::jobs::{DEADLINE, assert_mentions, impatient, next, read_error, tapped};
+use crate::jobs::{DEADLINE, assert_mentions, eventually, impatient, next, read_error, tapped};
 
 fn numbers(cluster: impl Into<KafkaCluster>, topic: &str) -> KafkaSource<i64> {
     kafka(cluster, [topic]).json()
+}
+
+/// A log that is too short is waited for until the timeout.
+fn brief(broker: &Broker) -> KafkaCluster {
+    KafkaCluster::new(&broker.address).timeout(Millis::seconds(8))
 }
 
 /// Reads so many numbers, and stops with a checkpoint.
@@ -39,7 +44,7 @@ fn commit_each(broker: &Broker, topic: &str, transactions: &[&[&str]]) {
         send(&producer, values.iter().map(|value| record(topic, value)));
         producer.commit_transaction(DEADLINE).unwrap();
     }
-    crate::jobs::eventually("all is committed", || broker.read(topic).len() == transactions.concat().len());
+    eventually("all is committed", || broker.read(topic).len() == transactions.concat().len());
 }
 
 #[test]
@@ -77,9 +82,9 @@ fn a_topic_that_was_made_again_is_refused_unless_the_user_chooses_a_reset() {
         read(numbers(&broker.address, &topic).start_at(start), count, checkpoints.path());
         broker.remake(&topic);
         broker.numbers(&topic, 0, 11..=last);
-        let error = resume_error(numbers(&broker.address, &topic), checkpoints.path());
+        let error = resume_error(numbers(brief(&broker), &topic), checkpoints.path());
         assert_mentions(&error, &[&topic, "deleted and made again", "auto.offset.reset"]);
-        let resetting = KafkaCluster::new(&broker.address).set("auto.offset.reset", "earliest");
+        let resetting = brief(&broker).set("auto.offset.reset", "earliest");
         assert_eq!(read(numbers(resetting, &topic), 2, checkpoints.path()), [11, 12]);
     }
 }
@@ -92,7 +97,7 @@ fn a_topic_that_was_made_again_is_noticed_where_a_mark_has_taken_the_last_offset
     read(numbers(&broker.address, &topic), 3, checkpoints.path());
     broker.remake(&topic);
     commit_each(&broker, &topic, &[&["11", "12"], &["13"]]);
-    assert_mentions(&resume_error(numbers(&broker.address, &topic), checkpoints.path()), &["deleted and made again"]);
+    assert_mentions(&resume_error(numbers(brief(&broker), &topic), checkpoints.path()), &["deleted and made again"]);
 }
 
 #[test]
@@ -102,6 +107,21 @@ fn a_log_that_was_cut_off_and_has_grown_again_is_refused() {
     new_leader.numbers(&new_leader.create("in", 1, &[]), 0, [1, 2, 4, 5]);
     read(numbers(&old_leader.address, "in"), 3, checkpoints.path());
     assert_mentions(&resume_error(numbers(&new_leader.address, "in"), checkpoints.path()), &["offset 3", "cut off"]);
+}
+
+#[test]
+fn a_restore_waits_for_a_leader_that_is_behind() {
+    let (checkpoints, [leader, stale]) = (tempfile::tempdir().unwrap(), [Broker::mock(), Broker::mock()]);
+    leader.numbers(&leader.create("in", 1, &[]), 0, [1, 2, 3]);
+    stale.numbers(&stale.create("in", 1, &[]), 0, [1]);
+    read(numbers(&leader.address, "in"), 3, checkpoints.path());
+    let (log, input) = (tempfile::NamedTempFile::new().unwrap(), numbers(&stale.address, "in"));
+    let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap()).finish();
+    let resuming =
+        thread::spawn(move || tracing::subscriber::with_default(subscriber, || read(input, 1, checkpoints.path())));
+    eventually("the job waits", || fs::read_to_string(log.path()).unwrap().contains("for its leader"));
+    stale.numbers("in", 0, [2, 3, 4]);
+    assert_eq!(resuming.join().unwrap(), [4]);
 }
 
 #[test]

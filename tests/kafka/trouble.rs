@@ -34,6 +34,15 @@ fn an_exactly_once_job_whose_broker_goes_away_ends_whether_it_is_stopped_or_not(
 }
 
 #[test]
+fn a_transaction_waits_for_the_one_before_it() {
+    let broker = Broker::mock();
+    let (topic, busy) = (broker.topic(1), [RD_KAFKA_RESP_ERR_CONCURRENT_TRANSACTIONS; 12]);
+    broker.mock.as_ref().unwrap().request_errors(Request::AddOffsetsToTxn, &busy);
+    writing([1], kafka_sink(&broker.address, &topic).exactly_once("id")).parallelism(1).execute().unwrap();
+    assert_eq!(broker.read_numbers(&topic), [1]);
+}
+
+#[test]
 fn a_fetch_that_fails_is_tried_again_until_the_timeout() {
     let broker = Broker::mock();
     let (topic, mock) = (broker.topic(1), broker.mock.as_ref().unwrap());

@@ -18,6 +18,9 @@ const NEW_TOPIC_DELAY: Duration = Duration::from_secs(2);
 const SHORT_TRY: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
+/// librdkafka would stay with a frozen coordinator for 10 minutes.
+pub(super) const COORDINATOR_QUERY: (&str, &str) = ("coordinator.query.interval.ms", "3000");
+
 /// One partition of one topic.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Partition {
@@ -53,7 +56,7 @@ pub(super) struct Lookup {
 impl Lookup {
     /// Connects. `group` is the one whose offsets [`committed`](Self::committed) gives.
     pub fn new(cluster: &KafkaCluster, group: Option<&str>) -> Result<Self, BoxError> {
-        let mut config = cluster.config(&[])?;
+        let mut config = cluster.config(&[COORDINATOR_QUERY])?;
         match group {
             // With `read_committed`, the answer waits for offsets that are in an open transaction.
             Some(group) => config.set("group.id", group).set("isolation.level", "read_committed"),

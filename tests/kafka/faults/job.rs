@@ -129,6 +129,14 @@ impl Supervisor {
         self.spawn();
     }
 
+    /// No fault here loses a message or a marker, so the job must never have said so.
+    pub fn assert_no_false_alarm(&self) {
+        let log = self.log();
+        for alarm in ["no longer has", "cannot tell whether", "belongs to another job", "another job has used"] {
+            assert_eq!(log.lines().find(|line| line.contains(alarm)), None);
+        }
+    }
+
     pub fn summary(&self) -> String {
         let (Self { failures, stops, slowest_stop, .. }, log) = (self, self.log());
         let errors = Vec::from_iter(log.lines().filter(|line| line.contains("Kafka at"))).join("\n");

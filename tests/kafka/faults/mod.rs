@@ -135,6 +135,7 @@ fn each_record_is_committed_once() {
     let sent = trial.traffic.finish_input();
     trial.job.keep_up_until("all is committed", || trial.traffic.committed() >= sent && trial.cluster.is_whole());
     trial.job.end("TERM");
+    trial.job.assert_no_false_alarm();
 
     let read = format!("--topic {to} --from-beginning --isolation-level read_committed --timeout-ms 15000");
     let lines = broker.tool("org.apache.kafka.tools.consumer.ConsoleConsumer", &read);

@@ -24,6 +24,8 @@ impl<T> KafkaSink<T> {
         if self.id.as_deref() == Some("") {
             return Err("the id in `exactly_once` is empty; give one that no other sink uses".into());
         }
+        // The connection of a failed attempt may still be waiting for a broker that is gone.
+        lock(&self.handover).group = None;
         let lookup = Lookup::new(&self.cluster, None)?;
         lookup.partitions(slice::from_ref(&self.topic)).map(drop)
     }

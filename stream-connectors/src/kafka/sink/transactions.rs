@@ -1,10 +1,11 @@
 //! Kafka's transactions, as far as the exactly-once sink needs them.
 
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
-use rdkafka::error::KafkaResult;
+use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::producer::{BaseProducer, Producer, PurgeConfig};
 use stream_operators::BoxError;
 
@@ -16,6 +17,7 @@ use crate::kafka::reports::Reports;
 use crate::kafka::topic_settings::TopicSettings;
 
 const ABORT_TIME: Duration = Duration::from_secs(2);
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
 /// Lets a call that keeps its timeout give its own error.
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -65,13 +67,26 @@ impl KafkaTransactions {
         })
     }
 
+    /// Tries again where librdkafka says that it may, as while the transaction before is still being completed.
     fn step(
         &self,
         task: &str,
-        step: impl FnOnce(&BaseProducer<Reports>, Duration) -> KafkaResult<()> + Send + 'static,
+        step: impl Fn(&BaseProducer<Reports>, Duration) -> KafkaResult<()> + Send + 'static,
     ) -> Result<(), BoxError> {
         let timeout = self.group.cluster.patience();
-        let outcome = self.producer.client.within(timeout + GRACE, move |client| step(client, timeout));
+        let end = Instant::now() + timeout;
+        let outcome = self.producer.client.within(timeout + GRACE, move |client| {
+            loop {
+                match step(client, end.saturating_duration_since(Instant::now())) {
+                    Err(KafkaError::Transaction(error))
+                        if error.is_retriable() && Instant::now() + 2 * RETRY_PAUSE < end =>
+                    {
+                        sleep(RETRY_PAUSE);
+                    }
+                    outcome => return outcome,
+                }
+            }
+        });
         outcome.map_err(|error| self.producer.error(task, &error))
     }
 }

@@ -15,7 +15,7 @@ use stream_operators::BoxError;
 
 use crate::kafka::KafkaCluster;
 use crate::kafka::client::ConsumerClient;
-use crate::kafka::lookup::{Lookup, Partition, offset_list};
+use crate::kafka::lookup::{COORDINATOR_QUERY, Lookup, Partition, offset_list};
 use crate::kafka::reports::Reports;
 use crate::lock;
 
@@ -23,7 +23,7 @@ const PROBE_PERIOD: Duration = Duration::from_secs(5);
 /// How long the end of a job waits for its last offsets to reach the group.
 const CLOSING_TIME: Duration = Duration::from_secs(7);
 
-const DEFAULTS: [(&str, &str); 9] = [
+const DEFAULTS: [(&str, &str); 10] = [
     // librdkafka assigns no partition without a group. Nothing is ever committed to this one.
     ("group.id", "stream-dsl"),
     ("isolation.level", "read_committed"),
@@ -37,6 +37,7 @@ const DEFAULTS: [(&str, &str); 9] = [
     ("fetch.wait.max.ms", "100"),
     // No group is joined, so this only limits how long a commit waits for the coordinator.
     ("session.timeout.ms", "6000"),
+    COORDINATOR_QUERY,
 ];
 
 /// A consumer that is told what to read, and says when it has come to a partition's end.

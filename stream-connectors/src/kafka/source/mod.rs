@@ -217,7 +217,7 @@ impl<R: Record> Source for KafkaSource<R> {
     }
 
     fn resume(&self, saved: Vec<Split<KafkaPosition>>, _: usize) -> Result<Vec<Split<KafkaPosition>>, BoxError> {
-        Survey::take(&self.options)?.resumed(saved)
+        survey::resume(&self.options, &saved)
     }
 
     fn remaining(&self, position: &KafkaPosition) -> Option<u64> {

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
-use stream_operators::{BoxError, Split, StateMismatch};
+use stream_operators::{BoxError, Millis, Split, StateMismatch, log};
 
 use super::options::{KafkaOffset, Options};
 use super::position::KafkaPosition;
@@ -12,6 +14,32 @@ use crate::kafka::lookup::{Lookup, Partition};
 use crate::kafka::topic_settings::TopicSettings;
 
 type Splits = Vec<Split<KafkaPosition>>;
+
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+
+/// The splits with which a restored job goes on.
+///
+/// A broker that wakes from a pause still answers as the leader for a moment, with a log that lacks the newest
+/// messages. So a log that seems too short is believed only once it has been so for the cluster's timeout.
+pub(super) fn resume(options: &Options, saved: &Splits) -> Result<Splits, BoxError> {
+    let (began, patience, mut has_told) = (Instant::now(), options.cluster.patience(), false);
+    loop {
+        let may_wait = began.elapsed() < patience;
+        match Survey::take(options)?.resumed(saved.clone(), may_wait) {
+            Err(error) if error.is::<Lagging>() => {
+                if !std::mem::replace(&mut has_told, true) {
+                    log::tell(&format!("{error}; waiting up to {} for its leader", Millis::from(patience)));
+                }
+                sleep(RETRY_PAUSE);
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("Kafka's {0} lacks messages that the checkpoint had read")]
+struct Lagging(Partition);
 
 /// What the brokers have now.
 pub(super) struct Survey<'a> {
@@ -61,7 +89,7 @@ impl<'a> Survey<'a> {
         self.with_witnesses(self.listed.values().cloned().map(KafkaPosition::into_split).collect())
     }
 
-    pub fn resumed(self, mut splits: Splits) -> Result<Splits, BoxError> {
+    fn resumed(self, mut splits: Splits, may_wait: bool) -> Result<Splits, BoxError> {
         let mut listed = self.listed.clone();
         let known_topics: BTreeSet<_> = splits.iter().map(|split| split.position.partition.topic.clone()).collect();
         let keeps_its_end = self.options.end.is_some() && splits.iter().any(|split| split.position.end.is_some());
@@ -81,7 +109,7 @@ impl<'a> Survey<'a> {
                 }
             }
         }
-        self.check_unchanged(&mut splits)?;
+        self.check_unchanged(&mut splits, may_wait)?;
         for mut position in listed.into_values() {
             if known_topics.contains(&position.partition.topic) {
                 if keeps_its_end {
@@ -96,7 +124,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Refuses positions whose offsets no longer mean what they did, unless the user has said where to go on then.
-    fn check_unchanged(&self, splits: &mut Splits) -> Result<(), BoxError> {
+    fn check_unchanged(&self, splits: &mut Splits, may_wait: bool) -> Result<(), BoxError> {
         let mut unfinished = Vec::from_iter(splits.iter_mut().filter(|it| !it.ended).map(|it| &mut it.position));
         for position in &mut unfinished {
             position.witness.take_if(|witness| witness.offset < self.held[&position.partition].start);
@@ -105,10 +133,13 @@ impl<'a> Survey<'a> {
         let mut is_compacted = BTreeMap::new();
         for position in unfinished {
             let (held, topic) = (&self.held[&position.partition], &position.partition.topic);
-            let has_changed = match (position.witness, found.get(&position.partition)) {
+            let found = found.get(&position.partition);
+            let is_replaced =
+                position.witness.zip(found).is_some_and(|(saved, it)| it.offset == saved.offset && *it != saved);
+            let has_changed = match (position.witness, found) {
                 _ if position.offset() > held.end => true,
                 (None, _) => false,
-                (Some(saved), Some(found)) if found.offset == saved.offset => *found != saved,
+                (Some(saved), Some(found)) if found.offset == saved.offset => is_replaced,
                 (Some(saved), _) => {
                     if !is_compacted.contains_key(topic) {
                         let settings = TopicSettings::ask(&self.options.cluster, topic)?;
@@ -118,6 +149,9 @@ impl<'a> Survey<'a> {
                     is_compacted[topic] == Some(false) && !self.has_expired(&position.partition, saved)?
                 }
             };
+            if has_changed && !is_replaced && may_wait {
+                return Err(Lagging(position.partition.clone()).into());
+            }
             if has_changed {
                 (position.next, position.witness) = (Some(self.reset(position, held)?), None);
             }
