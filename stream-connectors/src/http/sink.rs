@@ -15,10 +15,32 @@ use super::writer::HttpWriter;
 /// POSTs each record to `url` as JSON, at least once, with an `Idempotency-Key` header that no retry changes. In a job
 /// with checkpoints, no restart does either.
 ///
-/// ```no_run
+/// ```
+/// # use std::io::{BufRead, BufReader, Write};
 /// # use stream_dsl::prelude::*;
-/// let url = std::env::var("WEBHOOK_URL")?;
-/// stream_job! { source(elements(["the disk is full".to_owned()])) |> sink(http_sink(url).timeout(5s)) }.execute()?;
+/// # use stream_connectors::http::http_sink;
+/// # let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+/// # let url = format!("http://{}/alerts", listener.local_addr()?);
+/// # std::thread::spawn(move || {
+/// #     let client = listener.accept().unwrap().0;
+/// #     let mut lines = BufReader::new(&client).lines();
+/// #     lines.find(|line| line.as_ref().unwrap().is_empty());
+/// #     (&client).write_all(b"HTTP/1.1 422 No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").unwrap();
+/// #     lines.next();
+/// # });
+/// const REFUSED: OutputTag<Rejected> = OutputTag::new("refused");
+/// let hook = http_sink(url).header("X-Team", "ops").in_flight(1).rejects_to(REFUSED);
+/// let refused = Collected::new();
+/// let job = stream_job! {
+///     source(elements([404]))
+///         |> sink(hook.timeout(5s).retry_for(1min))
+///         |> side_output(REFUSED)
+///         |> map(|request| request.text)
+///         |> collect_into(&refused)
+/// };
+/// job.execute()?;
+/// // This receiver has answered 422.
+/// assert_eq!(refused.take(), ["404"]);
 /// # Ok::<(), BoxError>(())
 /// ```
 pub fn http_sink(url: impl Into<String>) -> HttpSink {
@@ -35,24 +57,32 @@ pub struct HttpSink {
 
 impl HttpSink {
     /// Adds a header to every request, such as `Authorization`. It may replace `Content-Type` and `User-Agent`.
+    ///
+    /// [`http_sink`] has an example.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.settings.headers.push((name.into(), value.into()));
         self
     }
 
     /// Sets how long one try may take, from connecting to the end of the answer. The default is 30 s.
+    ///
+    /// [`http_sink`] has an example.
     pub fn timeout(mut self, timeout: impl Into<Millis>) -> Self {
         self.settings.timeout = timeout.into();
         self
     }
 
     /// Sets how long a request may keep failing before the job does. The default is 10 minutes.
+    ///
+    /// [`http_sink`] has an example.
     pub fn retry_for(mut self, time: impl Into<Millis>) -> Self {
         self.settings.retry_for = time.into();
         self
     }
 
     /// Sets how many requests may be under way at once. The default is 16, and 1 keeps the records in order.
+    ///
+    /// [`http_sink`] has an example.
     pub fn in_flight(mut self, requests: usize) -> Self {
         self.settings.in_flight = requests;
         self
@@ -60,6 +90,8 @@ impl HttpSink {
 
     /// Sends the records that are refused for good to a side output, which the job must read. Otherwise the first one
     /// fails the job.
+    ///
+    /// [`http_sink`] has an example.
     pub fn rejects_to(mut self, tag: OutputTag<Rejected>) -> Self {
         self.settings.rejects = Some(tag);
         self

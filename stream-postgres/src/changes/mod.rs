@@ -33,20 +33,38 @@ use crate::client::Server;
 /// `url` and `table` are as for [`postgres_sink`](crate::postgres_sink). The server needs `wal_level = logical`, and the
 /// table `REPLICA IDENTITY FULL`.
 ///
-/// ```no_run
+/// ```
 /// # use stream_dsl::prelude::*;
+/// # use stream_dsl_postgres::postgres_changes;
+/// # let Ok(server) = std::env::var("POSTGRES_TEST_URL") else {
+/// #     assert!(std::env::var_os("STREAM_DSL_NEEDS_TOOLS").is_none(), "run this under .ci/postgres");
+/// #     return Ok(eprintln!("skipped: there is no PostgreSQL; run this under .ci/postgres"));
+/// # };
+/// # let url = format!("{server}/postgres");
+/// # let sql = |statements: &str| {
+/// #     let mut psql = std::process::Command::new(std::env::var("POSTGRES_TEST_PROGRAMS").unwrap() + "/psql");
+/// #     String::from_utf8(psql.args(["-XqAt", &url, "-c", statements]).output().unwrap().stdout).unwrap()
+/// # };
 /// #[derive(Clone, serde::Serialize, serde::Deserialize)]
 /// struct Order {
-///     id: i64,
 ///     status: String,
 /// }
 ///
+/// const BAD: OutputTag<Rejected> = OutputTag::new("bad");
+/// sql("CREATE TABLE orders (status text); ALTER TABLE orders REPLICA IDENTITY FULL");
+/// sql("INSERT INTO orders VALUES ('open')");
+/// let orders = postgres_changes::<Order>(&url, "orders").slot("orders").timeout(Millis::minutes(1)).rejects_to(BAD);
+/// let (sender, statuses) = std::sync::mpsc::channel();
 /// let job = stream_job! {
-///     source(postgres_changes::<Order>("postgres://reader@localhost/shop", "orders"))
-///         |> flat_map(|change| change.after)
-///         |> print()
+///     let changes = source(orders);
+///     changes |> flat_map(|change| change.after) |> for_each(move |order| sender.send(order.status).unwrap());
+///     changes |> side_output(BAD) |> print();
 /// };
-/// job.checkpoint_dir("saved").execute()?;
+/// let running = job.spawn()?;
+/// assert_eq!(statuses.recv()?, "open");
+/// sql("UPDATE orders SET status = 'paid'");
+/// assert_eq!(statuses.recv()?, "paid");
+/// running.stop()?;
 /// # Ok::<(), BoxError>(())
 /// ```
 pub fn postgres_changes<T: Record>(url: impl AsRef<str>, table: impl Into<String>) -> PostgresChanges<T> {
@@ -78,18 +96,24 @@ pub struct PostgresChanges<T> {
 impl<T> PostgresChanges<T> {
     /// The name of the replication slot that a job makes when it starts from nothing. It replaces one of that name which
     /// nobody is reading. The default comes from the table, the program and its checkpoint folder.
+    ///
+    /// [`postgres_changes`] has an example.
     #[must_use]
     pub fn slot(self, name: impl Into<String>) -> Self {
         Self { slot: Some(name.into()), ..self }
     }
 
     /// A change whose row is not a `T`, as for a NULL, goes to this side output and does not fail the job.
+    ///
+    /// [`postgres_changes`] has an example.
     #[must_use]
     pub fn rejects_to(self, tag: OutputTag<Rejected>) -> Self {
         Self { rejects: Some(tag), ..self }
     }
 
     /// How long the server may be silent or out of reach before the job fails. The default is 30 s.
+    ///
+    /// [`postgres_changes`] has an example.
     #[must_use]
     pub fn timeout(mut self, timeout: impl Into<Millis>) -> Self {
         self.origin.server = self.origin.server.with_timeout(timeout.into());

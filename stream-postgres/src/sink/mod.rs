@@ -39,16 +39,35 @@ use crate::table::Table;
 /// `url` is `postgres://user:password@host:5432/database`, perhaps with libpq's `?sslmode=..`. `table` is the table's
 /// exact name, or `schema.table`.
 ///
-/// ```no_run
+/// ```
 /// # use stream_dsl::prelude::*;
+/// # use stream_dsl_postgres::postgres_sink;
+/// # let Ok(server) = std::env::var("POSTGRES_TEST_URL") else {
+/// #     assert!(std::env::var_os("STREAM_DSL_NEEDS_TOOLS").is_none(), "run this under .ci/postgres");
+/// #     return Ok(eprintln!("skipped: there is no PostgreSQL; run this under .ci/postgres"));
+/// # };
+/// # let url = format!("{server}/postgres");
+/// # let sql = |statements: &str| {
+/// #     let mut psql = std::process::Command::new(std::env::var("POSTGRES_TEST_PROGRAMS").unwrap() + "/psql");
+/// #     String::from_utf8(psql.args(["-XqAt", &url, "-c", statements]).output().unwrap().stdout).unwrap()
+/// # };
 /// #[derive(Clone, serde::Serialize, serde::Deserialize)]
 /// struct Sale {
-///     shop: String,
+///     shop: char,
 ///     cents: i64,
 /// }
 ///
-/// let totals = postgres_sink("postgres://billing@localhost/shop", "totals").upsert_on(["shop"]);
-/// stream_job! { source(csv_files::<Sale>("sales.csv")) |> key_by(.shop) |> sum(.cents) |> sink(totals) }.execute()?;
+/// const BAD: OutputTag<Rejected> = OutputTag::new("bad");
+/// sql("CREATE TABLE totals (shop text PRIMARY KEY, cents bigint CHECK (cents > 0))");
+/// let sales = [('a', 1), ('a', 2), ('b', -1)].map(|(shop, cents)| Sale { shop, cents });
+/// let totals = postgres_sink(&url, "totals").upsert_on(["shop"]).timeout(Millis::minutes(1)).rejects_to(BAD);
+/// let bad = Collected::new();
+/// let job = stream_job! {
+///     source(elements(sales)) |> key_by(.shop) |> sum(.cents) |> sink(totals) |> side_output(BAD) |> collect_into(&bad)
+/// };
+/// job.execute()?;
+/// assert_eq!(sql("TABLE totals"), "a|3\n");
+/// assert_eq!(bad.take().len(), 1);
 /// # Ok::<(), BoxError>(())
 /// ```
 pub fn postgres_sink(url: impl AsRef<str>, table: impl Into<String>) -> PostgresSink {
@@ -80,18 +99,24 @@ struct Recovered {
 impl PostgresSink {
     /// A record replaces the row that has the same values in these columns, if there is one. The table needs a primary
     /// key or a unique index on them.
+    ///
+    /// [`postgres_sink`] has an example.
     #[must_use]
     pub fn upsert_on(self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { keys: Some(columns.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// A record that the table refuses, as for a constraint, goes to this side output and does not fail the job.
+    ///
+    /// [`postgres_sink`] has an example.
     #[must_use]
     pub fn rejects_to(self, tag: OutputTag<Rejected>) -> Self {
         Self { rejects: Some(tag), ..self }
     }
 
     /// How long the server may be silent or out of reach before the job fails. The default is 30 s.
+    ///
+    /// [`postgres_sink`] has an example.
     #[must_use]
     pub fn timeout(self, timeout: impl Into<Millis>) -> Self {
         Self { server: self.server.with_timeout(timeout.into()), ..self }

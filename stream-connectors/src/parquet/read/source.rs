@@ -67,18 +67,59 @@ pub struct ParquetSource<T> {
 
 impl<T> ParquetSource<T> {
     /// Looks for new files at this interval, for ever, and reads each once, also across restarts.
+    ///
+    /// [`from_end`](Self::from_end) has an example.
     pub fn watch(mut self, interval: impl Into<Millis>) -> Self {
         self.watching.interval = Some(interval.into());
         self
     }
 
     /// With [`watch`](Self::watch), a job that starts from nothing passes over the files that are already there.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// let put = |number: u32| {
+    ///     stream_job! { source(elements([number])) |> write_parquet(format!("{number}.parquet")) }.execute()
+    /// };
+    /// put(1)?;
+    /// let (sender, numbers) = std::sync::mpsc::channel();
+    /// let job = stream_job! {
+    ///     source(parquet_files::<u32>("*.parquet").watch(50ms).from_end())
+    ///         |> for_each(move |number| sender.send(number).unwrap())
+    /// };
+    /// let running = job.spawn()?;
+    /// # running.savepoint("started")?;
+    /// put(2)?;
+    /// assert_eq!(numbers.recv()?, 2);
+    /// running.stop()?;
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn from_end(mut self) -> Self {
         self.watching.starts_at_end = true;
         self
     }
 
     /// Sends rows with a value that `T` cannot hold to a side output, and does not fail the job.
+    ///
+    /// ```
+    /// # use stream_dsl::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # std::env::set_current_dir(&folder)?;
+    /// const BAD: OutputTag<Rejected> = OutputTag::new("bad");
+    /// stream_job! { source(elements([1, -1])) |> write_parquet("in.parquet") }.execute()?;
+    /// let out = Collected::new();
+    /// let job = stream_job! {
+    ///     source(parquet_files::<u32>("in.parquet").rejects_to(BAD))
+    ///         |> side_output(BAD)
+    ///         |> map(|bad| bad.place)
+    ///         |> collect_into(&out)
+    /// };
+    /// job.execute()?;
+    /// assert_eq!(out.take(), ["in.parquet, row 2"]);
+    /// # Ok::<(), BoxError>(())
+    /// ```
     pub fn rejects_to(mut self, tag: OutputTag<Rejected>) -> Self {
         self.rejects = Some(tag);
         self
