@@ -30,6 +30,15 @@ fn every_example_has_a_test_here() {
     }
 }
 
+/// `tests/postgres` runs its job against a server.
+#[cfg(all(feature = "parquet", feature = "postgres"))]
+#[test]
+fn hourly_orders_has_a_plan_from_postgres_to_parquet_with_no_password() {
+    let arguments = ["postgres://ada:sesame@127.0.0.1/shop", "takings", "--plan", "text"];
+    let plan = Example("hourly_orders").start(&arguments).finish().concat();
+    assert!(plan.contains("Postgres orders") && plan.contains("Write Parquet") && !plan.contains("sesame"), "{plan}");
+}
+
 #[test]
 fn card_fraud_raises_an_alert_every_ten_minutes() {
     let alert = |turn| format!(r#"{{"card":7,"cents":89900,"tried_at":{}}}"#, 7_000 + turn * 600_000);
