@@ -103,7 +103,8 @@ impl Leader {
 
     pub(super) fn next_due(&self) -> Option<i64> {
         let boundary = self.checkpoint_due().into_iter().chain(self.loops.next_probe()).min();
-        boundary.filter(|_| self.is_between_epochs()).into_iter().chain(self.reading.next_due()).min()
+        let reading = self.reading.next_due().filter(|_| !self.sinks.are_settling_for_stop());
+        boundary.filter(|_| self.is_between_epochs()).into_iter().chain(reading).min()
     }
 
     pub(super) fn has_closed(&self, process: usize) -> bool {
@@ -120,7 +121,8 @@ impl Leader {
         if self.drains_on_stop() && self.is_between_epochs() && self.reading.may_stop() && self.reading.is_at_rest() {
             self.reading.drain();
         }
-        if self.reading.act(now, out)? {
+        // Event time must stand still, or a window would give the sinks new records after they have settled.
+        if !self.sinks.are_settling_for_stop() && self.reading.act(now, out)? {
             self.loops.note_news();
         }
         let sinks = &self.plan.layout.settling_sinks;
