@@ -93,6 +93,8 @@ fn a_running_job_fails_if_its_folder_gets_another_owner() {
     let folder = Folder::new();
     let first = Writing::start(part_files(folder.path("parts")), &[1], |job| job).unwrap();
     first.0.savepoint(folder.path("savepoint")).unwrap();
+    // The commit follows the savepoint.
+    crate::support::eventually(|| published(&folder) == [1]);
     fs::remove_dir_all(folder.path("parts")).unwrap();
     write_parts(&folder, "second", &[2], None).unwrap();
     assert_fails(first.stop(), &["taken over by another job"]);

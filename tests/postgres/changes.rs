@@ -73,7 +73,7 @@ fn a_table_must_log_its_old_rows() {
     follower.next(&mut running, 1);
     database
         .sql("ALTER TABLE items REPLICA IDENTITY DEFAULT; DELETE FROM items; ALTER TABLE items REPLICA IDENTITY FULL");
-    assert_ends_with(running.unwrap(), &["REPLICA IDENTITY was not FULL"]);
+    assert_ends_with(running.unwrap(), &["REPLICA IDENTITY of its table or partition was not FULL"]);
 }
 
 fn a_record_that_does_not_fit_is_an_error_at_the_start() {
