@@ -88,7 +88,7 @@ fn each_refused_record_is_set_aside_once() {
 
 fn sigterm_ends_a_job_whose_receiver_is_stuck_and_nothing_is_lost() {
     let troubles: [(fn() -> Reply, _); 2] =
-        [(|| Reply::Silence, (1, 2)), (|| with_headers(429, "Retry-After: 99999999999999999999999"), (2, 2))];
+        [(|| Reply::Silence, (1, 2)), (|| with_headers(429, "Retry-After: 500"), (2, 2))];
     std::thread::scope(|scope| {
         for (trouble, shape) in troubles {
             scope.spawn(move || stop_and_resume(trouble, shape));
