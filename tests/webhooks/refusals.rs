@@ -76,8 +76,8 @@ fn a_record_that_is_no_json_is_refused_unsent() {
 }
 
 fn a_wait_that_is_longer_than_retry_for_fails_the_job_at_once() {
-    let receiver = Receiver::new(|_| with_headers(429, "Retry-After: 3000"));
-    assert_fails(setting_aside(vec![1], hook(&receiver), &Collected::new()), &["429", "50min", "retry_for"]);
+    let receiver = Receiver::new(|_| with_headers(429, "Retry-After: 99999999999999999999999"));
+    assert_fails(setting_aside(vec![1], hook(&receiver), &Collected::new()), &["429", "a wait of 1h", "retry_for"]);
 }
 
 fn a_redirect_is_not_followed() {
