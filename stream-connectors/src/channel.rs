@@ -15,6 +15,9 @@ const CAPACITY: usize = 4096;
 ///
 /// A sender waits while 4,096 records are unread, so start the job with `spawn` or send from another thread.
 ///
+/// The source counts as unbounded. The channel stays open while a restart policy restarts the job, but another run
+/// needs a new one.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// let (sender, readings) = channel_source();

@@ -24,7 +24,7 @@ pub fn elements<T>(records: impl IntoIterator<Item = T>) -> Elements<T> {
     Elements(Arc::new(Mutex::new(records.into_iter().collect())))
 }
 
-/// A source of the lines of a text, cut as [`text_files`](crate::text_files) cuts a file.
+/// A source of the lines of a text. They may end in LF, CRLF or CR.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;

@@ -3,9 +3,15 @@
 use super::write::CsvOutput;
 use crate::output::{Destination, FileSink};
 
-/// A sink that writes each record as a row of CSV, under a header if its fields have names.
+/// A sink that writes each record as a row of CSV, under a header if its fields have names. Without records, the file
+/// is empty.
 ///
-/// Text that a spreadsheet would run as a formula gets an apostrophe in front, which [`csv_files`](crate::csv_files) takes off again.
+/// Text that a spreadsheet would run as a formula gets an apostrophe in front, or two if it holds another. Numbers such
+/// as `-12.50` get none.
+///
+/// [`csv_files`](crate::csv_files) reads the same records back, with three exceptions. It skips a record that is `None`
+/// in every field. In a field of no fixed type, it reads text that is a JSON array or object as that JSON. And if every
+/// column's name needs quotes, quotes do not mark a cell as text.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;

@@ -12,6 +12,17 @@ use crate::input::{FileSource, Paths, WithOrigin};
 /// The fields of a struct are found by the header, in any order and letter case, below any title. A tuple takes the
 /// cells in order, and its file has no header. Cells may be separated by commas, semicolons, tabs or bars.
 ///
+/// The header is the row, among the first 100, that names the most fields. A row that repeats it is skipped, as in
+/// files that were joined. A first line such as `sep=;` sets the delimiter. A map, a `serde_json::Value` and a struct
+/// with `flatten` take the first row for the header, and match names exactly.
+///
+/// `""` is an empty string and not `None`, except in a file whose header is all quoted. An enum's variant with data is
+/// read as JSON.
+///
+/// A field of no fixed type, such as a `Value` or one under `flatten`, gets JSON if the cell is an array or an object.
+/// It gets a number or a `bool` only if that would be written as the same text, so `007`, `1.10`, `TRUE` and a quoted
+/// `"12"` stay text. Under `flatten` a `String` refuses a bare `12`.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// # let folder = tempfile::tempdir()?;
@@ -128,6 +139,8 @@ impl<F: IsCsv> FileSource<F> {
 
     /// Reads numbers that are written as `1234,5`, `1.234,5` or `1 234,5`.
     ///
+    /// With this or `decimal_point`, a number with such a mark is a number in a field of no fixed type too.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// # let folder = tempfile::tempdir()?;
@@ -168,7 +181,8 @@ impl<F: IsCsv> FileSource<F> {
 
     /// Sets the words that stand for no value. They are `None` in every `Option`, unless they are quoted.
     ///
-    /// By default words such as `NULL`, `\N` and `NA` are `None` only in an `Option` whose type cannot read them.
+    /// By default these words are `None`, but only in an `Option` whose type cannot read them: `NULL`, `null`, `Null`,
+    /// `(null)`, `\N`, `NA`, `na`, `N/A`, `n/a`, `#N/A`, `<NA>`, `None`, `none`, `nil`, `NaN`, `nan` and `NaT`.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

@@ -15,6 +15,11 @@ use super::writer::HttpWriter;
 /// POSTs each record to `url` as JSON, at least once, with an `Idempotency-Key` header that no retry changes. In a job
 /// with checkpoints, no restart does either.
 ///
+/// Tries are 0.1 to 30 s apart. A 409 is tried again too if an earlier try had no answer. `Retry-After` holds back all
+/// requests, for up to an hour. `HTTPS_PROXY` and `NO_PROXY` apply, except to loopback.
+///
+/// Records wait in memory for their checkpoint, including all that a window fires at once.
+///
 /// ```
 /// # use std::io::{BufRead, BufReader, Write};
 /// # use stream_dsl::prelude::*;

@@ -7,6 +7,13 @@ use super::source::FileSource;
 impl<F> FileSource<F> {
     /// Looks for new files at this interval, for ever, and reads each line of them once, also across restarts.
     ///
+    /// Files with equal content are each read, unless one is named as a rotated or compressed copy of the other. A path
+    /// that is no glob must exist at the job's first start. If its folder goes later, the job waits for it.
+    ///
+    /// A watch lists at most 40,000 names a second, so a large folder may make the interval longer. A checkpoint holds
+    /// up to 1 KB for each file that exists. An object in S3 that is removed before its turn gives a warning, and one
+    /// that the job had begun fails it.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// # let folder = tempfile::tempdir()?;
@@ -29,6 +36,15 @@ impl<F> FileSource<F> {
     }
 
     /// Goes on reading as the files grow and are rotated, for ever. A line is read once its end has been written.
+    ///
+    /// - A log is checked every 20 ms while it is written. Among 1,000 logs, a silent one is checked once a second.
+    /// - A rotated file is known by a point and a number (`app.log.1`, `app.1.log`), by `-` or `_` and a date of at
+    ///   least six digits, or by `.old`, each with or without `.gz` or `.zst`. Other compression counts as deletion.
+    /// - A file that the job has seen is also found under any other name beside the log, by its first 256 bytes and the
+    ///   last 4 KiB that were seen.
+    /// - What the writer adds to a renamed file is still read. A deleted file is read until it has been quiet for 5 s.
+    /// - A missing log that a folder or glob had found stops holding event time back after 5 s.
+    /// - A source keeps up to 64 files open, with two descriptors each. With more than 32 logs it closes silent ones.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -54,6 +70,8 @@ impl<F> FileSource<F> {
 
     /// With [`follow`](Self::follow) or [`watch`](Self::watch), a job that starts from nothing passes over the lines that
     /// are already there. A restored job goes on from its checkpoint.
+    ///
+    /// The header of a CSV file is still read.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

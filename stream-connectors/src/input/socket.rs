@@ -20,6 +20,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Connects to a TCP server at `host:port`, such as `nc -lk 9999`, and gives each line that it sends as soon as the
 /// line is complete. It ends when the server closes the connection.
 ///
+/// The source counts as unbounded. It waits 10 s for each address of the host to accept. A server that vanishes without
+/// closing the connection looks like a silent one.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// let server = std::net::TcpListener::bind("127.0.0.1:0")?;

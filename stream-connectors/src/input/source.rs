@@ -27,8 +27,30 @@ use crate::timestamp::Times;
 
 /// A source that reads files in the format `F`.
 ///
-/// It takes files, named pipes, folders and globs. It unpacks gzip, and zstd with the feature of that name. It reads
-/// UTF-8, and UTF-16 that has a byte order mark, with LF, CRLF or CR at the ends of lines.
+/// # Paths
+///
+/// It takes files, named pipes, folders and globs. A file is read once, however many paths or links lead to it. In a
+/// glob, `*` does not match a leading dot. A glob that matches nothing is an error, unless the source watches.
+///
+/// # Text
+///
+/// The content of a file, and not its name, decides whether it is unpacked: gzip, or zstd with the feature of that
+/// name. The text is UTF-8, or UTF-16 with a byte order mark. A mark at the start of any line is dropped. A line with a
+/// NUL outside a quoted CSV cell is a bad record.
+///
+/// Lines end in LF or CRLF. CR alone ends a CSV row, and the lines of a file that has no LF in the 64 KiB after its
+/// first CR. Elsewhere it is text.
+///
+/// # Large files
+///
+/// All subtasks share a file from 128 KiB on, or an object in S3 from 4 MiB on, unless it is compressed, not UTF-8,
+/// watched, followed or read with its origin. The job then fails at the first bad record that any of them meets;
+/// `--parallelism 1` finds the first in the file.
+///
+/// # Restoring
+///
+/// A restored job compares a checksum of up to 256 KiB of each file. If the size or the time has changed, it also
+/// compares all that it had read. A compressed file is read again up to its place in the checkpoint.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct FileSource<F> {
@@ -101,6 +123,8 @@ impl<F> FileSource<F> {
 
     /// Sends bad records to a side output, and does not fail the job.
     ///
+    /// The reject has the whole text of the record, or the start of one that is too long.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// # let folder = tempfile::tempdir()?;
@@ -124,6 +148,8 @@ impl<F> FileSource<F> {
     }
 
     /// The encoding of files without a byte order mark, by its name on the web: `"windows-1252"`, `"shift_jis"`.
+    ///
+    /// In an encoding other than UTF-8, the replacement character U+FFFD makes its line a bad record.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

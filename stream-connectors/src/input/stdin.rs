@@ -25,6 +25,13 @@ static READERS: Mutex<Vec<Weak<Waker>>> = Mutex::new(Vec::new());
 
 /// A source of the lines of standard input, each as soon as it is complete. It ends when the input does.
 ///
+/// It unpacks and decodes its input as a [`FileSource`](crate::FileSource) does, and reads less than 1 MB ahead. When a
+/// job stops, what it has read ahead goes to the next job of the process, and other code does not see it.
+///
+/// A restored job takes its input for the same as before if the first 4 KiB agree; one short line is not enough. It
+/// fails if such an input then differs or ends within what had been read. After a restart within the process, it reads
+/// on and warns of how many lines are lost.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// let job = stream_job! { source(stdin_lines()) |> map(|line| line.to_uppercase()) |> print() };

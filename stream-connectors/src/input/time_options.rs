@@ -9,6 +9,9 @@ impl<F> FileSource<F> {
     ///
     /// Each call adds a format, and the first that fits is used. Of the usual spellings, only RFC 3339 is still read.
     ///
+    /// It applies to CSV cells, and to JSON strings and numbers. The codes include `%e`, `%j`, `%f`, `%F`, `%T` and
+    /// `%%`, and GNU's `%3N` is the same as `%3f`. A format that cannot give a date fails the job at its start.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// # let folder = tempfile::tempdir()?;
@@ -30,6 +33,8 @@ impl<F> FileSource<F> {
     /// `"Europe/Berlin"`. The default is `"UTC"`.
     ///
     /// A time that a change of the clocks skips or repeats is a bad record, unless an abbreviation settles it.
+    ///
+    /// An offset in the text always wins. A date alone is the first moment of that day.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

@@ -22,6 +22,9 @@ const HIGHEST_MAX_DEPTH: usize = 512;
 
 /// A source of the records in files that hold one JSON value a line. See [`FileSource`] for its options.
 ///
+/// An integer field also takes `3.0` or `3e2`, as pandas writes them, below 2⁵³. That does not hold for `i128` and
+/// `u128`, nor under `flatten`, `tag` or `untagged`, where serde reads a value before it knows the field's type.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// # let folder = tempfile::tempdir()?;
@@ -44,6 +47,7 @@ pub fn json_lines<T: Record>(paths: impl Paths) -> FileSource<JsonLines<T>> {
 }
 
 /// A sink that writes each record as a line of JSON. NaN, infinity and `Some(None)`, which JSON lacks, are errors.
+/// So is a map whose keys are not strings or numbers.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;

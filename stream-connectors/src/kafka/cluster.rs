@@ -43,7 +43,20 @@ impl KafkaCluster {
         Self { brokers: brokers.into(), properties: BTreeMap::new(), timeout: Duration::from_secs(30) }
     }
 
-    /// Sets a property of librdkafka. No value appears in a plan, and no secret in an error.
+    /// Sets a property of librdkafka, whose own log goes to the `log` crate. No value appears in a plan or a
+    /// checkpoint, and no secret in an error.
+    ///
+    /// `enable.auto.commit`, `enable.partition.eof` and `transactional.id` are refused, since the guarantees rest on
+    /// them. These defaults differ from librdkafka's:
+    ///
+    /// | Property | Value | Why |
+    /// |---|---|---|
+    /// | `auto.offset.reset` | `error` | Lost messages fail the job |
+    /// | `check.crcs` | `true` | A damaged message fails the job |
+    /// | `queued.max.messages.kbytes` | 4096 | It counts for each partition |
+    /// | `partitioner` | `murmur2_random` | A key goes where Java's clients put it |
+    /// | `enable.idempotence` | `true`, unless `acks` is 0 or 1 | Retries keep the order and repeat nothing |
+    /// | `transaction.timeout.ms` | `timeout`, from 1 to 15 minutes | Brokers allow no more by default |
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -62,7 +75,8 @@ impl KafkaCluster {
     }
 
     /// How long the cluster may be out of reach before the job fails: 30 seconds unless set, from 1 second to 1 day.
-    /// See the example of [`set`](Self::set).
+    /// The failure may come up to 15 s later, and a stop during an outage waits for it. See the example of
+    /// [`set`](Self::set).
     pub fn timeout(mut self, timeout: impl Into<Millis>) -> Self {
         self.timeout = timeout.into().clamp(Millis::seconds(1), Millis::days(1)).into();
         self

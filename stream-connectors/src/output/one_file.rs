@@ -17,10 +17,15 @@ use super::promised::{NEW_OUTPUT, absolute, check_format, is_promised, promised_
 use super::{Writing, cannot_write, folder_of, if_there, mismatch, streams, sync_folder};
 use crate::{lock, new_owner};
 
-/// One output file, which one subtask writes. A plain path means the same.
+/// One output file, which one subtask writes into a folder that must exist. A plain path means the same.
 ///
-/// A file that exists is refused. A device or a named pipe is written as it is, and cannot be rolled back. A
-/// Parquet file, and any file in S3, shows only once the input has ended.
+/// A file that exists is refused, and so is a name that claims compression, such as `out.csv.gz`. A device or a named
+/// pipe is written as it is, and cannot be rolled back. A Parquet file, and any file in S3, appears only once the input
+/// has ended.
+///
+/// The job fails if the file is deleted, replaced or cut while it runs or before it resumes. Hidden files beside it,
+/// named `.stream-dsl-..`, say which job has begun it and which run may write. A job with relative paths can resume
+/// after its folder has been moved.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;

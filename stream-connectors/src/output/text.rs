@@ -9,6 +9,9 @@ use crate::text::{Text, render};
 
 /// A sink that writes each record as a line, in the form that the `print()` stage gives it.
 ///
+/// Strings, numbers and enum variants without data are bare. A tuple or an array is `(to,1)`, `None` is `null`, and
+/// `Some(x)` is `x`. All else is JSON, but with `NaN` and `inf` for those numbers.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// # let folder = tempfile::tempdir()?;

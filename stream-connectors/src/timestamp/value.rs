@@ -25,6 +25,9 @@ pub(crate) const SERDE_NAME: &str = "stream_dsl::Timestamp";
 /// A length of time can be added and subtracted. An `i64` counts as an event time, such as a watermark: a time
 /// can be compared with it, and the difference of two times is a [`Millis`](stream_operators::Millis). Arithmetic saturates.
 ///
+/// Digits finer than milliseconds are dropped. Outside the years 0 to 9999 a time is written as `253402300800000ms`.
+/// Both written forms read back, whatever the options of the source.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// let noon: Timestamp = "01/Mar/2024:12:00:00 +0000".parse()?;

@@ -33,6 +33,13 @@ use crate::client::Server;
 /// `url` and `table` are as for [`postgres_sink`](crate::postgres_sink). The server needs `wal_level = logical`, and the
 /// table `REPLICA IDENTITY FULL`.
 ///
+/// The first start waits for open transactions that have written. Event time waits until all existing rows are read, so
+/// `watermarks` can use a column's time; use [`Change::time`] if old rows get updated. The job fails if the table, or a
+/// column that `T` reads, is dropped or renamed.
+///
+/// Without checkpoints, the replication slot ends with its connection, and so does the job. A job that starts anew in
+/// the same checkpoint folder replaces its old slot.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// # use stream_dsl_postgres::postgres_changes;

@@ -39,6 +39,12 @@ use crate::table::Table;
 /// `url` is `postgres://user:password@host:5432/database`, perhaps with libpq's `?sslmode=..`. `table` is the table's
 /// exact name, or `schema.table`.
 ///
+/// The URL may also have `sslrootcert`, `sslcert`, `sslkey`, `channel_binding`, `options`, `application_name` and
+/// `connect_timeout`. A domain counts as its base type.
+///
+/// There is one writer at any parallelism. It asks for an early checkpoint once 8 MB of rows are waiting. After a
+/// restore of an older checkpoint, upserts are made again.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// # use stream_dsl_postgres::postgres_sink;

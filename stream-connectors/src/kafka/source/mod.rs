@@ -34,6 +34,10 @@ use crate::lock;
 ///
 /// The records are [`KafkaMessage`]s with bytes for a value, until [`json`](KafkaSource::json) says otherwise.
 ///
+/// After a restore, a topic that was added to the list starts at [`start_at`](KafkaSource::start_at). The lag in the
+/// job's metrics counts offsets, up to an end that is looked up every 5 s. `idle_after` does not apply to a partition
+/// whose backlog is still being fetched.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// # use stream_connectors::{KafkaCluster, KafkaOffset, kafka, kafka_sink};
@@ -137,6 +141,8 @@ impl<R> KafkaSource<R> {
 
     /// How often a source without an end looks for new partitions: every 30 seconds unless set, at most every 100 ms.
     ///
+    /// It finds one within two periods, and reads it from its beginning.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// # use stream_connectors::{KafkaCluster, KafkaOffset, kafka, kafka_sink};
@@ -160,6 +166,8 @@ impl<R> KafkaSource<R> {
     }
 
     /// Sends the messages that cannot be read to this side output. Without it, the first one fails the job.
+    ///
+    /// The reject has the topic, the partition, the offset and the first 1,024 bytes of the value.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

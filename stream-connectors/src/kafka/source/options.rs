@@ -12,7 +12,7 @@ use crate::kafka::KafkaCluster;
 pub enum KafkaOffset {
     /// Before the oldest message that the partition still has.
     Earliest,
-    /// After the newest message.
+    /// After the newest message, or before a transaction that is still open.
     Latest,
     /// At the offset of the source's [`group`](crate::KafkaSource::group); `Earliest` where it has none.
     Committed,

@@ -25,6 +25,10 @@ use super::format::Finish;
 /// A part is closed at its size or age, and at every checkpoint unless it is [kept open](PartFiles::keep_open). It gets
 /// its name, such as `part-001-000-000000.csv`, once a checkpoint that covers it is complete or the job has ended.
 ///
+/// The numbers count the starts of the job, the subtasks and the parts. The hidden file `.attempt` says whose folder it
+/// is: that of the last job which started there from nothing. Where folders cannot be locked, as on Windows and in S3,
+/// a second job is not refused, and the earlier one fails instead.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// # let folder = tempfile::tempdir()?;
@@ -96,6 +100,9 @@ impl PartFiles {
     /// Keeps a part open across checkpoints, until its size or age or the end of the input. That makes fewer and larger
     /// parts, which are published later. A job that resumes first publishes what its checkpoint has of the open ones.
     ///
+    /// With partitions of time, a checkpoint also closes a part if a later period has begun and the part has had no
+    /// record since the last checkpoint. To leave nothing hidden, stop a run that does not have this option.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// # let folder = tempfile::tempdir()?;
@@ -134,6 +141,8 @@ impl PartFiles {
     /// Puts each record in a folder for its event time in UTC, such as `date=2025-03-01/hour=13/`. The period is `1d`,
     /// or hours that divide a day, or minutes that divide an hour.
     ///
+    /// A period under an hour adds a level `minute=`. A window's row goes to the last period that the window touches.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// # let folder = tempfile::tempdir()?;
@@ -154,6 +163,10 @@ impl PartFiles {
 
     /// Puts each record in a folder for the value of this field, such as `zone=north/`. Each call adds a level, below
     /// those of time.
+    ///
+    /// The field holds text, a whole number, a `bool`, an enum or a time. All but letters, digits, `-`, `_` and `.` is
+    /// escaped as in a URL, and `None` is `__HIVE_DEFAULT_PARTITION__`. A subtask can have 200,000 partitions open, for
+    /// which it gathers at most 16 MB in memory.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

@@ -35,6 +35,13 @@ type Splits = Vec<Split<RowPosition>>;
 
 /// A source of the rows of Parquet files. It reads only the columns that `T` has fields for.
 ///
+/// A tuple takes all columns in their order, and a `serde_json::Value` all by name. A timestamp without a zone is in
+/// UTC, and can also be read as `i64` milliseconds. A time of day or a duration is a `Millis` or a `String`, a UUID a
+/// `String`, binary a `Vec<u8>`, and JSON a `String` or any type that it fits.
+///
+/// Pages may be compressed with Snappy, gzip, zstd, LZ4 or Brotli, and their checksums are checked. Pipes, encrypted
+/// files and intervals cannot be read.
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// # let folder = tempfile::tempdir()?;

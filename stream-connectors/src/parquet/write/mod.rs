@@ -24,6 +24,17 @@ use crate::shape::Shape;
 
 /// A sink that writes Parquet, with a column for each field of the records.
 ///
+/// Every column may hold nulls, and a row group has up to 131,072 rows. A record that is no struct or tuple is the one
+/// column `value`.
+///
+/// | Field | Column |
+/// |---|---|
+/// | `i128`, `u128` | A decimal of 38 digits |
+/// | `Timestamp` | A timestamp in milliseconds, in UTC |
+/// | A tuple | A struct of `field_0`, `field_1` and so on |
+/// | An enum | The variant's name, or JSON if it has data |
+/// | `serde_json::Value`, a tagged enum, a struct with `flatten` | JSON |
+///
 /// ```
 /// # use stream_dsl::prelude::*;
 /// # let folder = tempfile::tempdir()?;
