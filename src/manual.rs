@@ -19,6 +19,10 @@ struct Monitoring;
 #[doc = include_str!("../docs/patterns.md")]
 struct Patterns;
 
+#[cfg(all(feature = "http", feature = "kafka", feature = "parquet", feature = "postgres"))]
+#[doc = include_str!("../docs/recipes.md")]
+struct Recipes;
+
 #[doc = include_str!("../docs/running.md")]
 struct Running;
 

@@ -101,6 +101,6 @@ fn access_log_counts_each_request_once_through_rotations_and_kills() {
     }
     let requests = |totals: &BTreeMap<String, (u64, u64)>| totals.values().map(|total| total.0).sum::<u64>();
     let mut job = job.unwrap();
-    wait_until(|| job.has_ended() || requests(&totals(&output).0) >= requests(&sent));
+    job.wait_until(|| requests(&totals(&output).0) >= requests(&sent));
     assert_eq!(totals(&output), (sent, false), "{:?}", Vec::from_iter(job.errors.try_iter()));
 }

@@ -1,12 +1,13 @@
 //! Builds the examples, and runs them as programs.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 /// Turns a hang into a failure.
 pub const DEADLINE: Duration = Duration::from_secs(120);
@@ -27,28 +28,42 @@ const FEATURES: [(&str, bool); 11] = [
 ];
 
 /// Cargo does not build examples for a single test target.
-static EXECUTABLES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
-    let features = FEATURES.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| format!("--features={name}"));
-    let arguments = ["build", "--examples", "--message-format=json-render-diagnostics"];
-    let built = Command::new(env!("CARGO")).args(arguments).args(features).output().unwrap();
+fn build(example: &str) -> String {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--example", example, "--message-format=json-render-diagnostics"]);
+    cargo.args(FEATURES.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| format!("--features={name}")));
+    // Cargo sets these for a test. `ring` watches them, and would be built again with all that depends on it.
+    for (name, _) in std::env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            cargo.env_remove(name);
+        }
+    }
+    let built = cargo.output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-    let executable = |line| {
-        let message: serde_json::Value = serde_json::from_str(line).ok()?;
-        Some((message["target"]["name"].as_str()?.to_owned(), message["executable"].as_str()?.to_owned()))
-    };
-    String::from_utf8(built.stdout).unwrap().lines().filter_map(executable).collect()
-});
+    let executable =
+        |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.to_owned());
+    String::from_utf8(built.stdout).unwrap().lines().find_map(executable).unwrap()
+}
 
 #[derive(Clone, Copy)]
 pub struct Example(pub &'static str);
 
+/// The command for a program of `docs/recipes.md`, which reads and writes in `folder`.
+pub fn recipe(name: &str, folder: &Path, parallelism: usize) -> Command {
+    let mut command = Example("recipes").command();
+    command.env("RECIPE", name).current_dir(folder).arg(format!("--parallelism={parallelism}"));
+    command
+}
+
 impl Example {
+    fn command(self) -> Command {
+        static EXECUTABLES: Mutex<BTreeMap<&str, String>> = Mutex::new(BTreeMap::new());
+        let mut executables = EXECUTABLES.lock().unwrap_or_else(PoisonError::into_inner);
+        Command::new(executables.entry(self.0).or_insert_with(|| build(self.0)))
+    }
+
     pub fn start(self, arguments: &[&str]) -> Running {
-        let mut command = Command::new(&EXECUTABLES[self.0]);
-        command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut process = command.spawn().unwrap();
-        let (output, errors) = (lines_of(process.stdout.take().unwrap()), lines_of(process.stderr.take().unwrap()));
-        Running { process, output, errors }
+        Running::start(self.command().args(arguments))
     }
 
     pub fn start_at(self, parallelism: usize, arguments: &[&str]) -> Running {
@@ -69,6 +84,23 @@ pub struct Running {
 }
 
 impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        let mut process = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (output, errors) = (lines_of(process.stdout.take().unwrap()), lines_of(process.stderr.take().unwrap()));
+        Self { process, output, errors }
+    }
+
+    /// Waits until `holds`, and shows what the program said if it ends first.
+    #[track_caller]
+    pub fn wait_until(&mut self, mut holds: impl FnMut() -> bool) {
+        let began = Instant::now();
+        while !holds() {
+            assert!(!self.has_ended(), "it has ended: {:#?}", Vec::from_iter(&self.errors));
+            assert!(began.elapsed() < DEADLINE, "it hangs: {:#?}", Vec::from_iter(self.errors.try_iter()));
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+
     pub fn has_ended(&mut self) -> bool {
         self.process.try_wait().unwrap().is_some()
     }

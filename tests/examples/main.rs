@@ -7,6 +7,7 @@ mod dashboard;
 mod example;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod recipes;
 #[cfg(unix)]
 mod tools;
 

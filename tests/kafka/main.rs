@@ -9,6 +9,7 @@ mod exactly_once;
 mod faults;
 mod jobs;
 mod lost_messages;
+mod recipe;
 mod rejects;
 #[path = "../live/running.rs"]
 mod running;

@@ -20,6 +20,8 @@ mod logins;
 #[path = "../processes/ports.rs"]
 mod ports;
 mod proxy;
+#[cfg(feature = "parquet")]
+mod recipe;
 mod recovery;
 mod running;
 mod server;
@@ -47,6 +49,8 @@ fn main() -> ExitCode {
         example::TESTS,
         kills::TESTS,
         logins::TESTS,
+        #[cfg(feature = "parquet")]
+        recipe::TESTS,
         recovery::TESTS,
         sink::TESTS,
         slots::TESTS,

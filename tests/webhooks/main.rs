@@ -16,6 +16,8 @@ mod ports;
 #[cfg(unix)]
 mod receiver;
 #[cfg(unix)]
+mod recipe;
+#[cfg(unix)]
 mod refusals;
 #[cfg(unix)]
 mod sending;
@@ -54,7 +56,9 @@ fn main() -> ExitCode {
         if let Ok(name) = std::env::var(jobs::JOB) {
             return jobs::named(&name).main();
         }
-        let trials = [sending::trials(), refusals::trials(), tls::trials(), kills::trials()].into_iter().flatten();
+        let trials = [sending::trials(), refusals::trials(), tls::trials(), kills::trials(), recipe::trials()]
+            .into_iter()
+            .flatten();
         libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials.collect()).exit_code()
     }
     #[cfg(not(unix))]
