@@ -48,6 +48,21 @@ fn an_existing_file_is_refused_unless_it_may_be_overwritten() {
 }
 
 #[test]
+fn one_file_with_the_name_of_a_compressed_one_is_refused() {
+    let folder = Folder::new();
+    let old = folder.file("old.txt.ZST", "precious\n");
+    assert_fails(write([1], write_csv(folder.path("out.csv.gz"))), &["out.csv.gz", "drop `.gz`", ".gzip()"]);
+    assert_fails(write([1], write_text(file(&old).overwrite())), &["compressed", "drop `.ZST`"]);
+    #[cfg(feature = "parquet")]
+    assert_fails(write([1], stream_dsl::connectors::write_parquet(folder.path("out.parquet.gz"))), &["drop `.gz`"]);
+    assert_eq!(names_in(&folder.path("")), ["old.txt.ZST"]);
+    assert_eq!(text_of(&old), "precious\n");
+
+    write([1], write_text(folder.path("out.gz.txt"))).unwrap();
+    assert_eq!(text_of(folder.path("out.gz.txt")), "1\n");
+}
+
+#[test]
 fn a_job_does_not_overwrite_its_own_input() {
     let folder = Folder::new();
     let path = folder.file("both.txt", "precious\n");

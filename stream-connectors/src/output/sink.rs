@@ -97,6 +97,17 @@ impl<F: Format> FileSink<F> {
     }
 }
 
+/// One file is never compressed as a whole, and other programs would trust its name.
+fn refuse_compressed_name(path: &Path) -> Result<(), BoxError> {
+    const COMPRESSED: [&str; 8] = ["gz", "gzip", "zst", "zstd", "bz2", "xz", "lz4", "zip"];
+    let ending = path.extension().unwrap_or_default();
+    if !COMPRESSED.iter().any(|known| ending.eq_ignore_ascii_case(known)) {
+        return Ok(());
+    }
+    let advice = format!("drop `.{}` from the name, or write `part_files(folder).gzip()`", ending.display());
+    Err(cannot_write(path, format!("its name says that it is compressed, and it would not be; {advice}")))
+}
+
 impl<T: Record, F: Render<T>> Sink<T> for FileSink<F> {
     type Writer = LineWriter<F>;
 
@@ -142,8 +153,8 @@ impl<T: Record, F: Render<T>> Sink<T> for FileSink<F> {
     fn begin(&self) -> Result<Option<Promise>, BoxError> {
         self.check::<T>()?;
         match &self.to {
-            DestinationKind::One(one) => one.begin(),
-            DestinationKind::Whole(whole) => whole.begin().map(Some),
+            DestinationKind::One(one) => refuse_compressed_name(&one.path).and_then(|()| one.begin()),
+            DestinationKind::Whole(whole) => refuse_compressed_name(&whole.path).and_then(|()| whole.begin().map(Some)),
             DestinationKind::Parts(parts) => parts.reach()?.begin().map(Some),
         }
     }
