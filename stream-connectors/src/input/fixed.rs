@@ -1,22 +1,21 @@
 //! The splits of files that are left alone while the job runs.
 
-use std::collections::{HashMap, HashSet};
 use std::io::{self, Read, Seek};
 use std::path::PathBuf;
 
 use stream_operators::{BoxError, Split};
 
 use super::decode::{MARK, plain_text_start};
-use super::errors::{cannot_read, mismatch};
 use super::found::{Found, find};
 use super::lines::{Lines, TextProgress};
-use super::listing::{MayLack, identity, name_of};
+use super::listing::{MayLack, name_of};
+use super::matching::match_files;
 use super::options::Options;
 use super::position::{FilePosition, FileSplit, text_from};
 use super::quotes::{Marks, QuotedRows};
 use super::ranges::{Range, Stripe};
 use super::records::{Cuts, Fault, Parse, line_end_of};
-use crate::storage::{Stamp, Stored, is_url, side_by_side};
+use crate::storage::{Stamp, Stored, is_url};
 use crate::timestamp::reading_file;
 
 /// To share an object, the job must first fetch its start.
@@ -39,36 +38,19 @@ struct Head<M> {
 }
 
 impl<F: Parse> Fixed<'_, F> {
-    pub fn splits(&self, parallelism: usize) -> Result<Splits<F>, BoxError> {
-        self.resume(Vec::new(), parallelism)
-    }
-
-    pub fn resume(&self, mut saved: Splits<F>, parallelism: usize) -> Result<Splits<F>, BoxError> {
-        let mut files = find(self.paths, MayLack::Nothing, true)?;
-        let mut known = HashSet::new();
-        let listed: HashMap<_, _> =
-            files.iter().filter(|_| !saved.is_empty()).map(|file| (identity(file.path()), file)).collect();
+    pub fn resume(&self, saved: Splits<F>, parallelism: usize) -> Result<Splits<F>, BoxError> {
         let (mut marked, mut marks) = (PathBuf::new(), Marks::default());
-        for split in &mut saved {
+        let check = |split: &mut FileSplit<F::Memory>, found: &Found| {
             let path = split.position.path();
             // The stripes of a file stand together.
             if path != marked {
                 (marked, marks) = (path.to_owned(), Marks::keeping_all());
             }
-            let file = identity(path);
-            if let Some(found) = listed.get(&file) {
-                let is_same_object = is_url(path) && split.position.stamp.is_some_and(|stamp| found.may_have(stamp));
-                split.ended &= is_same_object || !split.position.verify(self.options.encoding, &marks)?;
-            } else if !split.ended {
-                let reason = "the checkpoint had not finished it, and it is gone or no longer among the source's paths";
-                return Err(mismatch(path.display(), reason));
-            }
-            known.insert(file);
-        }
-        files.retain(|file| known.is_empty() || !known.contains(&identity(file.path())));
-        let cut = |file: Found| self.cut(&file, parallelism).map_err(|error| cannot_read(file.path().display(), error));
-        saved.extend(side_by_side(files, cut)?.into_iter().flatten());
-        Ok(saved)
+            let is_same_object = is_url(path) && split.position.stamp.is_some_and(|stamp| found.may_have(stamp));
+            split.ended &= is_same_object || !split.position.verify(self.options.encoding, &marks)?;
+            Ok(())
+        };
+        match_files(saved, find(self.paths, MayLack::Nothing, true)?, check, |file| self.cut(file, parallelism))
     }
 
     pub fn cut(&self, found: &Found, readers: usize) -> io::Result<Splits<F>> {

@@ -11,7 +11,7 @@ use super::decode::{decode, plain_text_start};
 use super::errors::cannot_read;
 use super::lines::{LineEnd, Lines};
 use super::named_pipe::{self, Claim};
-use super::options::Options;
+use super::options::{Options, Tracking};
 use super::pipe::Pipe;
 use super::position::{FilePosition, line_counter, text_from};
 use super::quotes::Marks;
@@ -132,7 +132,8 @@ impl<F: Parse> FixedReader<F> {
     fn is_missed(&mut self) -> bool {
         let FilePosition { start, progress, stripe, .. } = self.position;
         let is_unread = start + progress.bytes == 0 && stripe.is_none();
-        self.options.watches_objects && (is_unread || self.options.allows_gaps) && self.position.note_if_missed()
+        let is_watched = self.options.tracking == Tracking::Arrivals;
+        is_watched && (is_unread || self.options.allows_gaps) && self.position.note_if_missed()
     }
 
     fn poll_records(&mut self, out: &mut SourceOutput<F::Record>) -> Result<ReadStatus, BoxError> {

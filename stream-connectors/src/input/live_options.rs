@@ -32,7 +32,7 @@ impl<F> FileSource<F> {
     /// ```
     pub fn watch(mut self, interval: impl Into<Millis>) -> Self {
         self.watching.interval = Some(interval.into());
-        self
+        self.going_on()
     }
 
     /// Goes on reading as the files grow and are rotated, for ever. A line is read once its end has been written.
@@ -65,7 +65,7 @@ impl<F> FileSource<F> {
     /// ```
     pub fn follow(mut self) -> Self {
         self.watching.follows = true;
-        self
+        self.going_on()
     }
 
     /// With [`follow`](Self::follow) or [`watch`](Self::watch), a job that starts from nothing passes over the lines that

@@ -14,6 +14,7 @@ mod lines;
 pub(crate) mod listing;
 mod live;
 mod live_options;
+pub(crate) mod matching;
 mod named_pipe;
 mod options;
 mod origin;

@@ -15,7 +15,7 @@ use super::found::{Found, files_of};
 use super::lines::DEFAULT_MAX_RECORD_SIZE;
 use super::listing::{name_of, would_list};
 use super::live::{self, Handover, LiveReader, Lookout, Watching};
-use super::options::Options;
+use super::options::{Options, Tracking};
 use super::origin::WithOrigin;
 use super::paths::{Paths, paths_of};
 use super::position::{FilePosition, FileSplit};
@@ -72,7 +72,7 @@ impl<F> FileSource<F> {
             encoding: None,
             max_record_size,
             allows_gaps: false,
-            watches_objects: false,
+            tracking: Tracking::Fixed,
             rejects: None,
             times: Times::default(),
         };
@@ -87,6 +87,13 @@ impl<F> FileSource<F> {
             handover,
             is_read_by_job: false,
         }
+    }
+
+    /// Makes it a source that never ends.
+    pub(super) fn going_on(mut self) -> Self {
+        let is_in_s3 = self.paths.iter().any(|path| is_url(path));
+        self.options.tracking = if is_in_s3 { Tracking::Arrivals } else { Tracking::Live };
+        self
     }
 
     /// Gives each record as `(Origin, T)`, with the file and the line that it comes from. One subtask reads each file.
@@ -193,18 +200,16 @@ impl<F: Parse> FileSource<F> {
             return Err(format!("{name:?} is not an encoding; use a name such as \"windows-1252\" or \"utf-16le\""));
         }
         self.watching.check()?;
-        if self.watches_objects() && self.watching.follows {
-            return Err("an object in S3 never grows, so it cannot be followed; use `.watch(..)`".to_owned());
-        }
-        if self.watches_objects() && !self.paths.iter().all(|path| is_url(path)) {
-            return Err("one source cannot watch both S3 and a file system; make two, and `union` them".to_owned());
+        if self.options.tracking == Tracking::Arrivals {
+            if self.watching.follows {
+                return Err("an object in S3 never grows, so it cannot be followed; use `.watch(..)`".to_owned());
+            }
+            if !self.paths.iter().all(|path| is_url(path)) {
+                return Err("one source cannot watch both S3 and a file system; make two, and `union` them".to_owned());
+            }
         }
         self.options.times.check()?;
         self.format.check()
-    }
-
-    fn watches_objects(&self) -> bool {
-        self.watching.goes_on() && self.paths.iter().any(|path| is_url(path))
     }
 
     /// One subtask reads each, as with files that are watched.
@@ -215,7 +220,7 @@ impl<F: Parse> FileSource<F> {
     }
 
     fn fixed(&self) -> Fixed<'_, F> {
-        // Inside a source of the user's, lines are shared in any order, and a table keeps its own.
+        // When a user's source wraps this one, the job cannot put blocks back in order. CSV is then read whole.
         let may_cut = !F::NEEDS_PLACE && (self.is_read_by_job || self.format.cuts().is_some());
         Fixed { paths: &self.paths, format: &self.format, options: &self.options, may_cut }
     }
@@ -261,32 +266,32 @@ impl<F: Parse> Source for FileSource<F> {
 
     fn splits(&self, parallelism: usize) -> Result<Splits<F>, BoxError> {
         self.check()?;
-        if self.watches_objects() {
-            return self.arrivals(&Vec::new()).first(self.watching.starts_at_end);
+        match self.options.tracking {
+            Tracking::Fixed => self.fixed().resume(Vec::new(), parallelism),
+            Tracking::Live => self.live().afresh(),
+            Tracking::Arrivals => self.arrivals(&Vec::new()).first(self.watching.starts_at_end),
         }
-        if self.watching.goes_on() { self.live().afresh() } else { self.fixed().splits(parallelism) }
     }
 
     fn resume(&self, saved: Splits<F>, parallelism: usize) -> Result<Splits<F>, BoxError> {
         self.check()?;
-        if self.watches_objects() {
-            return self.arrivals(&saved).resume(saved);
+        let was_live = saved.iter().any(|split| split.position.live.is_some());
+        match self.options.tracking {
+            Tracking::Fixed if !was_live => self.fixed().resume(saved, parallelism),
+            Tracking::Fixed | Tracking::Live => self.live().resume(saved),
+            Tracking::Arrivals => self.arrivals(&saved).resume(saved),
         }
-        if self.watching.goes_on() || saved.iter().any(|split| split.position.live.is_some()) {
-            return self.live().resume(saved);
-        }
-        self.fixed().resume(saved, parallelism)
     }
 
     fn tracker(&self, splits: Splits<F>) -> Option<Box<dyn Tracker<FileSplit<F::Memory>>>> {
-        if self.watches_objects() {
+        if self.options.tracking == Tracking::Arrivals {
             return Some(Box::new(self.arrivals(&splits)));
         }
         Some(Box::new(Lookout::new(&self.paths, self.watching, &splits).taking_over(&self.handover)))
     }
 
     fn amend(&self, position: &mut Self::Position, news: Self::Position) -> bool {
-        if self.watches_objects() {
+        if self.options.tracking == Tracking::Arrivals {
             return position.take_news(news);
         }
         position.live.as_mut().zip(news.live).is_some_and(|(live, news)| live.amend(news))
@@ -310,8 +315,7 @@ impl<F: Parse> Source for FileSource<F> {
     }
 
     fn open(&self, split: FileSplit<F::Memory>, waker: Waker) -> Result<FileReader<F>, BoxError> {
-        let options = Options { watches_objects: self.watches_objects(), ..self.options.clone() };
-        let (format, mut position) = (self.format.clone(), split.position);
+        let (format, options, mut position) = (self.format.clone(), self.options.clone(), split.position);
         Ok(match position.live.take() {
             Some(live) => {
                 let reader = LiveReader::new(format, options, self.watching, (position.path(), live), waker);

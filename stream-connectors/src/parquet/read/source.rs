@@ -16,17 +16,17 @@ use super::cell::Cell;
 use super::column::Column;
 use super::decoder::{Decoder, Decoders, Opened};
 use super::reader::{ParquetReader, RowPosition, Stripe};
-use crate::input::Paths;
-use crate::input::Watching;
 use crate::input::arrivals::{Arrival, Arrivals, Fate};
 use crate::input::errors::{cannot_read, mismatch};
 use crate::input::found::{Found, files_of, find};
-use crate::input::listing::{MayLack, identity, name_of, would_list};
+use crate::input::listing::{MayLack, name_of, would_list};
+use crate::input::matching::match_files;
 use crate::input::paths::paths_of;
+use crate::input::{Paths, Watching};
 use crate::lock;
 use crate::parquet::Misfit;
 use crate::shape::Shape;
-use crate::storage::{Stamp, Stored, side_by_side};
+use crate::storage::{Stamp, Stored};
 
 /// A file with fewer blocks for each would not repay another reader.
 const LEAST_BLOCKS: u64 = 4;
@@ -167,32 +167,14 @@ impl Files {
         }
     }
 
-    fn resume(&self, mut saved: Splits, readers: usize) -> Result<Splits, BoxError> {
+    fn resume(&self, saved: Splits, readers: usize) -> Result<Splits, BoxError> {
         let mut files = find(&self.paths, MayLack::Nothing, true)?;
         files.retain(|file| !is_marker(file));
-        let listed: HashMap<_, _> =
-            files.iter().filter(|_| !saved.is_empty()).map(|it| (identity(it.path()), it)).collect();
-        let mut known = HashSet::new();
-        for Split { position, ended, .. } in &saved {
-            let (path, file) = (position.path(), identity(position.path()));
-            match listed.get(&file) {
-                Some(_) if known.contains(&file) => {}
-                Some(found) => check_same(found, position.stamp)?,
-                None if *ended => {}
-                None => {
-                    return Err(mismatch(
-                        path.display(),
-                        "the checkpoint had not finished it, and it is gone or no longer among the source's paths",
-                    ));
-                }
-            }
-            known.insert(file);
-        }
-        files.retain(|file| known.is_empty() || !known.contains(&identity(file.path())));
-        let cut =
-            |file: Found| self.cut(file.path(), readers).map_err(|error| cannot_read(file.path().display(), error));
-        saved.extend(side_by_side(files, cut)?.into_iter().flatten());
-        Ok(saved)
+        let mut checked = HashSet::new();
+        let check = |split: &mut Split<RowPosition>, found: &Found| {
+            if checked.insert(found.path().to_owned()) { check_same(found, split.position.stamp) } else { Ok(()) }
+        };
+        match_files(saved, files, check, |file| self.cut(file.path(), readers))
     }
 
     /// One subtask reads each.
