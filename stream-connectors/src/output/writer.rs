@@ -50,14 +50,19 @@ impl<T: Serialize, F: Render<T>> SinkWriter<T> for LineWriter<F> {
     }
 
     fn write_at(&mut self, records: Vec<T>, times: &[i64]) -> Result<(), BoxError> {
-        let is_partitioned = !self.partitions.is_empty();
-        let mut wanted = self.outlet.wanted();
-        for (index, record) in records.into_iter().enumerate() {
-            if is_partitioned {
+        if !self.partitions.is_empty() {
+            // The next record may belong to another folder, so each goes to the outlet alone.
+            for (index, record) in records.into_iter().enumerate() {
                 self.partitions.find(&record, times.get(index).copied().unwrap_or(NO_TIME), &mut self.partition)?;
+                self.render(&record)?;
+                self.drain()?;
             }
+            return Ok(());
+        }
+        let mut wanted = self.outlet.wanted();
+        for record in records {
             self.render(&record)?;
-            if is_partitioned || self.lines.len() >= wanted {
+            if self.lines.len() >= wanted {
                 self.drain()?;
                 wanted = self.outlet.wanted();
             }
