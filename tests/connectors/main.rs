@@ -22,6 +22,7 @@ mod programs;
 mod properties;
 mod resuming;
 mod rotations;
+mod rotations_between_runs;
 mod support;
 mod text_reading;
 mod time_options;

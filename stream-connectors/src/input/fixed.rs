@@ -7,7 +7,7 @@ use stream_operators::{BoxError, Split};
 
 use super::decode::{MARK, plain_text_start};
 use super::found::{Found, find};
-use super::lines::{Lines, TextProgress};
+use super::lines::Lines;
 use super::listing::{MayLack, name_of};
 use super::matching::match_files;
 use super::options::Options;
@@ -15,6 +15,7 @@ use super::position::{FilePosition, FileSplit, text_from};
 use super::quotes::{Marks, QuotedRows};
 use super::ranges::{Range, Stripe};
 use super::records::{Cuts, Fault, Parse, line_end_of};
+use super::text_progress::TextProgress;
 use crate::storage::{Stamp, Stored, is_url};
 use crate::timestamp::reading_file;
 

@@ -9,7 +9,7 @@ use stream_operators::{BoxError, ReadStatus, SourceOutput, SplitReader};
 use super::arrivals::Arrival;
 use super::decode::{decode, plain_text_start};
 use super::errors::cannot_read;
-use super::lines::{LineEnd, Lines};
+use super::lines::Lines;
 use super::named_pipe::{self, Claim};
 use super::options::{Options, Tracking};
 use super::pipe::Pipe;
@@ -17,6 +17,7 @@ use super::position::{FilePosition, line_counter, text_from};
 use super::quotes::Marks;
 use super::ranges::Range;
 use super::records::{Input, InputKind, Parse, Records, line_end_of};
+use super::text_progress::LineEnd;
 use super::waiting::read_on_thread;
 use crate::storage::{Stamp, Stored, is_url};
 

@@ -30,6 +30,7 @@ mod socket;
 mod source;
 mod stdin;
 mod text;
+mod text_progress;
 mod time_options;
 mod waiting;
 

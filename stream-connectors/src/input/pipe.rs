@@ -12,7 +12,8 @@ use stream_operators::codec;
 use stream_operators::log::tell;
 
 use super::bytes::{Bytes, CHUNK};
-use super::lines::{LineEnd, Lines, TextProgress};
+use super::lines::Lines;
+use super::text_progress::{LineEnd, TextProgress};
 use crate::lock;
 
 /// How many of the first bytes decide. Different exports may well share a title and a header.

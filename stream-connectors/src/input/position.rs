@@ -12,12 +12,13 @@ use super::arrivals::{Arrival, Fate};
 use super::bytes::Bytes;
 use super::decode::{decode, plain_text_start};
 use super::errors::{cannot_read, mismatch};
-use super::lines::{LineEnd, TextProgress, count_lines};
+use super::lines::count_lines;
 use super::pipe::PipeMark;
 use super::quotes::Marks;
 use super::ranges::{Range, Stripe};
 use super::records::LinesBefore;
 use super::sighting::Live;
+use super::text_progress::{LineEnd, TextProgress};
 use crate::storage::{Stamp, Stored, checksum, is_url};
 
 /// The [`Range`] of a file's text that is being read, and how far.

@@ -9,8 +9,8 @@ use memchr::memchr_iter;
 use serde::{Deserialize, Serialize};
 use stream_operators::source::StripeFacts;
 
-use super::lines::LineEnd;
 use super::quotes::{InCell, Marks, QuotedRows};
+use super::text_progress::LineEnd;
 use crate::storage::Stored;
 
 /// A shorter block would not repay a reader of its own.

@@ -8,7 +8,8 @@ use stream_operators::log::warn;
 
 use super::decode::MARK;
 use super::errors::{Unreadable, cannot_read};
-use super::lines::{Flaw, Frame, LineEnd, Lines};
+use super::lines::{Flaw, Frame, Lines};
+use super::text_progress::LineEnd;
 
 /// A format that can be read. Each reader works on a clone of its own.
 pub trait Parse: Clone + Send + Sync + 'static {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use stream_operators::codec;
 
 use super::file_id::FileId;
-use super::lines::TextProgress;
+use super::text_progress::TextProgress;
 
 /// The files that have had one name, oldest first, for as long as they exist.
 #[derive(Clone, Debug, Serialize, Deserialize)]

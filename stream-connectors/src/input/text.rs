@@ -1,10 +1,11 @@
 //! Reads plain text: one record a line.
 
 use super::bytes::Bytes;
-use super::lines::{DEFAULT_MAX_RECORD_SIZE, Lines, TextProgress};
+use super::lines::{DEFAULT_MAX_RECORD_SIZE, Lines};
 use super::paths::Paths;
 use super::records::{Fault, Input, InputKind, Parse, Records};
 use super::source::FileSource;
+use super::text_progress::TextProgress;
 use crate::text::Text;
 
 /// A source of the lines of files, without their line ends. See [`FileSource`] for its options.

@@ -8,11 +8,12 @@ use encoding_rs::Encoding;
 
 use crate::input::bytes::{Bytes, CHUNK};
 use crate::input::decode::{HEAD, plain_start_of, read_head, skip_zeros, transcode, unpack};
-use crate::input::lines::{LineEnd, Lines, TextProgress};
+use crate::input::lines::Lines;
 use crate::input::options::Options;
 use crate::input::position::{TextFrom, line_counter};
 use crate::input::records::{Input, InputKind, Parse, Records, line_end_of};
 use crate::input::sighting::{LiveFile, Print, Sighting, read_at};
+use crate::input::text_progress::{LineEnd, TextProgress};
 use crate::lock;
 
 /// What a read fails with when the file no longer holds what the lookout saw.
@@ -114,7 +115,7 @@ impl OpenFile {
         let lines = Lines::new(from.text, from.to_skip + to_check, progress, options.max_record_size);
         let (mut format, open) = (format.clone(), self.clone());
         format.recall(file.memory.clone());
-        let lines_before = line_counter(progress.line_end(), move |offset| Ok(open.text_from(encoding, offset)?.0));
+        let lines_before = line_counter(progress.line_end, move |offset| Ok(open.text_from(encoding, offset)?.0));
         let name = file.seen.path().display().to_string();
         Ok((
             Records {
@@ -154,7 +155,7 @@ impl OpenFile {
                 )?;
             }
         }
-        let line_end = lines.progress().line_end();
+        let line_end = lines.progress().line_end;
         file.start = match text_start.filter(|_| !is_drained) {
             Some(start) if file.seen.is_complete => file.seen.size() - start,
             Some(start) => self.after_last_line(line_end.unwrap_or_default())?.saturating_sub(start),
