@@ -13,7 +13,7 @@ use crate::timestamp::Timestamp;
 /// What serde calls a [`WindowRow`].
 pub(crate) const SERDE_NAME: &str = "stream_dsl::WindowRow";
 
-/// What one window of one key came to, after `.flat_rows()`.
+/// The result of one window for one key, as `.flat_rows()` gives it.
 ///
 /// It is written with one column for each field of the key, then `start`, `end` and `firing`, and then one for each
 /// field of the value. The members of a tuple are called `key_0` or `value_0` and so on, and anything else `key` or
@@ -91,7 +91,7 @@ impl<M: SerializeMap> Row<M> {
     }
 }
 
-/// Writes the values that are not one column as they are.
+/// Spreads a tuple or a struct over several columns. It stops at any other value, which then is one column.
 struct Columns<'a, M> {
     row: &'a mut Row<M>,
     name: &'a str,

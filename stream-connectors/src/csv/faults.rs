@@ -3,7 +3,7 @@
 use super::attempts::Failure;
 use super::cells::{Cell, IF_QUOTES_ARE_TEXT};
 use super::read_cell::Misfit;
-use super::shape::Shape;
+use super::row_shape::RowShape;
 use super::table::TableReader;
 use crate::input::{Fault, excerpt};
 
@@ -21,7 +21,7 @@ impl TableReader {
             None => (text.len(), String::new()),
             Some(_) if is_left_out => return Ok(()),
             Some(spare) if is_usual && spare.iter().all(|cell| cell.trimmed(text).is_empty()) => return Ok(()),
-            Some(_) if self.layout.first_width.is_none() && matches!(self.shape, Shape::AnyNames) => {
+            Some(_) if self.layout.first_width.is_none() && matches!(self.shape, RowShape::AnyNames) => {
                 (0, "; if a title stands above the header, add `.skip_lines(count)`".to_owned())
             }
             Some(spare) if self.quoting == Some(false) => {
@@ -64,7 +64,7 @@ impl TableReader {
                 "{misfit}; its columns are {:?}; if the file has no header, add `.columns([..])`",
                 self.names()
             );
-            if is_first_row && matches!(self.shape, Shape::Fields(_)) {
+            if is_first_row && matches!(self.shape, RowShape::Fields(_)) {
                 self.layout.complaint = Some(complaint);
                 return None;
             }
@@ -72,7 +72,7 @@ impl TableReader {
         }
         let Some(index) = failed else {
             let mut reason = misfit.to_string();
-            if matches!(self.shape, Shape::AnyNames) && reason.ends_with("expected a string") {
+            if matches!(self.shape, RowShape::AnyNames) && reason.ends_with("expected a string") {
                 reason +=
                     "; under `flatten` a cell is read as it looks, so quote it or move its field to the outer struct";
             }
@@ -89,7 +89,7 @@ impl TableReader {
         };
         if is_total {
             reason += "; if this is a row of totals, remove it or set it aside with `.rejects_to(..)`";
-        } else if self.layout.rows_seen == 1 && matches!(self.shape, Shape::Cells(_)) {
+        } else if self.layout.rows_seen == 1 && matches!(self.shape, RowShape::Cells(_)) {
             reason += "; if this line is a header, add `.skip_lines(1)` or read the rows into a struct";
         } else if !cell.trimmed(text).is_empty() && !cell.trimmed(text).contains(|it: char| it.is_ascii_digit()) {
             reason += "; if it means no value, add `.null_words([..])` and give the field an `Option`";

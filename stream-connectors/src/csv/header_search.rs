@@ -3,7 +3,7 @@
 use super::cells::{Cell, DELIMITERS, IF_QUOTES_ARE_TEXT, TOO_MANY_CELLS, split};
 use super::header::Header;
 use super::layout::MOST_LINES_ABOVE;
-use super::shape::Shape;
+use super::row_shape::RowShape;
 use super::table::TableReader;
 use crate::input::{Fault, excerpt};
 
@@ -37,7 +37,7 @@ impl TableReader {
         }
         layout.rows_seen += 1;
         match self.shape {
-            Shape::Fields(fields) if !columns_are_stated => {
+            RowShape::Fields(fields) if !columns_are_stated => {
                 let is_below = self.look_for_header(text, fields, is_record)?;
                 let layout = &mut self.layout;
                 let is_complete = layout.header.as_ref().is_some_and(|header| header.matched == fields.len());
@@ -48,7 +48,7 @@ impl TableReader {
                 }
                 Ok(is_below)
             }
-            Shape::AnyNames if layout.header.is_none() => {
+            RowShape::AnyNames if layout.header.is_none() => {
                 self.split(text, None).map_err(Fault::into_fatal)?;
                 self.adopt(Header::from_row(text, &self.cells, &[])).map(|()| false)
             }

@@ -18,7 +18,7 @@ mod plain_rows;
 mod read;
 mod read_cell;
 mod read_row;
-mod shape;
+mod row_shape;
 mod sink;
 mod source;
 mod table;

@@ -5,7 +5,7 @@ use stream_operators::{Record, SourceOutput};
 use super::cells::Cell;
 use super::read::Csv;
 use super::read_row::{Cells, Row};
-use super::shape::Shape;
+use super::row_shape::RowShape;
 use crate::input::{MARK, Parse, Parsed};
 
 /// The cells of a row that has no quotes.
@@ -31,7 +31,7 @@ impl<T: Record> Csv<T> {
         // Spare cells, and those without a name, need a closer look.
         let has_spare_cells = self.reader.width().is_some_and(|expected| expected != width);
         let lacks_names =
-            matches!(self.reader.shape, Shape::AnyNames) && self.reader.names().iter().any(String::is_empty);
+            matches!(self.reader.shape, RowShape::AnyNames) && self.reader.names().iter().any(String::is_empty);
         let width = Some(width).filter(|_| !has_spare_cells && !lacks_names);
         self.follow_header();
         if self.names_to_read.is_empty() {

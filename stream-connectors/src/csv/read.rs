@@ -11,7 +11,7 @@ use super::header::Header;
 use super::landmarks::Landmarks;
 use super::layout::TableLayout;
 use super::read_cell::{CellValue, Style};
-use super::shape::Shape;
+use super::row_shape::RowShape;
 use super::table::TableReader;
 use crate::column_names::check_spelling;
 use crate::input::{Cuts, Fault, InCell, Parse, Parsed};
@@ -36,7 +36,7 @@ pub struct Csv<T> {
 impl<T: Record> Csv<T> {
     pub(super) fn new() -> Self {
         let reader = TableReader {
-            shape: Shape::of::<T>(),
+            shape: RowShape::of::<T>(),
             layout: TableLayout::default(),
             cells: Vec::new(),
             quoting: None,
@@ -133,7 +133,7 @@ impl<T: Record> Parse for Csv<T> {
             reader.layout.lines_to_skip -= 1;
         } else if reader.layout.unreadable_row == Some(InCell::Quoted) {
             return Err(QUOTE_IS_OPEN);
-        } else if reader.layout.header.is_none() && matches!(reader.shape, Shape::AnyNames) {
+        } else if reader.layout.header.is_none() && matches!(reader.shape, RowShape::AnyNames) {
             return Err("the header cannot be read");
         }
         Ok(())
@@ -197,7 +197,7 @@ impl TableReader {
     #[inline]
     pub(super) fn width(&self) -> Option<usize> {
         match self.shape {
-            Shape::Cells(width) => width,
+            RowShape::Cells(width) => width,
             _ => self.layout.header.as_ref().map(Header::width),
         }
     }
@@ -217,7 +217,7 @@ impl TableReader {
         if let Some(width) = width.filter(|&width| width != self.cells.len()) {
             self.check_spare_cells(text, width)?;
         }
-        if let (Shape::AnyNames, Some(header)) = (self.shape, &self.layout.header) {
+        if let (RowShape::AnyNames, Some(header)) = (self.shape, &self.layout.header) {
             header.check_unnamed(text, &self.cells)?;
         }
         Ok(true)

@@ -3,13 +3,13 @@
 use super::cells::{Cell, DELIMITERS, scan, split};
 use super::delimiter::only_delimiter;
 use super::layout::TableLayout;
-use super::shape::Shape;
+use super::row_shape::RowShape;
 use crate::input::Fault;
 
 /// The part of the work that is the same for every type of record.
 #[derive(Clone, Debug)]
 pub(super) struct TableReader {
-    pub shape: Shape,
+    pub shape: RowShape,
     pub layout: TableLayout,
     pub cells: Vec<Cell>,
     /// What `.quoting(..)` says.
@@ -21,7 +21,7 @@ pub(super) struct TableReader {
 
 impl TableReader {
     pub fn fields(&self) -> &'static [&'static str] {
-        if let Shape::Fields(fields) = self.shape { fields } else { &[] }
+        if let RowShape::Fields(fields) = self.shape { fields } else { &[] }
     }
 
     #[inline]
@@ -34,7 +34,7 @@ impl TableReader {
     pub fn delimiters(&self) -> &[u8] {
         match (&self.layout.delimiter, self.shape) {
             (Some(delimiter), _) => std::slice::from_ref(delimiter),
-            (None, Shape::Cells(Some(1))) => b",",
+            (None, RowShape::Cells(Some(1))) => b",",
             (None, _) => DELIMITERS,
         }
     }
@@ -52,7 +52,7 @@ impl TableReader {
     /// Fills `cells`. The first row that has a delimiter shows which one the file uses.
     #[inline(always)]
     pub fn split(&mut self, text: &str, width: Option<usize>) -> Result<(), Fault> {
-        if self.layout.delimiter.is_none() && !matches!(self.shape, Shape::Cells(Some(1))) {
+        if self.layout.delimiter.is_none() && !matches!(self.shape, RowShape::Cells(Some(1))) {
             // The last columns may have no names.
             let widths = [width.unwrap_or(0), self.names().len()];
             self.layout.delimiter = only_delimiter(text, self.has_quoting(), &widths)?;

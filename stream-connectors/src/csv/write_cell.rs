@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use super::cells::DELIMITERS;
 use super::formula::guard;
 use super::untyped::Exact;
-use crate::json::write_exactly;
+use crate::json_text::write_exactly;
 use crate::serializing::{Stopped, answer, integers_as_digits};
 use crate::text::render;
 

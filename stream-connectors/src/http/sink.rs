@@ -1,4 +1,4 @@
-//! What a user writes.
+//! The sink as a user sets it up.
 
 use std::fmt;
 use std::mem::take;
@@ -52,7 +52,7 @@ pub fn http_sink(url: impl Into<String>) -> HttpSink {
     HttpSink { settings: Settings::new(url.into()), recovered: Mutex::default() }
 }
 
-/// See [`http_sink`].
+/// The sink that [`http_sink`] makes.
 #[must_use = "a sink does nothing until it is given to `sink(..)`"]
 pub struct HttpSink {
     settings: Settings,

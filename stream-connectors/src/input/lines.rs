@@ -200,7 +200,7 @@ impl Lines {
         self.progress.line_end.is_none() && memchr(b'\r', &self.buffer[self.searched..self.filled]).is_some()
     }
 
-    /// Whether to drop it and make it anew would cost little, and not start the same work over for ever.
+    /// Whether closing and reopening it costs little. It must have advanced, or it could redo the same work for ever.
     pub fn is_cheap_to_reopen(&self, can_seek: bool) -> bool {
         /// So much of a compressed file may be read twice.
         const CHEAP_TO_UNPACK: u64 = 64 * 1024;

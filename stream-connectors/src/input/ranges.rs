@@ -1,4 +1,4 @@
-//! Deals one file out to several readers, each of which takes every so-manieth block of it.
+//! Deals one file out to several readers, each of which takes every nth block of it.
 //!
 //! They move through the file side by side. With one half each, the first half of a file in time order would hold back
 //! every window of the second, and state would grow with the file.

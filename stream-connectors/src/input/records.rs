@@ -135,7 +135,7 @@ impl Fault {
     }
 }
 
-/// Where a run of plain lines is this short, so many others are read before the next try.
+/// After fewer plain lines than this in a row, `LINES_BETWEEN_TRIES` lines are read one by one before the next try.
 const FEW_PLAIN_LINES: u64 = 16;
 const LINES_BETWEEN_TRIES: u32 = 32;
 

@@ -124,7 +124,7 @@ impl<M: Default> LiveFile<M> {
 }
 
 impl<M> LiveFile<M> {
-    /// How many bytes that it is known to have had are not known to be read.
+    /// How many of the bytes that were seen in it may still be unread.
     pub fn owed(&self) -> u64 {
         self.seen.size().max(self.seen.earlier_size).saturating_sub(self.read)
     }

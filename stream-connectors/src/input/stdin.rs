@@ -20,7 +20,7 @@ use crate::{Text, lock};
 const NAME: &str = "standard input";
 
 /// What was read ahead belongs to the process, so that a job which stops leaves it to the next.
-static INPUT: Mutex<Option<Input>> = Mutex::new(None);
+static INPUT: Mutex<Option<ProcessInput>> = Mutex::new(None);
 static READERS: Mutex<Vec<Weak<Waker>>> = Mutex::new(Vec::new());
 
 /// A source of the lines of standard input, each as soon as it is complete. It ends when the input does.
@@ -108,7 +108,9 @@ impl Source for StdinLines {
         match (&mut *lock(&INPUT), split.position) {
             (Some(input), StdinPosition::Read(saved)) => input.warn_of_lines_since(&saved),
             (Some(_), StdinPosition::Unknown) => {}
-            (input, position) => *input = Some(Input::start(position).map_err(|error| cannot_read(NAME, error))?),
+            (input, position) => {
+                *input = Some(ProcessInput::start(position).map_err(|error| cannot_read(NAME, error))?)
+            }
         }
         Ok(StdinReader { waker, keeps_rejects: self.rejects.is_some() })
     }
@@ -123,13 +125,13 @@ pub enum StdinPosition {
     Unknown,
 }
 
-struct Input {
+struct ProcessInput {
     pipe: Pipe,
     /// `None` while the input is compared with the checkpoint's.
     records: Option<Records<Text>>,
 }
 
-impl Input {
+impl ProcessInput {
     fn start(position: StdinPosition) -> io::Result<Self> {
         let wake = || lock(&READERS).iter().filter_map(Weak::upgrade).for_each(|waker| waker.wake_by_ref());
         let text = read_on_thread(|| decode(Box::new(io::stdin()), None), wake)?;
@@ -161,7 +163,7 @@ impl SplitReader for StdinReader {
     type Position = StdinPosition;
 
     fn poll(&mut self, out: &mut SourceOutput<String>) -> Result<ReadStatus, BoxError> {
-        let Some(Input { pipe, records }) = &mut *lock(&INPUT) else { return Ok(ReadStatus::Ended) };
+        let Some(ProcessInput { pipe, records }) = &mut *lock(&INPUT) else { return Ok(ReadStatus::Ended) };
         let records = match records {
             Some(records) => records,
             None => match pipe.unread_lines(DEFAULT_MAX_RECORD_SIZE, &self.waker) {

@@ -12,8 +12,7 @@ use stream_operators::{BoxError, Record};
 pub(crate) use self::read::{DEFAULT_MAX_DEPTH, read_value};
 use self::read::{TOO_DEEP, too_deep_at};
 use crate::input::{Fault, FileSource, Parse, Paths, WithOrigin, excerpt};
-pub(crate) use crate::json_text::write_exactly;
-use crate::json_text::write_readably;
+use crate::json_text::{write_exactly, write_readably};
 use crate::output::{Destination, FileSink, Format, Render};
 use crate::serializing::Stopped;
 

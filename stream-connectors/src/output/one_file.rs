@@ -235,7 +235,7 @@ impl OneFile {
         *lock(&self.pass) = None;
     }
 
-    pub(super) fn open(&self) -> Result<OpenFile, BoxError> {
+    pub(super) fn open(&self) -> Result<OneFileWriter, BoxError> {
         let (path, is_stream) = (&self.path, self.is_stream());
         let file = if is_stream { streams::open(path) } else { File::options().read(true).append(true).open(path) };
         let file = file.writing(path)?;
@@ -250,7 +250,7 @@ impl OneFile {
             _ => metadata.len(),
         };
         let note = if is_new { None } else { Note::read(path).writing(path)? };
-        Ok(OpenFile {
+        Ok(OneFileWriter {
             path: path.clone(),
             file: Arc::new(file),
             pass: lock(&self.pass).take(),
@@ -275,7 +275,7 @@ fn tail_checksum(mut file: &File, length: u64) -> io::Result<u32> {
     Ok(crc32fast::hash(&tail))
 }
 
-pub(super) struct OpenFile {
+pub(super) struct OneFileWriter {
     path: PathBuf,
     file: Arc<File>,
     pass: Option<Pass>,
@@ -292,7 +292,7 @@ pub(super) struct OpenFile {
     input_ended: bool,
 }
 
-impl OpenFile {
+impl OneFileWriter {
     /// Checks that the file is as this job left it, and its to write. No job takes it over while the lock is held.
     fn lock_in_place(&self) -> Result<Option<WriteLock>, BoxError> {
         if self.is_stream {
@@ -334,7 +334,7 @@ impl OpenFile {
     }
 }
 
-impl Outlet for OpenFile {
+impl Outlet for OneFileWriter {
     fn write(&mut self, _: &Partition, header: &[u8], lines: &[u8]) -> Result<(), BoxError> {
         let _locked = self.lock_in_place()?;
         if !std::mem::replace(&mut self.has_header, true) {

@@ -8,4 +8,4 @@ mod settings;
 mod upload;
 
 pub use bucket::{Bucket, bucket_and_key};
-pub(crate) use reading::Found;
+pub(crate) use reading::ObjectInfo;

@@ -11,31 +11,32 @@ use super::bucket::{Bucket, PATIENCE, parse};
 use super::driver::with_retries;
 use super::failure::status;
 
-pub(crate) struct Found {
+pub(crate) struct ObjectInfo {
     pub key: String,
     pub length: u64,
     /// The store's ETag.
     pub version: String,
 }
 
-impl From<ObjectMeta> for Found {
+impl From<ObjectMeta> for ObjectInfo {
     fn from(about: ObjectMeta) -> Self {
         Self { key: about.location.into(), length: about.size, version: about.e_tag.unwrap_or_default() }
     }
 }
 
 impl Bucket {
-    pub(crate) fn find(&self, key: &str) -> io::Result<Found> {
+    pub(crate) fn find(&self, key: &str) -> io::Result<ObjectInfo> {
         let (store, key) = (self.store.clone(), parse(key)?);
-        self.run(async move { with_retries(PATIENCE, || store.head(&key)).await.map(Found::from) })
+        self.run(async move { with_retries(PATIENCE, || store.head(&key)).await.map(ObjectInfo::from) })
     }
 
     /// All objects in a folder or below it, sorted, from all pages of the listing.
-    pub(crate) fn list_all(&self, folder: &str) -> io::Result<Vec<Found>> {
+    pub(crate) fn list_all(&self, folder: &str) -> io::Result<Vec<ObjectInfo>> {
         let (store, folder) = (self.store.clone(), parse(folder)?);
-        let list =
-            async move { with_retries(PATIENCE, || store.list(Some(&folder)).map_ok(Found::from).try_collect()).await };
-        let mut found: Vec<Found> = self.run(list).map_err(|error| self.explain_listing(error))?;
+        let list = async move {
+            with_retries(PATIENCE, || store.list(Some(&folder)).map_ok(ObjectInfo::from).try_collect()).await
+        };
+        let mut found: Vec<ObjectInfo> = self.run(list).map_err(|error| self.explain_listing(error))?;
         found.sort_unstable_by(|one, other| one.key.cmp(&other.key));
         Ok(found)
     }

@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex};
 
 use super::objects::{Fetch, Object, Objects, Writing};
 use crate::lock;
-use crate::s3::{Bucket, Found, bucket_and_key};
+use crate::s3::{Bucket, ObjectInfo, bucket_and_key};
 
 pub(super) struct S3;
 
-/// A client is dear to make, so it is kept for as long as the process runs.
+/// A client is slow to make, so it is kept for as long as the process runs.
 fn bucket_of(url: &Path) -> io::Result<(Arc<Bucket>, String)> {
     static OPEN: Mutex<BTreeMap<String, Arc<Bucket>>> = Mutex::new(BTreeMap::new());
     let ((name, key), mut open) = (bucket_and_key(url)?, lock(&OPEN));
@@ -22,7 +22,7 @@ fn bucket_of(url: &Path) -> io::Result<(Arc<Bucket>, String)> {
     Ok((open[&name].clone(), key))
 }
 
-fn object(bucket: &Bucket, Found { key, length, version }: Found) -> Object {
+fn object(bucket: &Bucket, ObjectInfo { key, length, version }: ObjectInfo) -> Object {
     Object { url: format!("s3://{}/{key}", bucket.name()).into(), length, version }
 }
 

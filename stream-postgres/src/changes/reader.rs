@@ -21,7 +21,7 @@ const FAREWELL: Duration = Duration::from_secs(1);
 /// The job measures a turn in records, which for wide rows would be much memory downstream.
 const TURN_BYTES: usize = 2 << 20;
 
-/// By which the reader of the table ends the split that holds event time back.
+/// Lets the reader of the table end the other split, which holds event time back.
 #[derive(Default)]
 pub(super) struct Hold {
     is_released: AtomicBool,

@@ -12,7 +12,7 @@ pub(super) struct Candidate {
     pub stat: Stat,
     /// The path by which the source lists it, and that path's key.
     pub listed_as: Option<(PathBuf, Key)>,
-    /// The key of the log that it has the name of an older file of.
+    /// If it is named like a rotated file, the key of its log.
     pub older_of: Option<Key>,
 }
 

@@ -33,12 +33,12 @@ struct Shared {
 }
 
 /// The stored bytes from an offset on.
-struct Stored {
+struct SeenBytes {
     file: OpenFile,
     offset: u64,
 }
 
-impl Read for Stored {
+impl Read for SeenBytes {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Shared { file, print, is_packed, is_complete } = &mut *lock(&self.file.0);
         let left = print.length.saturating_sub(self.offset);
@@ -77,7 +77,7 @@ impl OpenFile {
     }
 
     fn stored_from(&self, offset: u64) -> Bytes {
-        Box::new(Stored { file: self.clone(), offset })
+        Box::new(SeenBytes { file: self.clone(), offset })
     }
 
     /// Also says where the text starts, if the file holds it as plain UTF-8.

@@ -27,7 +27,7 @@ pub(super) struct Sight {
     /// How many names were looked at.
     pub effort: usize,
     keys: Keys,
-    /// The key of each followed log, by the places where its older files would have their names from.
+    /// The key of each followed log, by each path after which its older files may be named.
     homes: HashMap<Key, Key>,
 }
 

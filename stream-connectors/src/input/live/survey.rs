@@ -13,7 +13,7 @@ use super::key::Key;
 use super::names::age_order;
 use super::probe::{heads_agree, is_unsettled, open, probe};
 use super::sight::{Logs, Sight};
-use super::tracked::{Found, Tracked};
+use super::tracked::{Content, Tracked};
 use super::watching::{QUIET_AFTER, Watching};
 use crate::input::errors::cannot_read;
 use crate::input::file_id::FileId;
@@ -118,11 +118,11 @@ impl Survey<'_> {
                 }
                 let found = candidate.map(|it| it.stat).or_else(|| file.held_stat()).map(|stat| {
                     let found = file.refresh(stat, self.watching, now);
-                    self.doubts.note(file.seen.path(), found).unwrap_or(Found::Unsettled)
+                    self.doubts.note(file.seen.path(), found).unwrap_or(Content::Unsettled)
                 });
-                self.doubts.is_unsettled |= found == Some(Found::Unsettled);
+                self.doubts.is_unsettled |= found == Some(Content::Unsettled);
                 match at {
-                    _ if found == Some(Found::Rewritten) => {
+                    _ if found == Some(Content::Rewritten) => {
                         // It may be another file that was given the inode.
                         earlier_path.into_iter().for_each(|path| file.seen.path = path);
                         file.lose_id();

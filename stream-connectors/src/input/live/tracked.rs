@@ -29,7 +29,7 @@ pub(super) struct Tracked {
 
 /// What a second look at a file shows.
 #[derive(PartialEq)]
-pub(super) enum Found {
+pub(super) enum Content {
     /// It holds what it did, and perhaps more.
     Intact,
     Rewritten,
@@ -75,18 +75,18 @@ impl Tracked {
     }
 
     /// `stat` is of a file with its id.
-    pub fn refresh(&mut self, stat: Stat, watching: Watching, now: i64) -> io::Result<Found> {
+    pub fn refresh(&mut self, stat: Stat, watching: Watching, now: i64) -> io::Result<Content> {
         self.size_before = self.seen.size();
         if stat == Stat::last_of(&self.seen) {
-            return Ok(Found::Intact);
+            return Ok(Content::Intact);
         }
         if self.seen.is_passed_over && self.seen.head.0.is_empty() {
-            return Ok(Found::Intact);
+            return Ok(Content::Intact);
         }
         let later = match self.with_file(|file| Ok((probe(file, self.seen.path())?, self.seen.stored.is_in(file)?))) {
             Ok((later, true)) if self.seen.head.0.is_empty() || heads_agree(&self.seen, &later) => later,
-            Ok(_) => return Ok(Found::Rewritten),
-            Err(error) if is_unsettled(&error) => return Ok(Found::Unsettled),
+            Ok(_) => return Ok(Content::Rewritten),
+            Err(error) if is_unsettled(&error) => return Ok(Content::Unsettled),
             Err(error) => return Err(error),
         };
         let seen = &mut self.seen;
@@ -98,7 +98,7 @@ impl Tracked {
         }
         (seen.modified, seen.head, seen.stored) = (later.modified, later.head, later.stored);
         self.stir(now);
-        Ok(Found::Intact)
+        Ok(Content::Intact)
     }
 
     /// Looks for growth. `named` is of the file that has its log's name, if that is known.
@@ -109,7 +109,7 @@ impl Tracked {
             None => named.filter(|stat| stat.id == self.seen.id).or_else(|| Stat::at(self.seen.path())),
         };
         stat.filter(|stat| stat.id == self.seen.id)
-            .is_some_and(|stat| self.refresh(stat, watching, now).is_ok_and(|found| found == Found::Intact))
+            .is_some_and(|stat| self.refresh(stat, watching, now).is_ok_and(|found| found == Content::Intact))
     }
 
     /// The file with its id holds something else now.

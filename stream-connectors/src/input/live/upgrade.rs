@@ -25,8 +25,8 @@ use crate::storage::{Stored, checksum};
 
 type Splits<F> = Vec<FileSplit<<F as Parse>::Memory>>;
 
-/// Also gives, by the name of each split that it has changed, when the file was last written that it was reading. The
-/// older ones beside it were read before, or were never asked for.
+/// Also gives the modification time of the file that each changed split was reading, by the split's name. Older files
+/// beside that one were read before, or were never asked for.
 pub(super) fn to_live<F: Parse>(
     saved: Splits<F>,
     format: &F,

@@ -150,8 +150,8 @@ impl<K: Transactions> Courier<K> {
         self.mark(number)
     }
 
-    /// Gives the messages after the marker. Those before it that were set aside are so again, as the side output has
-    /// gone back to the parcel's checkpoint too.
+    /// Gives the messages after the marker. Earlier ones that were refused go to the side output again, since that has
+    /// also gone back to the parcel's checkpoint.
     fn pass_written<'a>(&mut self, parcel: &'a Parcel) -> Result<Unpacker<'a>, BoxError> {
         let (mut rest, mut message, refused) = (parcel.packed.unpack(), Outgoing::default(), &self.marker.refused);
         let (topic, first) = (&parcel.owner.topic, parcel.number - parcel.packed.count() + 1);

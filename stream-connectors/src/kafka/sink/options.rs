@@ -35,7 +35,7 @@ use crate::kafka::KafkaCluster;
 /// ```
 pub fn kafka_sink<T: Serialize>(cluster: impl Into<KafkaCluster>, topic: impl Into<String>) -> KafkaSink<T> {
     let value: Value<T> = Arc::new(|record, value| {
-        crate::json::write_exactly(record, emptied(value))
+        crate::json_text::write_exactly(record, emptied(value))
             .map_err(|error| format!("it cannot be written as JSON: {error}"))
     });
     KafkaSink {

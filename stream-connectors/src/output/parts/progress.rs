@@ -82,14 +82,14 @@ pub(super) fn extent_of(promises: &[Progress]) -> Extent {
 }
 
 /// A part in the folder.
-pub(super) struct Found {
+pub(super) struct FoundPart {
     pub entry: Entry,
     pub attempt: u64,
     subtask: u64,
     number: u64,
 }
 
-impl Found {
+impl FoundPart {
     pub fn of(entry: Entry) -> Option<Self> {
         let (numbers, _) = entry.name.strip_prefix("part-")?.split_once('.')?;
         let numbers: Vec<u64> = numbers.split('-').map(|number| number.parse().ok()).collect::<Option<_>>()?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use stream_operators::{BoxError, Promise, ResumedFrom};
 
 use super::PartFiles;
-use super::progress::{Found, Part, Progress, extent_of, kept_open};
+use super::progress::{FoundPart, Part, Progress, extent_of, kept_open};
 use crate::output::ledger::{InUse, LEDGER_FILE, Ledger};
 use crate::output::promised::{absolute, check_format, is_promised, promised_elsewhere, read_promises};
 use crate::output::store::{Entry, Seal, Stage, Store, draft_path, is_partition, store_of};
@@ -35,14 +35,14 @@ impl PartFiles {
 }
 
 /// Each part that was kept open, with what the folder has of it. A draft counts before what was made of it.
-fn open_parts<'a>(promises: &'a [Progress], found: &'a [Found]) -> Vec<(&'a Part, Option<&'a Entry>)> {
+fn open_parts<'a>(promises: &'a [Progress], found: &'a [FoundPart]) -> Vec<(&'a Part, Option<&'a Entry>)> {
     let (drafts, others): (Vec<_>, Vec<_>) = found.iter().map(|it| &it.entry).partition(|it| it.stage == Stage::Draft);
     let by_name: HashMap<_, _> = others.into_iter().chain(drafts).map(|entry| (&*entry.name, entry)).collect();
     kept_open(promises).map(|part| (part, by_name.get(part.file_name()).copied())).collect()
 }
 
 impl Folder {
-    fn found(&self) -> Result<Vec<Found>, BoxError> {
+    fn found(&self) -> Result<Vec<FoundPart>, BoxError> {
         let (folder, contents) = (&self.to.folder, self.store.contents(&self.to.folder)?);
         let ledgers = contents.iter().filter(|entry| entry.name == LEDGER_FILE).map(|entry| folder_of(&entry.path));
         let of_others: BTreeSet<_> = ledgers.filter(|other| other != folder).map(Path::to_owned).collect();
@@ -56,7 +56,7 @@ impl Folder {
             let above = folder_of(&entry.path);
             above == folder || has_partitions && !above.ancestors().any(|above| of_others.contains(above))
         };
-        Ok(contents.into_iter().filter(is_own).filter_map(Found::of).collect())
+        Ok(contents.into_iter().filter(is_own).filter_map(FoundPart::of).collect())
     }
 
     fn refuse_partition_of_another(&self) -> Result<(), BoxError> {
@@ -94,7 +94,7 @@ impl Folder {
         Promise::new(&progress)
     }
 
-    fn check_free(&self, found: &[Found]) -> Result<(), BoxError> {
+    fn check_free(&self, found: &[FoundPart]) -> Result<(), BoxError> {
         InUse::refuse(&self.to.folder)?;
         if found.is_empty() || self.to.overwrite {
             return Ok(());
@@ -118,7 +118,7 @@ impl Folder {
     }
 
     /// The folder's ledger if it is the job's own, or `None` if the job has yet to take the folder, and may.
-    fn own_ledger(&self, promises: &[Progress], found: &[Found]) -> Result<Option<Ledger>, BoxError> {
+    fn own_ledger(&self, promises: &[Progress], found: &[FoundPart]) -> Result<Option<Ledger>, BoxError> {
         let (folder, extent, ledger) = (&self.to.folder, extent_of(promises), self.ledger()?);
         let is_own = |it: &Progress| it.owner == ledger.owner && is_promised(folder, &it.folder, it.owner);
         let is_own = ledger.attempt > 0 && !promises.is_empty() && promises.iter().all(is_own);
@@ -190,7 +190,7 @@ impl Folder {
             Some(ledger) => ledger,
             None => self.take_over(promises.first().map_or_else(new_owner, |progress| progress.owner), &found)?,
         };
-        // Before any part is removed, so that no checkpoint which counts on it is taken after a crash.
+        // Before any part is removed, so that after a crash no checkpoint that needs such a part is accepted.
         ledger.begin_attempt(extent_of(&promises));
         ledger.has_partitions |= !self.to.partitions.is_empty();
         ledger.write(&*self.store, folder)?;
@@ -208,14 +208,14 @@ impl Folder {
         Ok(())
     }
 
-    fn take_over(&self, owner: u64, found: &[Found]) -> Result<Ledger, BoxError> {
+    fn take_over(&self, owner: u64, found: &[FoundPart]) -> Result<Ledger, BoxError> {
         self.store.make_folder(&self.to.folder)?;
         let latest_found = found.iter().map(|part| part.attempt).max();
         let replaces = self.to.overwrite && latest_found.is_some();
         Ok(self.ledger()?.for_new_owner(owner, latest_found.unwrap_or(0), replaces))
     }
 
-    fn remove(&self, found: &[Found], must_go: impl Fn(&Found) -> bool) -> Result<(), BoxError> {
+    fn remove(&self, found: &[FoundPart], must_go: impl Fn(&FoundPart) -> bool) -> Result<(), BoxError> {
         self.store.remove(&Vec::from_iter(found.iter().filter(|part| must_go(part)).map(|part| &part.entry)))
     }
 

@@ -71,12 +71,12 @@ pub(super) struct Decoder {
     pub opened: Opened,
     rows_in_block: u64,
     /// `None` before the first block.
-    progress: Mutex<Option<Progress>>,
+    progress: Mutex<Option<Decoding>>,
     /// Blocks that were decoded on the way to another.
     waiting: Mutex<BTreeMap<u64, RecordBatch>>,
 }
 
-struct Progress {
+struct Decoding {
     batches: ParquetRecordBatchReader,
     next: u64,
 }
@@ -93,12 +93,12 @@ impl Decoder {
             return Ok(Some(batch));
         }
         let (mut progress, reach) = (lock(&self.progress), stripes * WAITING_BLOCKS);
-        let Progress { batches, next } = match &mut *progress {
+        let Decoding { batches, next } = match &mut *progress {
             Some(progress) => progress,
             None => {
                 // The other stripes are likely to want the blocks just before it.
                 let next = block.saturating_sub(stripes - 1);
-                progress.insert(Progress {
+                progress.insert(Decoding {
                     batches: self.opened.batches_from(next * self.rows_in_block, self.rows_in_block)?,
                     next,
                 })
