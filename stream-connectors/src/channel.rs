@@ -8,6 +8,8 @@ use async_channel::{Receiver, Sender};
 use futures_core::Stream;
 use stream_operators::{BoxError, ReadStatus, Record, Source, SourceOutput, Split, SplitReader};
 
+use crate::opaque_debug::opaque_debug;
+
 /// How many records wait before a sender has to.
 const CAPACITY: usize = 4096;
 
@@ -113,6 +115,8 @@ pub struct ChannelReader<T> {
     records: Pin<Box<Receiver<T>>>,
     waker: Waker,
 }
+
+opaque_debug!(ChannelReader<T>);
 
 impl<T: Record> SplitReader for ChannelReader<T> {
     type Record = T;

@@ -9,6 +9,7 @@ use stream_operators::{BoxError, ReadStatus, Record, Source, SourceOutput, Split
 
 use crate::digest::digest;
 use crate::lock;
+use crate::opaque_debug::opaque_debug;
 
 /// A source of these records, in order. They are collected at once, so the iterator must end.
 ///
@@ -122,6 +123,8 @@ pub struct ElementsReader<T> {
     /// The count and sum of the last position that was asked for.
     digested: Cell<(usize, u64)>,
 }
+
+opaque_debug!(ElementsReader<T>);
 
 impl<T: Record> SplitReader for ElementsReader<T> {
     type Record = T;

@@ -1,6 +1,7 @@
 //! The sources and sinks of stream-dsl.
 //!
 //! This crate is a part of `stream-dsl`, which re-exports what users need; the rest may change in any release.
+#![deny(missing_debug_implementations)]
 
 mod channel;
 mod collection;
@@ -16,6 +17,7 @@ mod json;
 mod json_text;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod opaque_debug;
 mod output;
 #[cfg(feature = "parquet")]
 mod parquet;

@@ -123,6 +123,7 @@ impl<N: Integer> Source for Sequence<N> {
     }
 }
 
+#[derive(Debug)]
 pub struct SequenceReader<N>(Span<N>);
 
 impl<N: Integer> SplitReader for SequenceReader<N> {

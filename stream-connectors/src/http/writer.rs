@@ -3,7 +3,6 @@
 //! With checkpoints, a record is sent only once one holds it with its key. No key made from the record could do without
 //! that wait: equal records need different keys, and after a restart they may come in another order and another epoch.
 
-use std::fmt;
 use std::mem::take;
 
 use serde::Serialize;
@@ -14,6 +13,7 @@ use super::courier::Courier;
 use super::request::{Keys, Request, promise_of, requests_in};
 use super::settings::Settings;
 use crate::json_text::{write_exactly, write_readably};
+use crate::opaque_debug::opaque_debug;
 
 /// About so much waits for a checkpoint at most. It is also what a crash makes the receiver see again.
 const FULL_AT_RECORDS: usize = 1024;
@@ -26,6 +26,8 @@ pub struct HttpWriter {
     waiting: Vec<Request>,
     waiting_bytes: usize,
 }
+
+opaque_debug!(HttpWriter);
 
 impl HttpWriter {
     pub(super) fn new(settings: &Settings, recovered: Vec<Request>) -> Result<Self, BoxError> {
@@ -96,11 +98,5 @@ impl<T: Serialize> SinkWriter<T> for HttpWriter {
     fn commit(&mut self, promise: Promise) -> Result<(), BoxError> {
         requests_in(&promise)?.into_iter().try_for_each(|request| self.courier.send(request))?;
         self.courier.wait_for_all()
-    }
-}
-
-impl fmt::Debug for HttpWriter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpWriter").finish_non_exhaustive()
     }
 }

@@ -19,6 +19,7 @@ use super::ranges::Range;
 use super::records::{Input, InputKind, Parse, Records, line_end_of};
 use super::text_progress::LineEnd;
 use super::waiting::read_on_thread;
+use crate::opaque_debug::opaque_debug;
 use crate::storage::{Stamp, Stored, is_url};
 
 pub struct FixedReader<F: Parse> {
@@ -37,6 +38,8 @@ pub struct FixedReader<F: Parse> {
     is_packed: bool,
     waker: Waker,
 }
+
+opaque_debug!(FixedReader<F: Parse>);
 
 impl<F: Parse> FixedReader<F> {
     pub(super) fn new(

@@ -6,11 +6,14 @@ use super::fixed_reader::FixedReader;
 use super::live::LiveReader;
 use super::position::FilePosition;
 use super::records::Parse;
+use crate::opaque_debug::opaque_debug;
 
 pub enum FileReader<F: Parse> {
     Fixed(Box<FixedReader<F>>),
     Live(Box<LiveReader<F>>),
 }
+
+opaque_debug!(FileReader<F: Parse>);
 
 macro_rules! either_kind {
     ($kind:expr, $reader:ident => $call:expr) => {

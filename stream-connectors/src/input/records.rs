@@ -92,13 +92,14 @@ pub trait Parse: Clone + Send + Sync + 'static {
 }
 
 /// Whole lines, with their ends.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Parsed {
     pub bytes: usize,
     pub lines: u64,
 }
 
 /// See [`Parse::cuts`].
+#[derive(Debug)]
 pub enum Cuts {
     AtLines,
     OutsideQuotes { delimiter: u8 },

@@ -14,6 +14,7 @@ use super::records::Records;
 use super::text::live_text;
 use super::waiting::read_on_thread;
 use crate::Text;
+use crate::opaque_debug::opaque_debug;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -137,6 +138,8 @@ pub struct SocketReader {
     connection: Arc<OnceLock<Option<TcpStream>>>,
     keeps_rejects: bool,
 }
+
+opaque_debug!(SocketReader);
 
 impl SplitReader for SocketReader {
     type Record = String;

@@ -15,6 +15,7 @@ use super::pipe::{Pipe, PipeMark};
 use super::records::Records;
 use super::text::live_lines;
 use super::waiting::read_on_thread;
+use crate::opaque_debug::opaque_debug;
 use crate::{Text, lock};
 
 const NAME: &str = "standard input";
@@ -157,6 +158,8 @@ pub struct StdinReader {
     waker: Arc<Waker>,
     keeps_rejects: bool,
 }
+
+opaque_debug!(StdinReader);
 
 impl SplitReader for StdinReader {
     type Record = String;

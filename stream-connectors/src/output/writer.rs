@@ -8,6 +8,7 @@ use stream_operators::{BoxError, Promise, SinkWriter};
 use super::format::{Format, Render};
 use super::outlet::{Outlet, Partition};
 use super::parts::Partitions;
+use crate::opaque_debug::opaque_debug;
 
 pub struct LineWriter<F> {
     format: F,
@@ -17,6 +18,8 @@ pub struct LineWriter<F> {
     /// That of `lines`.
     partition: Partition,
 }
+
+opaque_debug!(LineWriter<F>);
 
 impl<F: Format> LineWriter<F> {
     pub(super) fn new(format: F, outlet: Box<dyn Outlet>, partitions: Partitions) -> Self {

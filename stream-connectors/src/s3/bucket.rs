@@ -15,6 +15,7 @@ use super::driver::{Driver, Patience, with_retries};
 use super::failure::{explain, status};
 use super::settings::Settings;
 use crate::lock;
+use crate::opaque_debug::opaque_debug;
 
 /// A try takes 30 s at most, so one that times out gets a second.
 pub(super) const PATIENCE: Patience = Patience { tries: 10, time: Duration::from_secs(35) };
@@ -34,6 +35,8 @@ pub struct Bucket {
     /// When a call last timed out, and its error.
     silence: Mutex<Option<(Instant, String)>>,
 }
+
+opaque_debug!(Bucket);
 
 impl Bucket {
     /// Reads the `AWS_*` variables and finds credentials. It asks nothing of the store yet.

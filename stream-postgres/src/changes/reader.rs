@@ -35,6 +35,12 @@ pub struct PostgresReader<T> {
     reading: Option<Reading<T>>,
 }
 
+impl<T> std::fmt::Debug for PostgresReader<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("PostgresReader").finish_non_exhaustive()
+    }
+}
+
 struct Reading<T> {
     queue: Arc<Queue<T>>,
     position: Position,

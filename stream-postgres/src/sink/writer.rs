@@ -35,6 +35,12 @@ pub struct PostgresWriter<T> {
     pub(super) records: PhantomData<fn(T)>,
 }
 
+impl<T> std::fmt::Debug for PostgresWriter<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("PostgresWriter").finish_non_exhaustive()
+    }
+}
+
 impl<T: Record> PostgresWriter<T> {
     fn learn_fields(&mut self, record: &T) -> Result<(), BoxError> {
         let Value::Object(object) = serde_json::to_value(record)? else {

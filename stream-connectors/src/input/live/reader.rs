@@ -17,6 +17,7 @@ use crate::input::position::FilePosition;
 use crate::input::records::{Parse, Records};
 use crate::input::sighting::{Live, LiveFile, Sighting};
 use crate::input::waiting::wake_later;
+use crate::opaque_debug::opaque_debug;
 
 /// How long to wait for news of a file that is not where it was said to be.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -34,6 +35,8 @@ pub struct LiveReader<F: Parse> {
     waiting_since: Option<Instant>,
     waker: Waker,
 }
+
+opaque_debug!(LiveReader<F: Parse>);
 
 struct Opened<F> {
     file: OpenFile,

@@ -13,6 +13,7 @@ use super::limits::Limits;
 use super::message::Outgoing;
 use super::producer::TopicProducer;
 use super::transactions::KafkaTransactions;
+use crate::opaque_debug::opaque_debug;
 
 /// A writer asks for a checkpoint once it holds this part of `max_pending_bytes`, and holds its input back at the next.
 const WANTED_PART: usize = 64;
@@ -29,6 +30,8 @@ pub struct KafkaWriter<T> {
     pub(super) delivery: Delivery,
     pub(super) holding: Option<Holding>,
 }
+
+opaque_debug!(KafkaWriter<T>);
 
 /// Subtask 0 keeps hold of the `exactly_once` id for all, and names the job in every checkpoint.
 pub(super) struct Holding {

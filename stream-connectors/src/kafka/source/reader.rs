@@ -16,6 +16,7 @@ use super::message::Decode;
 use super::position::KafkaPosition;
 use super::witness::Witness;
 use crate::kafka::reports::Reports;
+use crate::opaque_debug::opaque_debug;
 
 /// How much of a bad message a reject shows.
 const SHOWN_BYTES: usize = 1024;
@@ -35,6 +36,8 @@ pub struct KafkaReader<R> {
     /// From the first to the last of the fetches that have failed in a row.
     trouble: Option<Range<Instant>>,
 }
+
+opaque_debug!(KafkaReader<R>);
 
 /// Why a reader has stopped taking messages from its queue.
 enum Pause {

@@ -15,6 +15,7 @@ use super::decoder::{Decoder, Decoders, Opened};
 use crate::input::arrivals::{Arrival, Fate};
 use crate::input::errors::cannot_read;
 use crate::input::excerpt;
+use crate::opaque_debug::opaque_debug;
 use crate::parquet::Misfit;
 use crate::shape::Shape;
 use crate::storage::Stamp;
@@ -110,6 +111,8 @@ pub struct ParquetReader<T> {
     block: Option<Column>,
     records: PhantomData<fn() -> T>,
 }
+
+opaque_debug!(ParquetReader<T>);
 
 impl<T> ParquetReader<T> {
     pub(super) fn new(stripe: Stripe, keeps_rejects: bool) -> Self {
