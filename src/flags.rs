@@ -36,6 +36,24 @@ const CHECKPOINT_DIR_HELP: &str = if cfg!(feature = "s3") {
 /// let job = stream_job! { source(sequence(1..=arguments.up_to)) |> print() };
 /// assert_eq!(job.main_with(arguments.flags), std::process::ExitCode::SUCCESS);
 /// ```
+///
+/// # Sizes
+///
+/// `--state-memory` needs a unit, in upper or lower case. `MB` and `M` are 1,000,000 bytes, and `MiB` and `Mi` are
+/// 1,048,576. K, G and T go alike.
+///
+/// # Inspecting a checkpoint
+///
+/// `--inspect-checkpoint` counts the live entries of each table. Its bytes also count the entries that were replaced and
+/// are still stored. With `--inspect-stage`, each line is one entry, in no set order:
+///
+/// | Field | Holds |
+/// |---|---|
+/// | `table` | `values`, `timers`, `slices` or another table; `splits` for a source and `promises` for a sink |
+/// | `key` | The key, or the name of a split. A table without keys, such as `watermark`, has lines from each subtask |
+/// | `time` | The time of a timer or the start of a window's slice, unless it is 0 |
+/// | `value` | The value as `serde_json` writes it, except that NaN and infinity are `"NaN"`, `"inf"` and `"-inf"`, and that a map's key which is no string becomes a string of its JSON |
+/// | `annotations` | What the library keeps beside the value, if anything, such as what a sum of `f32` has rounded off |
 // The flags of a feature that is not built in are hidden, and still taken, so that the error can name the feature.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Job options")]
@@ -123,24 +141,39 @@ fn size(text: &str) -> Result<usize, &'static str> {
 }
 
 impl Flags {
-    pub(crate) fn apply(self, job: Job) -> Result<Job, &'static str> {
-        let cluster = self.process.map(|process| Cluster::new(self.hosts, process));
-        let cluster = cluster.map(|cluster| self.connect_timeout.into_iter().fold(cluster, Cluster::connect_timeout));
-        let cluster = cluster.map(|cluster| self.cluster_listen.into_iter().fold(cluster, Cluster::listen));
-        let job = self.parallelism.map(usize::from).into_iter().fold(job, Job::parallelism);
-        let job = self.mode.into_iter().fold(job, Job::mode);
-        let job = if self.drop_late { job.drop_late() } else { job };
-        let job = if self.drain_on_stop { job.drain_on_stop() } else { job };
-        let job = self.checkpoint_dir.into_iter().fold(job, Job::checkpoint_dir);
-        let job = self.checkpoint_interval.into_iter().fold(job, Job::checkpoint_interval);
-        let job = self.restore.into_iter().fold(job, Job::restore);
-        let job = self.drop_state.into_iter().fold(job, Job::drop_state);
-        let job = self.state_memory.into_iter().fold(job, Job::state_memory);
-        let job = self.state_dir.into_iter().fold(job, Job::state_dir);
-        let job = self.ui.into_iter().fold(job, Job::ui);
+    pub(crate) fn apply(self, mut job: Job) -> Result<Job, &'static str> {
+        job = with(job, self.parallelism.map(usize::from), Job::parallelism);
+        job = with(job, self.mode, Job::mode);
+        job = with(job, self.checkpoint_dir, Job::checkpoint_dir);
+        job = with(job, self.checkpoint_interval, Job::checkpoint_interval);
+        job = with(job, self.restore, Job::restore);
+        job = with(job, self.state_memory, Job::state_memory);
+        job = with(job, self.state_dir, Job::state_dir);
+        job = with(job, self.ui, Job::ui);
+        for stage in self.drop_state {
+            job = job.drop_state(stage);
+        }
+        if self.drop_late {
+            job = job.drop_late();
+        }
+        if self.drain_on_stop {
+            job = job.drain_on_stop();
+        }
+        if let Some(process) = self.process {
+            let cluster = with(Cluster::new(self.hosts, process), self.connect_timeout, Cluster::connect_timeout);
+            job = job.cluster(with(cluster, self.cluster_listen, Cluster::listen));
+        }
         if self.checkpoint_interval.is_some() && job.checkpoint_folder().is_none() {
             return Err("`--checkpoint-interval` has no use without a folder for checkpoints; add `--checkpoint-dir`");
         }
-        Ok(cluster.into_iter().fold(job, Job::cluster))
+        Ok(job)
+    }
+}
+
+/// Calls a builder's method if its flag was given.
+fn with<B, V>(builder: B, flag: Option<V>, set: fn(B, V) -> B) -> B {
+    match flag {
+        Some(value) => set(builder, value),
+        None => builder,
     }
 }

@@ -6,7 +6,7 @@ use stream_operators::measures::Emptiness;
 use stream_operators::window::{Firing, Window};
 use stream_operators::{Key, Record};
 
-/// Rows are [`WindowRow`].
+/// Marks, in a window's type, that it has [`flat_rows`](FlatRows::flat_rows) and so gives [`WindowRow`]s.
 #[derive(Debug)]
 pub enum Flat {}
 
@@ -22,7 +22,7 @@ impl RowStyle for Flat {
 
 /// The window option `.flat_rows()`. The macros and the prelude bring it into scope.
 pub trait FlatRows {
-    /// The same windows with other rows.
+    /// The same windows, giving [`WindowRow`]s.
     type Windows;
 
     /// Gives each row as a [`WindowRow`], which is written with readable times, a column for each measure, and one

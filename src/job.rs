@@ -10,8 +10,8 @@ use crate::progress::ProgressDisplay;
 use crate::{Cluster, GraphError, JobError, JobHandle, JobReport, JobSettings, Millis, Mode, RestartPolicy};
 use crate::{StreamGraph, StreamSink};
 
-/// Sinks, all that they read, and settings. Nothing runs until [`execute`](Self::execute), [`spawn`](Self::spawn) or
-/// [`main`](Self::main), and a job can be run any number of times.
+/// A stream job: its sinks, the stages that feed them, and its settings. Nothing runs until
+/// [`execute`](Self::execute), [`spawn`](Self::spawn) or [`main`](Self::main), and a job can be run any number of times.
 ///
 /// [`stream_job!`](crate::stream_job) makes one, and so does [`add`](Self::add) without the macro:
 ///
@@ -64,14 +64,17 @@ impl Job {
         self.with(|settings| settings.name = name.into())
     }
 
-    /// Records a fact of your own on the job's graph, of which the dashboard shows only the name. All
-    /// processes of a cluster must give the same ones.
+    /// Attaches a named value of your own to the job's graph. The dashboard shows the name but not the value. All
+    /// processes of a cluster must give the same parameters.
     pub fn parameter(self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.with(|settings| drop(settings.parameters.insert(key.into(), value.into())))
     }
 
     /// Sets the parallelism of stages that give none, over all processes. The default is the machine's cores, times
     /// the number of processes, up to the maximum parallelism.
+    ///
+    /// Each slot sharing group has a thread for each subtask of its widest stage. A process has at most 256 such
+    /// threads, or four for each core if that is more.
     pub fn parallelism(mut self, parallelism: usize) -> Self {
         self.parallelism = Some(parallelism);
         self
@@ -109,7 +112,8 @@ impl Job {
         self.with(|settings| settings.drop_late = true)
     }
 
-    /// Makes a stop end the input where it stands. Open windows then fire, and the job has finished and cannot go on.
+    /// Makes a stop end the input, so that open windows fire. The job has then finished and cannot be resumed. In a
+    /// cluster, every process must have this setting.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -137,7 +141,7 @@ impl Job {
         self.with(|settings| settings.buffer_timeout = timeout.into())
     }
 
-    /// Gives every stage a chain to itself.
+    /// Puts every stage in a chain of its own, so that records pass between stages through queues.
     pub fn disable_chaining(self) -> Self {
         self.with(|settings| settings.chaining = false)
     }
@@ -147,17 +151,41 @@ impl Job {
         self.with(|settings| settings.require_uids = true)
     }
 
-    /// Sets how long an input may hold event time back before the job says so. The default is 10 seconds.
+    /// Sets how long an input may hold event time back before the job warns. The default is 10 seconds.
     pub fn stall_warning(self, after: impl Into<Millis>) -> Self {
         self.with(|settings| settings.stall_warning = after.into())
     }
 
     /// Takes checkpoints in this folder, and resumes from the latest that is there.
+    ///
+    /// A checkpoint holds source positions, keyed and broadcast state, windows, timers, watermarks and the records
+    /// inside loops. It first waits for the records under way, up to 65,536 for each subtask, and for the requests of
+    /// `map_async`. The job warns if that takes over 10 seconds.
+    ///
+    /// # State that cannot be saved
+    ///
+    /// State is read back as it is saved, and the job fails if it could not be restored:
+    ///
+    /// - A type does not read what it writes, or a key reads back as another key.
+    /// - A 128-bit integer stands inside serde's `tag`, `untagged` or `flatten`.
+    /// - A value is nested more than 1,000 levels deep.
+    ///
+    /// Of a large table, only the values with a new set of fields or variants are read back, and one in 128 of the
+    /// others. Records inside a loop are not.
+    ///
+    /// # Two jobs on one folder
+    ///
+    /// The newer job takes the folder over, once its inputs, its outputs and about 1,000 rows of each table have passed
+    /// their checks. The older job fails at its next checkpoint, or at its next write to a single output file. It
+    /// publishes no more part files, but may leave a hidden one behind.
+    ///
+    /// On Unix, a job locks an output file for each write. If the older job is frozen just then, the newer one fails
+    /// after 5 seconds, and you must kill the frozen one.
     pub fn checkpoint_dir(self, dir: impl Into<PathBuf>) -> Self {
         self.with(|settings| settings.checkpoints.dir = Some(dir.into()))
     }
 
-    /// Sets the time from one checkpoint to the next. The default is 10 seconds.
+    /// Sets the time from the end of one checkpoint to the start of the next. The default is 10 seconds.
     pub fn checkpoint_interval(self, interval: impl Into<Millis>) -> Self {
         self.with(|settings| settings.checkpoints.interval = interval.into())
     }
@@ -167,23 +195,41 @@ impl Job {
         self.with(|settings| settings.checkpoints.keep = count)
     }
 
-    /// Starts from this checkpoint or savepoint.
+    /// Starts from this checkpoint or savepoint, and takes exactly-once files back to that moment. Before it cuts any
+    /// output back, the job reads all the state once to see that it is sound.
+    ///
+    /// A job with a [checkpoint folder](Self::checkpoint_dir) copies the state there, and needs `path` only that once.
+    /// If it is started again with the same `path`, it goes on from its own latest checkpoint.
+    ///
+    /// A renamed field in a field path looks like another field, and is refused. Write it as a closure for one run.
+    /// Loops and `watermarks` stages without a uid find their state by the source above them.
     pub fn restore(self, path: impl Into<PathBuf>) -> Self {
         self.with(|settings| settings.checkpoints.restore = Some(path.into()))
     }
 
     /// Lets the job start without the saved state of the stage with this uid or name, if that cannot be restored.
+    ///
+    /// For a source or sink, that means that its saved position does not fit, as when a file has changed. Any other
+    /// error, such as a damaged checkpoint, still fails the job and keeps the state.
     pub fn drop_state(self, stage: impl Into<String>) -> Self {
         self.with(|settings| settings.checkpoints.drop_state.push(stage.into()))
     }
 
     /// After a failure, resumes from the last checkpoint without leaving the process. By default a job does not.
+    ///
+    /// The wait doubles with each restart in a row, up to 32 times its first length, and a complete checkpoint starts
+    /// the count again. There is no restart after a late record, a checkpoint that cannot be restored, or another job's
+    /// takeover of the folder. Nor is there one if a worker of the failed run is still stuck after a minute.
     pub fn restart_policy(self, policy: RestartPolicy) -> Self {
         self.with(|settings| settings.checkpoints.restart = policy)
     }
 
     /// Sets how many bytes of state this process keeps in memory. The rest goes to disk. The default is half of the
     /// process's memory limit. Without the feature `disk-state`, the job is refused.
+    ///
+    /// State gets 11/16 of this, and the cache and filters of the disk store get the rest, but at least a megabyte for
+    /// each worker. A key's list of open windows, and about 200 bytes for each slice of time in them, stay in memory.
+    /// Once a sliding window has spilled, each firing reads all of its slices, so its cost grows with the overlap.
     ///
     /// ```
     /// # #[cfg(feature = "disk-state")] {
@@ -202,8 +248,11 @@ impl Job {
     }
 
     /// Sets the folder for the state that does not fit in memory, and makes it if it is missing. Nothing stays there
-    /// after the job. The default is `$TMPDIR`, or else `/var/tmp`. Without the feature `disk-state`, the job is
-    /// refused.
+    /// after the job. The default is `$TMPDIR`, or else `/var/tmp`, since `/tmp` is often held in memory. Without the
+    /// feature `disk-state`, the job is refused.
+    ///
+    /// The files go into a hidden folder `.stream-dsl-state-…` that only the job's user can read. They are sparse, so
+    /// `du` gives their size and `ls` does not. The space of removed state is used again.
     ///
     /// ```
     /// # #[cfg(feature = "disk-state")] {
@@ -226,8 +275,8 @@ impl Job {
         self
     }
 
-    /// Serves a dashboard, `/metrics` and `/health` at this `host:port` while the job runs. Anyone who can reach the address can
-    /// read them. Without the feature `ui`, the job is refused.
+    /// Serves a dashboard, `/metrics` and `/health` at this `host:port` while the job runs. Anyone who can reach the
+    /// address can read them. Without the feature `ui`, the job is refused.
     ///
     /// ```
     /// # #[cfg(feature = "ui")] {
@@ -245,7 +294,7 @@ impl Job {
         self
     }
 
-    /// Checks the job and gives its graph.
+    /// Checks the job and returns its graph, without running it.
     pub fn stream_graph(&self) -> Result<StreamGraph, GraphError> {
         let mut settings = self.settings.clone();
         let cores = settings.parallelism * self.cluster.as_ref().map_or(1, Cluster::processes);
@@ -253,8 +302,10 @@ impl Job {
         stream_graph_core::generate(&self.sinks, &settings)
     }
 
-    /// Runs the job to its end. If it is bounded, takes over a second and prints nothing to the terminal, a progress
-    /// bar shows there; `spawn()?.wait()` has none.
+    /// Runs the job to its end.
+    ///
+    /// A bounded job shows a progress bar on the terminal after a second, unless it prints its results there. To run
+    /// without the bar, call `spawn()?.wait()`.
     pub fn execute(&self) -> Result<JobReport, JobError> {
         self.execute_until(Arc::default())
     }
@@ -289,8 +340,7 @@ impl Job {
         self.settings.checkpoints.dir.as_deref()
     }
 
-    /// Whether a stop loses nothing.
-    pub(crate) fn stops_whole(&self) -> bool {
+    pub(crate) fn stops_without_loss(&self) -> bool {
         self.checkpoint_folder().is_some() || self.settings.drain_on_stop
     }
 }

@@ -31,6 +31,7 @@ pub fn ending(pipeline: impl Ending) -> StreamSink {
 }
 
 /// The arguments of a `union` on a stream of type `S`.
+#[derive(Debug)]
 pub struct Union<S>(Vec<S>);
 
 /// A stream of type `S`, or a list of them.
@@ -84,11 +85,12 @@ impl<S> IntoIterator for Union<S> {
     }
 }
 
-/// Keeps a type that is no record or key, or cannot be measured, from being reported by every stage after the one that made it.
+/// Makes rustc report a type that is no record or key, or cannot be measured, once and not at every later stage.
 ///
 /// rustc looks for a method on `self`, then `&self`, then `&mut self`, and passes over an impl whose bounds fail. So
 /// a good stream goes through [`Sound`], and a bad one through [`Unsound`], which leaves its type open. After an
 /// error, rustc says nothing about open types. Any other value goes through [`Unjudged`].
+#[derive(Debug)]
 pub struct Verdict<S>(Option<S>);
 
 impl<S> Verdict<S> {

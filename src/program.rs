@@ -29,7 +29,8 @@ impl Job {
     /// gives the exit code for `main` to return.
     ///
     /// In a job that takes checkpoints, Ctrl-C or SIGTERM takes a last one and stops; another, half a second or
-    /// more later, exits at once.
+    /// more later, exits at once. A job without checkpoints is killed by the signal, unless it has
+    /// [`drain_on_stop`](Self::drain_on_stop). This holds for process 1 of a container too.
     ///
     /// ```
     /// use stream_dsl::prelude::*;
@@ -77,8 +78,8 @@ impl Job {
             };
         }
         let stop = Arc::default();
-        // Where a stop would leave the output short, a signal ends the process as it does any.
-        let caught = job.stops_whole().then(|| signals.catch_first(&stop)).transpose()?;
+        // A stop that would leave the output incomplete must not look like a success, so the signal stays fatal.
+        let caught = job.stops_without_loss().then(|| signals.catch_first(&stop)).transpose()?;
         let result = job.execute_until(stop);
         drop(caught);
         let left = result?.leftover_records;
@@ -97,7 +98,7 @@ struct Signals {
 impl Signals {
     const BOTH: [i32; 2] = [SIGINT, SIGTERM];
 
-    /// They end the process. For process 1 of a container that takes a handler, as the kernel drops them otherwise.
+    /// Lets both signals end the process. Process 1 of a container needs a handler for that, or the kernel drops them.
     fn new() -> io::Result<Self> {
         let are_fatal = Arc::new(AtomicBool::new(true));
         for signal in Self::BOTH.into_iter().filter(|_| is_first_process()) {
@@ -106,7 +107,7 @@ impl Signals {
         Ok(Self { are_fatal })
     }
 
-    /// The first sets `stop`. They are fatal again after its echo, or once what this returns is dropped.
+    /// Makes the first signal set `stop`. Signals are fatal again after its echo, or once the sender is dropped.
     fn catch_first(self, stop: &Arc<AtomicBool>) -> io::Result<Sender<()>> {
         self.are_fatal.store(false, Relaxed);
         for signal in Self::BOTH {

@@ -55,7 +55,7 @@ pub enum JobError {
         /// What is wrong.
         message: String,
     },
-    /// Another process of the cluster failed, cannot be reached, or does not fit.
+    /// Another process of the cluster failed, cannot be reached, or has sent something damaged.
     #[non_exhaustive]
     Cluster {
         /// What is wrong.
@@ -72,6 +72,14 @@ pub enum JobError {
 impl JobError {
     pub(crate) fn checkpoint(message: String) -> Self {
         Self::Checkpoint { message }
+    }
+
+    pub(crate) fn savepoint(problem: impl std::fmt::Display) -> Self {
+        Self::checkpoint(format!("cannot take a savepoint: {problem}"))
+    }
+
+    pub(crate) fn of_stage(stage: &Stage, error: impl Into<BoxError>) -> Self {
+        Self::Stage { stage: stage.clone(), error: error.into() }
     }
 
     pub(crate) fn cluster(message: String) -> Self {
@@ -125,7 +133,7 @@ pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> String {
 /// Runs the user's code of a stage, and blames that stage for an error or a panic.
 pub(crate) fn in_stage<T>(stage: &Stage, run: impl FnOnce() -> Result<T, BoxError>) -> Result<T, JobError> {
     match std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)) {
-        Ok(result) => result.map_err(|error| JobError::Stage { stage: stage.clone(), error }),
+        Ok(result) => result.map_err(|error| JobError::of_stage(stage, error)),
         Err(panic) => Err(JobError::Panic { stage: stage.clone(), message: panic_message(&*panic) }),
     }
 }

@@ -57,9 +57,21 @@ pub struct Launch {
     ui: Option<(SocketAddr, Box<dyn Send>)>,
 }
 
+impl std::fmt::Debug for Launch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Launch").finish_non_exhaustive()
+    }
+}
+
 /// Reads a job's report from any thread.
 #[derive(Clone)]
 pub struct Monitor(Arc<Reporter>);
+
+impl std::fmt::Debug for Monitor {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Monitor").finish_non_exhaustive()
+    }
+}
 
 impl Monitor {
     /// See [`JobHandle::report`].
@@ -105,7 +117,7 @@ impl Launch {
         Monitor(self.reporter.clone())
     }
 
-    /// Keeps the dashboard's server until the job has ended, and drops it before anyone hears so.
+    /// Keeps the dashboard's server until the job has ended. Its port is free again by the time that `wait` returns.
     pub fn keep_ui(&mut self, address: SocketAddr, server: Box<dyn Send>) {
         self.ui = Some((address, server));
     }
@@ -134,8 +146,8 @@ impl JobHandle {
         self.supervisor.join().unwrap_or_else(panicked)
     }
 
-    /// Stops reading, lets what has been read reach the sinks, takes a last checkpoint if the job takes any, commits,
-    /// and waits for all that. No window or timer fires early.
+    /// Stops the job and waits until it has ended. What it has read still reaches the sinks, which commit it, and a job
+    /// with checkpoints takes a last one. No window or timer fires early, unless the job has `drain_on_stop`.
     pub fn stop(self) -> Result<JobReport, JobError> {
         self.stop.store(true, Relaxed);
         self.nudge();
@@ -143,16 +155,17 @@ impl JobHandle {
     }
 
     /// Saves the job's state in a new folder, which `--restore` can name, and waits until it is there. The job goes
-    /// on.
+    /// on. A path that exists is refused, unless it holds only what an interrupted savepoint left.
+    ///
+    /// In a cluster, only process 0 takes savepoints. If the job has a checkpoint folder, no other process needs to see
+    /// `path`. Without one, every process writes there, and all must see a savepoint of over 32 MB to restore it.
     pub fn savepoint(&self, path: impl AsRef<Path>) -> Result<(), JobError> {
-        stream_graph_core::check_checkpoint_place(path.as_ref())
-            .map_err(|problem| JobError::checkpoint(format!("cannot take a savepoint: {problem}")))?;
+        stream_graph_core::check_checkpoint_place(path.as_ref()).map_err(JobError::savepoint)?;
         let (reply, answer) = channel();
         // Either end is dropped if the job ends or restarts first.
         let _ = self.savepoints.send(Savepoint { path: path.as_ref().to_owned(), reply });
         self.nudge();
-        let interrupted = "cannot take a savepoint: the job ended or failed first";
-        answer.recv().unwrap_or_else(|_| Err(JobError::checkpoint(interrupted.to_owned())))
+        answer.recv().unwrap_or_else(|_| Err(JobError::savepoint("the job ended or failed first")))
     }
 
     /// How the job is doing so far.

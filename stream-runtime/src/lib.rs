@@ -1,6 +1,9 @@
 //! Runs a stream-dsl job: exchange, back-pressure, checkpoints and the cluster, on timely dataflow.
 //!
-//! `docs/architecture.md` has its layers. This crate is a part of `stream-dsl`, which re-exports what users need; the rest may change in any release.
+//! `docs/architecture.md` has its layers and its words. This crate is a part of `stream-dsl`, which re-exports what
+//! users need; the rest may change in any release.
+
+#![warn(missing_debug_implementations)]
 
 mod checkpoint;
 mod closed_output;

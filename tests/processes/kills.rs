@@ -1,4 +1,7 @@
 //! A job is killed again and again, with other parallelisms, numbers of processes and budgets, until it finishes.
+//!
+//! SIGKILL comes in mid-stream, while state is copied or spills, while files are written, while sinks commit, and during
+//! a restore. The output must equal that of an undisturbed run.
 
 use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;

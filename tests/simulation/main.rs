@@ -1,6 +1,18 @@
 //! Generated jobs of several stateful stages, among faults and at changing parallelism, against a plain model.
 //!
 //! `SEEDS=0..100000` says which seeds to run, and `SEEDS=17` repeats one. Without it, a few hundred run.
+//!
+//! The limits are so small that a few hundred records reach them, and in half of the runs most state spills. To see
+//! that the simulation can fail, put one of these faults in:
+//!
+//! | Fault | Where |
+//! |---|---|
+//! | The watermark follows the furthest split, not the slowest | `follow_splits` in `control/timekeeper.rs` |
+//! | Records do not wait for a broadcast table | `waits_for_rules` in `layout/flow.rs` |
+//! | Blocks of a file are not put back in order | `is_next` in `task/inbox.rs` |
+//! | A restore forgets how far ended splits had come | `restore_furthest` in `control/timekeeper.rs` |
+//! | Records in a loop do not hold time back | `loop_view` in `task/run.rs` |
+//! | A session fires before a record that touches its end | `reach` in `window/timeline.rs` |
 
 mod bouncer;
 mod ends;

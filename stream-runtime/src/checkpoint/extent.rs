@@ -1,6 +1,6 @@
 //! A stretch of a segment with entries of one table: blocks, and then their index.
 //!
-//! `docs/checkpoint-format.md` describes the layout, and it must stay readable.
+//! `format.md` describes the layout, and it must stay readable.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! The file that makes a checkpoint. `docs/checkpoint-format.md` describes it, and it must stay readable.
+//! The file that makes a checkpoint. `format.md` describes it, and it must stay readable.
 
 use std::collections::BTreeSet;
 use std::path::Path;

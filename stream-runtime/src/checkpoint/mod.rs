@@ -3,6 +3,8 @@
 //! A checkpoint is a `manifest`, which says for each table which `extent`s of which segments hold its base and its
 //! changes. Each process writes segments through a `packer`, and keeps its tables' `chains` short by a `merge`. The
 //! first process publishes the manifest in the `store`. Restoring and merging both `resolve` a chain into rows.
+//!
+#![doc = include_str!("format.md")]
 
 mod chain;
 mod chains;

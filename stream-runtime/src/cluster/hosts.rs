@@ -13,6 +13,8 @@ const SHORTEST_SECRET: usize = 32;
 
 /// The processes that run a job together, and which of them this one is. All must be the same binary.
 ///
+/// Subtask *i* of a stage runs in process *i* modulo their number.
+///
 /// `--hosts` and `--process` make one. Here, two jobs in one program stand for two processes:
 ///
 /// ```
@@ -62,12 +64,19 @@ impl Cluster {
 
     /// Listens at this `host:port`, such as `0.0.0.0:7000`, and not at this process's entry in the list of hosts. The
     /// others still call that entry.
+    ///
+    /// Without this, a host whose own name resolves to loopback, as on Debian, listens on all addresses.
     #[must_use]
     pub fn listen(self, address: impl Into<String>) -> Self {
         Self { listen: Some(address.into()), ..self }
     }
 
-    /// Sets the secret, in place of the one in the environment. It must have at least 32 characters.
+    /// Sets the secret, in place of the one in the environment. It must have at least 32 characters, and should be
+    /// random, since whoever records a handshake can test guesses against it.
+    ///
+    /// The protocol is `Noise_NNpsk0_25519_AESGCM_BLAKE2s`. Recorded traffic stays unreadable even if the secret leaks
+    /// later. A byte that is changed, repeated or lost on the way fails the job, and never reaches a result. A caller
+    /// without the secret gets no answer, so a process with the wrong one warns and tries again until its timeout.
     #[must_use]
     pub fn secret(self, secret: impl Into<Vec<u8>>) -> Self {
         Self { secret: secret.into(), ..self }

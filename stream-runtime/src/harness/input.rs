@@ -9,7 +9,7 @@ use stream_operators::{BoxError, ReadStatus, Record, Source, SourceOutput, Split
 
 use crate::lock;
 
-/// Names an input of a [`Harness`](super::Harness).
+/// An input of a [`Harness`](super::Harness), to pass to `send` and the other methods that feed it.
 pub struct TestInput<T>(pub(super) Arc<Mutex<Queue<T>>>);
 
 pub(super) struct Queue<T> {
@@ -36,6 +36,12 @@ impl<T> Clone for TestInput<T> {
     }
 }
 
+impl<T> std::fmt::Debug for TestInput<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("TestInput").field("has_ended", &lock(&self.0).has_ended).finish_non_exhaustive()
+    }
+}
+
 impl<T> TestInput<T> {
     pub(super) fn push(&self, fed: Fed<T>) {
         let mut queue = lock(&self.0);
@@ -45,7 +51,7 @@ impl<T> TestInput<T> {
     }
 }
 
-/// With whether it counts as bounded.
+/// An input as a source, and whether that is bounded.
 pub(super) struct Feed<T>(pub(super) TestInput<T>, pub(super) Arc<AtomicBool>);
 
 impl<T: Record> Source for Feed<T> {

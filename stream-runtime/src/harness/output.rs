@@ -24,6 +24,13 @@ impl<T> Clone for TestOutput<T> {
     }
 }
 
+impl<T> std::fmt::Debug for TestOutput<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let given = lock(&self.0);
+        f.debug_struct("TestOutput").field("records", &given.records.len()).field("watermark", &given.watermark).finish()
+    }
+}
+
 impl<T> TestOutput<T> {
     /// The records since the last call, in order.
     pub fn take(&self) -> Vec<T> {

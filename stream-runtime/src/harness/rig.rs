@@ -10,11 +10,11 @@ use stream_operators::{Millis, Record};
 use super::input::{Fed, Feed, TestInput};
 use super::output::{TestOutput, observe};
 use super::piece::Piece;
-use crate::environment::ManualClock;
+use crate::environment::{Clock, ManualClock};
 use crate::report::Reporter;
 use crate::{JobError, JobReport, Readings, lock};
 
-/// Feeds records, watermarks and clock ticks to a piece of a job, and shows what came out.
+/// Feeds records and watermarks to a piece of a job, moves its clock, and shows what came out.
 ///
 /// Each call returns once the piece has done all that follows from it, so a test needs no threads and no sleeps. The
 /// piece runs at parallelism 1 unless its stages say otherwise. Declare all inputs and outputs before feeding any.
@@ -46,6 +46,12 @@ pub struct Harness {
     running: Option<Piece>,
     /// How many inputs and outputs there were when the piece started.
     started_with: usize,
+}
+
+impl std::fmt::Debug for Harness {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Harness").field("mode", &self.settings.mode).field("clock", &self.clock.now()).finish_non_exhaustive()
+    }
 }
 
 impl Default for Harness {
@@ -161,7 +167,7 @@ impl Harness {
         self.piece()?.restart()
     }
 
-    /// The late records, rejects, warnings and metrics so far. Nothing here is timed.
+    /// The late records, rejects, warnings and metrics so far. Busy and back-pressured times stay at zero.
     pub fn report(&self) -> JobReport {
         self.reporter.report()
     }

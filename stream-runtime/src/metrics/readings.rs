@@ -54,8 +54,8 @@ pub struct Metrics {
 }
 
 impl Metrics {
-    /// The first stage with this name in the plan, or else the first source, or else sink, that was given it: `"Numbers"`
-    /// also finds `"Source: Numbers"`.
+    /// The first stage with this name in the plan. If there is none, `"Numbers"` also finds `"Source: Numbers"`, and
+    /// then `"Sink: Numbers"`.
     pub fn stage(&self, name: &str) -> Option<&StageMetrics> {
         let find = |prefix: &str| self.stages.iter().find(|it| it.stage.name().strip_prefix(prefix) == Some(name));
         ["", "Source: ", "Sink: "].into_iter().find_map(find)
@@ -99,11 +99,11 @@ pub struct Readings {
     pub busy: Duration,
     /// Time in which there was more to read, and it waited for a later stage. It is sampled too.
     pub back_pressured: Duration,
-    /// The last watermark that it passed on, or that reached a sink, short of the end of time.
+    /// The last watermark that it passed on, or for a sink the last that it got. The end of the input does not count.
     pub watermark: Option<i64>,
     /// How far that is behind the clock, until it has ended.
     pub watermark_lag: Option<Millis>,
-    /// In words, the split or input that its watermark waits for, if the job has several.
+    /// A description of the split or input that its watermark waits for, if the job has several.
     pub slowest_input: Option<String>,
     /// Whether event time has stopped waiting for it, as after `idle_after`.
     pub is_idle: bool,
@@ -111,11 +111,11 @@ pub struct Readings {
     pub has_ended: bool,
     /// How many keys have state, if it is keyed.
     pub keys: Option<u64>,
-    /// How many timers are waiting, the user's or the stage's own, if it has any kind.
+    /// How many timers are waiting, yours or the stage's own, if it is a stage that has timers.
     pub timers: Option<u64>,
     /// The bytes of its state in the last checkpoint, which a restore would read.
     pub saved_bytes: Option<u64>,
-    /// How many records it has yet to read of those that are there, if it is a source that knows, as Kafka's does.
+    /// How many records are waiting to be read, if it is a source that knows, as Kafka's does.
     pub lag_records: Option<u64>,
     /// How much of this run's input it has read, from 0 to 1, if it is a source that knows its size.
     pub progress: Option<f64>,
@@ -168,7 +168,7 @@ impl Readings {
     }
 }
 
-/// Nothing to read is all read.
+/// An empty input counts as fully read.
 pub(super) fn share(read: f64, size: f64) -> f64 {
     if size > 0.0 { (read / size).clamp(0.0, 1.0) } else { 1.0 }
 }

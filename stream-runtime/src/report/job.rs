@@ -34,12 +34,12 @@ pub struct JobReport {
     pub future_records: u64,
     /// Records that `rejects_to` or `try_map_to` set aside in this run.
     pub rejected_records: u64,
-    /// Records that are in no result because a `count_window`, or a window with `every_records`, ended short of its count.
+    /// Records that are in no result, because the input ended before a `count_window` or `every_records` had enough.
     pub leftover_records: u64,
     /// What the job warned of: the first 50 warnings and the last 50. Each also went to `tracing`, or to standard
     /// error if there is no subscriber.
     pub warnings: Vec<String>,
-    /// How many more came between those.
+    /// How many warnings came between the first 50 and the last 50.
     pub omitted_warnings: u64,
     /// The checkpoint or savepoint that it last resumed from.
     pub resumed_from: Option<PathBuf>,

@@ -29,10 +29,16 @@ pub struct Simulation {
     storage: Arc<FaultyStorage>,
 }
 
+impl std::fmt::Debug for Simulation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Simulation").finish_non_exhaustive()
+    }
+}
+
 /// What cuts a run short.
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
-    /// Nothing does.
+    /// The run goes undisturbed.
     None,
     /// All processes are killed after so many moves.
     Kill(u64),
@@ -51,13 +57,13 @@ pub enum Fault {
 /// How a run ended.
 #[derive(Debug)]
 pub enum Ending {
-    /// As it should.
+    /// Without an error.
     Outcome(JobOutcome),
     /// With an error.
     Failed(JobError),
     /// By the fault.
     Crashed,
-    /// It did not, and never would have.
+    /// It stopped making progress before its end.
     Stuck,
 }
 

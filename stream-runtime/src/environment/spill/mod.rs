@@ -1,4 +1,25 @@
-//! The disk that state spills to, and the share of the budget that it takes. `docs/disk-state.md` says why it is redb.
+//! The disk that state spills to, and the share of the budget that it takes.
+//!
+//! The store is redb, a B-tree in pure Rust, with one file for each worker. It was chosen by this comparison:
+//!
+//! | Store | Read, µs | Read of a missing key, µs | Write, µs a row | Peak memory, MB | Disk, MB |
+//! |---|---|---|---|---|---|
+//! | redb 5.0.1, in one open transaction | 3.7 | 3.6 | 2.8 | 26 | 400 |
+//! | lsm-tree 3.1.10, with filters and indexes in its cache | 12.4 | 3.2 | 2.0 | 31 | 443 |
+//! | The same with all of them in memory, where they grow with the state | 9.1 | 1.3 | 1.6 | 45 | 443 |
+//! | LMDB, through heed 0.22 | 2.6 | 2.5 | 1.1 | 470 | 455 |
+//! | RocksDB 11.8 | 16.5 | 6.2 | 1.5 | 65 | 624 |
+//!
+//! One thread wrote 2.4 million rows, with random keys of 16 bytes and values of 100, in sorted batches of 200,000.
+//! Twelve times, it then read 30,000 random rows and 30,000 missing ones, and replaced 200,000. Each store had a cache
+//! of 8 MB if it takes one, no compression, and no journal or syncs where they can be turned off. The two log-
+//! structured stores had blocks of 2 KB and levelled compaction, which lsm-tree's write time includes and RocksDB does
+//! on other threads. The files were in the system's cache. Each figure is from one run on a virtual machine with 2
+//! cores.
+//!
+//! LMDB is the fastest, but it maps its file, so all the state counts as the process's memory. Of the rest, redb takes
+//! the least time to read a row and write it back. A Bloom filter in front of it spares most reads of missing keys:
+//! while the same rows are first written, those take 0.4 µs.
 
 mod file;
 mod filter;
