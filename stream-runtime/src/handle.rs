@@ -189,6 +189,9 @@ impl JobHandle {
     }
 
     fn nudge(&self) {
-        lock(&self.attempt).iter().for_each(|cues| drop(cues.send(Cue::Nudge)));
+        if let Some(cues) = &*lock(&self.attempt) {
+            // The attempt may just have ended.
+            let _ = cues.send(Cue::Nudge);
+        }
     }
 }

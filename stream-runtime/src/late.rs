@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use stream_graph_core::work::{Lateness, Role};
+use stream_graph_core::work::Lateness;
 use stream_graph_core::{NodeId, StreamGraph, StreamNode};
 use stream_operators::window::LateRecords;
 use stream_operators::{BoxError, Millis};
 
 use crate::JobError;
+use crate::layout::is_endless;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -140,10 +141,6 @@ fn feeds_window_or_join(graph: &StreamGraph, node: NodeId) -> bool {
     readers.any(|reader| {
         above(graph, reader.id(), |it| it.work().timing.makes_watermarks).iter().any(|it| it.id() == node)
     })
-}
-
-fn is_endless(node: &StreamNode) -> bool {
-    matches!(&node.work().role, Role::Source(source) if !source.is_bounded())
 }
 
 /// The nodes that feed `node`, as far up as the first on each path that `is_last`.

@@ -3,7 +3,7 @@
 //! Each way between two of them is a queue. A *move* takes the first of one queue, or gives one task a step. The caller
 //! decides which.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::{Rc, Weak};
 use std::sync::{Arc, Mutex};
@@ -55,7 +55,7 @@ pub(crate) struct Stepper {
     moves: RefCell<BTreeMap<Move, VecDeque<Item>>>,
     /// With their process. A waker may add to these from any thread.
     reports: Arc<Mutex<Vec<(usize, Event)>>>,
-    chores: RefCell<std::ops::RangeFrom<u64>>,
+    next_chore: Cell<u64>,
     choose: RefCell<Chooser>,
     failure: RefCell<Option<JobError>>,
     pub(crate) kept: RefCell<Vec<Part>>,
@@ -78,7 +78,7 @@ impl Stepper {
             seats: plans[0].layout.tasks().map(|task| (task, Default::default())).collect(),
             moves: RefCell::default(),
             reports: reports.clone(),
-            chores: (0..).into(),
+            next_chore: Cell::new(0),
             choose: choose.into(),
             failure: RefCell::default(),
             kept: RefCell::default(),
@@ -196,7 +196,7 @@ impl Stepper {
                     self.queue(Move::Event { to, from: process }, Item::Event(Event::Message(process, message)));
                 }
                 Action::Chore(chore) => {
-                    let number = self.chores.borrow_mut().next().unwrap_or(0);
+                    let number = self.next_chore.replace(self.next_chore.get() + 1);
                     self.queue(Move::Chore(number), Item::Chore(process, chore));
                 }
                 Action::Keep(parts) => self.kept.borrow_mut().extend(parts),

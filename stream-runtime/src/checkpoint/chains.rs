@@ -79,7 +79,9 @@ impl Chains {
     }
 
     pub(crate) fn cancel_merge(&self) {
-        self.merging.iter().for_each(|merging| merging.is_cancelled.store(true, Relaxed));
+        if let Some(merging) = &self.merging {
+            merging.is_cancelled.store(true, Relaxed);
+        }
     }
 
     fn wanted_merge(&self) -> Option<&Merging> {
@@ -92,7 +94,9 @@ impl Chains {
     }
 
     pub(crate) fn add(&mut self, Written { target, parts, bytes }: Written) -> Result<Contribution, String> {
-        self.damage.clone().map_or(Ok(()), Err)?;
+        if let Some(error) = self.damage.clone() {
+            return Err(error);
+        }
         let (mut before, mut contribution) = (std::mem::take(&mut self.parts), Contribution::default());
         for (key, tables) in parts {
             let (mut before, mut chains) = (before.remove(&key).unwrap_or_default(), BTreeMap::new());

@@ -77,7 +77,9 @@ impl Claim {
 
     /// The names in the folder, unless another job has claimed it since this one first looked.
     pub(super) fn look(&self) -> Result<Vec<String>, String> {
-        self.fencing().map_or(Ok(()), Err)?;
+        if let Some(error) = self.fencing() {
+            return Err(error);
+        }
         let names = at(&self.dir, self.storage.list(&self.dir))?;
         let (standing, highest) = (*lock(&self.standing), CLAIM.numbers_in(&names).pop());
         *lock(&self.standing) = match (standing, highest) {

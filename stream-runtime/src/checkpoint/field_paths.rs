@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use stream_graph_core::{NodeKind, StreamGraph, StreamNode};
 
-use super::owners::{Owner, Owners};
+use super::owners::{Owner, Owners, has_state};
 
 /// Those of every stage that has state and was written with any.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,8 +20,8 @@ struct OfStage {
 
 impl FieldPaths {
     pub(crate) fn new(graph: &StreamGraph, owners: &Owners) -> Self {
-        let has_state = |node: &&StreamNode| node.kind() == NodeKind::Operator && !Owners::kinds(node).is_empty();
-        let stages = graph.nodes().filter(has_state).map(|node| OfStage {
+        let keeps_state = |node: &&StreamNode| node.kind() == NodeKind::Operator && has_state(node);
+        let stages = graph.nodes().filter(keeps_state).map(|node| OfStage {
             owner: owners.of(node.id()).clone(),
             keys: node.key_paths().iter().map(|path| path.map(str::to_owned)).collect(),
             field: node.field_path().map(str::to_owned),

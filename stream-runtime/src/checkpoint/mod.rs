@@ -46,7 +46,7 @@ pub(crate) use listing::Listing;
 pub(crate) use merge::Merged;
 pub(crate) use names::{Target, manifest_of, typical_files};
 pub(crate) use open::{Checkpoint, keep_in_memory};
-pub(crate) use owners::{LOOP_STATE, Owners, SOURCE_STATE, WATERMARKS_STATE};
+pub(crate) use owners::{LOOP_STATE, Owners, SOURCE_STATE, WATERMARKS_STATE, has_state, state_kinds};
 pub(crate) use paths::absolute;
 pub(crate) use sample::Sample;
 pub(crate) use segments::Segments;

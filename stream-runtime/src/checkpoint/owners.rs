@@ -39,7 +39,7 @@ impl Owners {
             sources.map(|source| uid(source).unwrap_or_else(|| source.name().to_owned())).min().unwrap_or_default()
         };
         let (mut owners, mut loops) = (BTreeMap::new(), HashMap::new());
-        let mut nodes: Vec<_> = graph.nodes().filter(|node| kinds(node).next().is_some()).collect();
+        let mut nodes: Vec<_> = graph.nodes().filter(|node| has_state(node)).collect();
         nodes.sort_by_key(|node| node.id().abs());
         for node in nodes {
             let name = match node.kind() {
@@ -100,14 +100,14 @@ impl Owners {
         }
         matching(&|owner| owner.name == saved.name && !had_state(owner))
     }
-
-    /// The kinds of state that a node keeps.
-    pub(crate) fn kinds(node: &StreamNode) -> Vec<&str> {
-        kinds(node).collect()
-    }
 }
 
-fn kinds(node: &StreamNode) -> impl Iterator<Item = &str> {
+pub(crate) fn has_state(node: &StreamNode) -> bool {
+    state_kinds(node).next().is_some()
+}
+
+/// The kinds of state that a node keeps.
+pub(crate) fn state_kinds(node: &StreamNode) -> impl Iterator<Item = &str> {
     let own = match node.kind() {
         NodeKind::Source => Some(SOURCE_STATE),
         NodeKind::IterationSink => Some(LOOP_STATE),

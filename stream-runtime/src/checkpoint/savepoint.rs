@@ -77,16 +77,18 @@ pub fn save_latest_checkpoint(dir: &Path, to: &Path) -> Result<PathBuf, JobError
         begin(storage, to)?;
         for _ in 0..RETRIES {
             let Err(problem) = copy(&environment, &latest, to) else { return Ok(latest) };
-            if std::mem::replace(&mut latest, find_latest()?) == latest {
+            let newer = find_latest()?;
+            if newer == latest {
                 return Err(problem);
             }
+            latest = newer;
         }
         let problem = copy(&environment, &latest, to).err();
         problem.map_or(Ok(latest), |problem| {
             Err(format!("{problem}; if the job deletes checkpoints faster than one can be copied, stop it first"))
         })
     };
-    copy_latest().map_err(|problem: String| JobError::checkpoint(format!("cannot take a savepoint: {problem}")))
+    copy_latest().map_err(|problem: String| JobError::savepoint(problem))
 }
 
 /// Makes a savepoint of a checkpoint.

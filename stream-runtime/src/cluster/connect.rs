@@ -42,14 +42,19 @@ struct Contact {
     hang_ups: usize,
 }
 
+/// Why this process cannot listen yet, and when to try again.
+struct NotYet {
+    problem: String,
+    next_try: Instant,
+}
+
 struct Gathering<'a> {
     cluster: &'a Cluster,
     reporter: &'a Reporter,
     identity: Identity,
     news: Sender<News>,
     began: Instant,
-    /// Or why it is not open yet, and when to try again.
-    door: Result<Door, (String, Instant)>,
+    door: Result<Door, NotYet>,
     contacts: Vec<Contact>,
     last_caller: Option<String>,
 }
@@ -91,9 +96,9 @@ impl Cluster {
         }
     }
 
-    /// A pod's name has no address for a while after its start, or still has that of the last pod. Those errors are the
-    /// inner ones.
-    fn open_door(&self, began: Instant) -> Result<Result<Door, (String, Instant)>, JobError> {
+    /// A pod's name has no address for a while after its start, or still has that of the last pod, so those errors do not
+    /// end the job.
+    fn open_door(&self, began: Instant) -> Result<Result<Door, NotYet>, JobError> {
         let cannot_listen = |error| format!("cannot listen on {}: {error}", self.own_host());
         let error = match self.own_addresses().map(|addresses| Door::open(&addresses)) {
             Ok(Ok(door)) => return Ok(Ok(door)),
@@ -103,7 +108,7 @@ impl Cluster {
             Ok(Err(error)) | Err(error) => error,
         };
         let problem = format!("{} (`--cluster-listen` sets another address)", cannot_listen(error));
-        Ok(Err((problem, Instant::now() + pause_after(began))))
+        Ok(Err(NotYet { problem, next_try: Instant::now() + pause_after(began) }))
     }
 }
 
@@ -120,11 +125,11 @@ impl Gathering<'_> {
     }
 
     fn answer_callers(&mut self) -> Result<(), JobError> {
-        if let Err((_, next_try)) = &self.door
+        if let Err(NotYet { next_try, .. }) = &self.door
             && *next_try <= Instant::now()
         {
             self.door = self.cluster.open_door(self.began)?;
-            if let Err((problem, _)) = &self.door {
+            if let Err(NotYet { problem, .. }) = &self.door {
                 self.reporter
                     .warn_once_of(Cause::NotRunning, "listen".to_owned(), || format!("{problem}; trying again"));
             }
@@ -184,7 +189,7 @@ impl Gathering<'_> {
             let reason = self.contacts[process].reason.as_deref().unwrap_or("it has not called");
             format!("{}: {reason}", self.cluster.name_of(process))
         };
-        let no_door = self.door.err().map(|(problem, _)| problem);
+        let no_door = self.door.err().map(|it| it.problem);
         let details: Vec<_> = no_door.into_iter().chain(missing.iter().map(describe)).chain(self.last_caller).collect();
         JobError::cluster(format!(
             "the cluster is not complete after {}: {}; start every process, or raise `--connect-timeout`",

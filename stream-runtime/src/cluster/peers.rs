@@ -75,7 +75,9 @@ impl Peers {
 
     /// A message is not empty. A connection that cannot take it is one that its reader is about to report as lost.
     pub(crate) fn send(&self, process: usize, message: Vec<u8>) {
-        self.peers[process].iter().for_each(|peer| _ = peer.messages.send(message.clone()));
+        if let Some(peer) = &self.peers[process] {
+            let _ = peer.messages.send(message);
+        }
     }
 
     /// Hands the data connections to timely.
@@ -97,7 +99,8 @@ impl Drop for Peers {
         for Peer { messages, speaker, data_socket, .. } in self.peers.drain(..).flatten() {
             drop(messages);
             // The last message must be out before this process ends.
-            let _ = (speaker.join(), data_socket.shutdown(Shutdown::Both));
+            let _ = speaker.join();
+            let _ = data_socket.shutdown(Shutdown::Both);
         }
     }
 }

@@ -102,7 +102,9 @@ impl Enumerator {
             let is_hold = in_stage(&self.stage, || self.source.is_hold(&stored.position))?;
             self.undealt.entry(facts.phase).or_default().push((id, facts, is_hold));
         }
-        self.search.iter_mut().for_each(|search| _ = search.numbers.insert(stored.name.clone(), id.number));
+        if let Some(search) = &mut self.search {
+            search.numbers.insert(stored.name.clone(), id.number);
+        }
         self.splits.insert(id.number, stored);
         Ok(())
     }
@@ -150,7 +152,9 @@ impl Enumerator {
             let Some(stripe) = facts.stripe.filter(|_| self.stripes != Stripes::Freely) else {
                 let beside = dealt.last().filter(|_| is_hold).and_then(|before| before.stripes[0]);
                 let subtask = self.pick_subtask(beside.map(|(_, subtask)| subtask));
-                self.search.iter_mut().for_each(|search| _ = search.subtasks.insert(id.number, subtask));
+                if let Some(search) = &mut self.search {
+                    search.subtasks.insert(id.number, subtask);
+                }
                 dealt.push(Dealt {
                     id,
                     name,

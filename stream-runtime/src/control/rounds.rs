@@ -1,6 +1,6 @@
 //! The work on storage that goes with a checkpoint, and what the user hears of it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -85,22 +85,20 @@ impl Round {
         } else {
             plan.reporter.settle(Cause::Pruning);
         }
-        self.savepoint.into_iter().for_each(|savepoint| savepoint.answer(copied.clone()));
+        if let Some(savepoint) = self.savepoint {
+            savepoint.answer(copied.clone());
+        }
     }
 }
 
 impl Savepoint {
     pub(super) fn answer(self, result: Result<(), String>) {
         // Whoever asked may have stopped waiting.
-        let _ = self
-            .reply
-            .send(result.map_err(|problem| JobError::checkpoint(format!("cannot take a savepoint: {problem}"))));
+        let _ = self.reply.send(result.map_err(JobError::savepoint));
     }
 }
 
 pub(super) fn mark_committed(checkpoint: PathBuf, plan: &Arc<Plan>, out: &mut Out<'_>) {
     let storage = plan.environment.storage.clone();
-    out.chore(true, move || {
-        Event::Done(Done::MarkedCommitted(Store::mark_committed(&*storage, Path::new(&checkpoint))))
-    });
+    out.chore(true, move || Event::Done(Done::MarkedCommitted(Store::mark_committed(&*storage, &checkpoint))));
 }

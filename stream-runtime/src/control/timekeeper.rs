@@ -72,7 +72,9 @@ impl Stamper {
         let is_excused = watermark < self.watermark || self.advance_by_clock.is_some();
         self.tracks.insert(id, Track { watermark, last_record, is_excused });
         self.awaited.set(id, watermark);
-        last_record.into_iter().for_each(|time| self.quiet.set(id, time));
+        if let Some(time) = last_record {
+            self.quiet.set(id, time);
+        }
         self.furthest.entry(id.origin).and_modify(|furthest| *furthest = watermark.max(*furthest));
     }
 

@@ -179,8 +179,12 @@ impl Turns {
         // Splits that end are read one after another, which keeps few of them open. Others take turns.
         let among_equals = if live.dealt.ends && !is_peeking { u64::from(live.peeks) } else { live.last_granted };
         let place = live.next_stripe().filter(|_| wants_turn).map(|(.., at)| (at, (live.standing, among_equals, id)));
-        live.place.into_iter().for_each(|(at, rank)| _ = self.subtasks[at].line.remove(&rank));
-        place.into_iter().for_each(|(at, rank)| _ = self.subtasks[at].line.insert(rank));
+        if let Some((at, rank)) = live.place {
+            self.subtasks[at].line.remove(&rank);
+        }
+        if let Some((at, rank)) = place {
+            self.subtasks[at].line.insert(rank);
+        }
         self.splits.entry(id).and_modify(|live| live.place = place);
     }
 

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::path::{MAIN_SEPARATOR, Path};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use stream_connectors::s3::Bucket;
+use stream_connectors::s3::{Bucket, bucket_and_key};
 
 use super::storage::Storage;
 use crate::lock;
@@ -14,21 +14,19 @@ use crate::lock;
 /// An object on which put-if-absent is tried. It stays, so that processes which try at once do not disturb each other.
 const PROBE: &str = ".probe";
 
-/// The buckets that a job has named so far.
+/// The buckets that a job has named so far. The clients are its own, so it reads the `AWS_*` variables when it starts,
+/// and their threads end with it.
 #[derive(Default)]
 pub(super) struct Buckets(Mutex<HashMap<String, Arc<Bucket>>>);
 
 impl Buckets {
     /// The bucket and the key of `s3://bucket/key`.
     fn find(&self, path: &Path) -> io::Result<(Arc<Bucket>, String)> {
-        let place = path.to_str().and_then(|path| path.strip_prefix("s3://"));
-        let place = place.ok_or_else(|| io::Error::other("a key in S3 must be UTF-8"))?.replace(MAIN_SEPARATOR, "/");
-        let (name, key) = place.split_once('/').unwrap_or((&place, ""));
-        let mut buckets = lock(&self.0);
-        if !buckets.contains_key(name) {
-            buckets.insert(name.to_owned(), Arc::new(Bucket::open(name)?));
+        let ((name, key), mut buckets) = (bucket_and_key(path)?, lock(&self.0));
+        if !buckets.contains_key(&name) {
+            buckets.insert(name.clone(), Arc::new(Bucket::open(&name)?));
         }
-        Ok((buckets[name].clone(), key.to_owned()))
+        Ok((buckets[&name].clone(), key))
     }
 }
 

@@ -27,7 +27,10 @@ impl<T> Clone for TestOutput<T> {
 impl<T> std::fmt::Debug for TestOutput<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let given = lock(&self.0);
-        f.debug_struct("TestOutput").field("records", &given.records.len()).field("watermark", &given.watermark).finish()
+        f.debug_struct("TestOutput")
+            .field("records", &given.records.len())
+            .field("watermark", &given.watermark)
+            .finish()
     }
 }
 

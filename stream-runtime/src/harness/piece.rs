@@ -61,7 +61,9 @@ impl Piece {
 
     fn snapshot(&mut self, keeps_state: bool) -> Result<Vec<Part>, JobError> {
         self.settle()?;
-        self.stepper.iter().for_each(|it| it.tell(0, Event::Request(Request::Snapshot { keeps_state })));
+        if let Some(it) = &self.stepper {
+            it.tell(0, Event::Request(Request::Snapshot { keeps_state }));
+        }
         self.settle()?;
         Ok(self.stepper.iter().flat_map(|stepper| stepper.kept.take()).collect())
     }

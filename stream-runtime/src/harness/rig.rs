@@ -50,7 +50,10 @@ pub struct Harness {
 
 impl std::fmt::Debug for Harness {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Harness").field("mode", &self.settings.mode).field("clock", &self.clock.now()).finish_non_exhaustive()
+        f.debug_struct("Harness")
+            .field("mode", &self.settings.mode)
+            .field("clock", &self.clock.now())
+            .finish_non_exhaustive()
     }
 }
 

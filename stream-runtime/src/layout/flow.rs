@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use stream_graph_core::work::Role;
 use stream_graph_core::{Mode, NodeId, NodeKind, StreamEdge, StreamGraph, StreamNode};
 use stream_operators::note::Topic;
 
 use super::cycles::{Cycle, cycle_of};
-use super::walk::{in_order, in_same_time, is_feedback, is_rules, record_edges, upstream};
+use super::walk::{in_order, in_same_time, is_endless, is_feedback, is_rules, record_edges, upstream};
 
 #[derive(Clone, Default)]
 pub(crate) struct Flow {
@@ -80,19 +79,25 @@ impl Flows {
     }
 
     /// What a stamper itself wants relayed.
-    pub(crate) fn own_topics(&self, node: &StreamNode) -> impl Iterator<Item = Topic> + use<> {
-        let own = [Topic::Watermark(node.id()), Topic::Echo(node.id())];
+    pub(crate) fn own_topics(&self, node: &StreamNode) -> Vec<Topic> {
+        if !self[node.id()].is_stamper {
+            return Vec::new();
+        }
         let minds_silence =
             node.work().timing.strategy.is_some_and(|it| it.idle_after.is_some() || it.advance_by_clock.is_some());
-        own.into_iter().take(if self[node.id()].is_stamper { 1 + usize::from(minds_silence) } else { 0 })
+        let mut topics = vec![Topic::Watermark(node.id())];
+        if minds_silence {
+            topics.push(Topic::Echo(node.id()));
+        }
+        topics
     }
 
     pub(crate) fn topics_on(&self, graph: &StreamGraph, edge: &StreamEdge) -> Vec<Topic> {
         let target = &self[edge.target()];
         // Nothing is relayed round a loop. Rules that come round one are all in at its end, if it has one.
-        let is_endless = |node| matches!(&graph[node].work().role, Role::Source(source) if !source.is_bounded());
         if is_feedback(graph, edge)
-            && (!is_rules(graph, edge) || upstream(graph, edge.source()).into_iter().any(is_endless))
+            && (!is_rules(graph, edge)
+                || upstream(graph, edge.source()).into_iter().any(|node| is_endless(&graph[node])))
         {
             return Vec::new();
         }

@@ -9,4 +9,4 @@ mod walk;
 
 pub(crate) use placement::{JobEdge, Layout, TaskId};
 pub(crate) use reading::Stripes;
-pub(crate) use walk::{in_order, is_feedback, is_rules, upstream};
+pub(crate) use walk::{in_order, is_endless, is_feedback, is_rules, upstream};

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use stream_graph_core::work::Role;
 use stream_graph_core::{NodeId, NodeKind, StreamEdge, StreamGraph, StreamNode};
 
 /// All that `next` leads to from `first`, which is among them.
@@ -26,6 +27,11 @@ pub(crate) fn in_order(graph: &StreamGraph) -> Vec<&StreamNode> {
     let mut nodes: Vec<_> = graph.nodes().collect();
     nodes.sort_by_key(|node| node.kind() == NodeKind::IterationSink);
     nodes
+}
+
+/// Whether a node is a source whose input has no end.
+pub(crate) fn is_endless(node: &StreamNode) -> bool {
+    matches!(&node.work().role, Role::Source(source) if !source.is_bounded())
 }
 
 /// Whether an edge brings the rules of a broadcast table, which give no records.

@@ -162,7 +162,9 @@ impl Reporter {
     }
 
     pub(crate) fn hear(&self, process: usize, share: Share) {
-        self.gauges.get().into_iter().for_each(|gauges| gauges.hear(process, &share.stages));
+        if let Some(gauges) = self.gauges.get() {
+            gauges.hear(process, &share.stages);
+        }
         lock(&self.vitals).peers.insert(process, (self.clock.uptime(), share));
     }
 

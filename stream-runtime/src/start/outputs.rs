@@ -8,7 +8,7 @@ use stream_operators::Promise;
 
 use super::ends::{sinks, sources, tables};
 use crate::JobError;
-use crate::checkpoint::{Owners, absolute, manifest_of, typical_files};
+use crate::checkpoint::{absolute, has_state, manifest_of, typical_files};
 use crate::error::in_stage;
 
 /// Lets the sinks that start from nothing check their output. Returns the first promises of those that keep any.
@@ -22,13 +22,12 @@ pub(super) fn begin_sinks(
     let mut promises = HashMap::new();
     for (node, sink) in sinks(graph).filter(|(node, _)| !resumes(node)) {
         let promise = in_stage(node.stage(), || sink.begin())?;
-        if !Owners::kinds(node).is_empty() {
+        if has_state(node) {
             let promise = if saves_promises { promise } else { promise.map(Promise::unsaved) };
             promises.insert(node.id(), Vec::from_iter(promise));
         } else if promise.is_some() {
-            in_stage(node.stage(), || {
-                Err("it made a promise, so its `Sink::makes_promises` must return `true`".into())
-            })?;
+            let problem = "it made a promise, so its `Sink::makes_promises` must return `true`";
+            return Err(JobError::of_stage(node.stage(), problem));
         }
     }
     Ok(promises)
@@ -72,9 +71,8 @@ fn refuse_shared_files(graph: &StreamGraph) -> Result<(), JobError> {
                 .find_map(|folder| used.get(folder).filter(|it| it.1 == "reads").copied());
             if let Some((other, verb)) = used.insert(real(&path), (node, "also writes")).or(watcher) {
                 let (path, other) = (path.display(), other.stage());
-                in_stage(node.stage(), || {
-                    Err(format!("it would write {path}, which {other} {verb}; give another path").into())
-                })?;
+                let problem = format!("it would write {path}, which {other} {verb}; give another path");
+                return Err(JobError::of_stage(node.stage(), problem));
             }
         }
         let mut watchers = sources(graph).filter(|(_, source)| source.rediscover_every().is_some());
@@ -82,9 +80,8 @@ fn refuse_shared_files(graph: &StreamGraph) -> Result<(), JobError> {
             && let Some((watcher, _)) = watchers.find(|(_, source)| source.would_read(&path))
         {
             let (path, watcher) = (path.display(), watcher.stage());
-            in_stage(node.stage(), || {
-                Err(format!("it would write {path}, which {watcher} reads; give another path").into())
-            })?;
+            let problem = format!("it would write {path}, which {watcher} reads; give another path");
+            return Err(JobError::of_stage(node.stage(), problem));
         }
     }
     Ok(())

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use stream_graph_core::work::Role;
 use stream_graph_core::{NodeId, StreamGraph};
 use stream_operators::codec::{Bytes, to_bytes};
 use stream_operators::log::tell;
@@ -17,14 +16,15 @@ use super::resume::{Parse, Resume};
 use super::state::{SourceState, Start};
 use crate::JobError;
 use crate::checkpoint::{
-    About, Checkpoint, FieldPaths, Listing, Owners, Part, Progress, SOURCE_STATE, Store, absolute, keep_in_memory,
+    About, Checkpoint, FieldPaths, Listing, Owners, Part, Progress, SOURCE_STATE, Store, absolute, has_state,
+    keep_in_memory,
 };
 use crate::environment::Environment;
 use crate::error::in_stage;
-use crate::layout::Layout;
+use crate::layout::{Layout, is_endless};
 use crate::report::Reporter;
 
-/// How often a refusal is doubted because a running job has published another checkpoint meanwhile.
+/// How often failed checks are repeated because a running job has published another checkpoint meanwhile.
 const SECOND_LOOKS: usize = 3;
 
 pub(crate) struct Prepared {
@@ -155,8 +155,8 @@ impl<'a> Preparation<'a> {
             }
         }
         let finished = checkpoint.as_ref().filter(|_| about.progress == Progress::Finished).map(|it| it.path.clone());
-        let has_something_to_lose = sinks(graph).any(|(node, _)| !Owners::kinds(node).is_empty())
-            || listing.is_some_and(|listing| listing.latest().is_some());
+        let has_something_to_lose =
+            sinks(graph).any(|(node, _)| has_state(node)) || listing.is_some_and(|listing| listing.latest().is_some());
         let parse = if is_named && has_something_to_lose {
             Parse::All
         } else if store.is_some() && finished.is_none() {
@@ -219,8 +219,8 @@ impl<'a> Preparation<'a> {
     }
 }
 
-/// The state of the sources that start from nothing and track their input. A job that is killed at once could not find
-/// the same start again, as a log may have grown or been rotated.
+/// Where the sources that follow their input start, if they have no saved state. It is saved before anything is read,
+/// since a log may have grown or been rotated by the time that a killed job starts again.
 fn first_sightings(
     graph: &StreamGraph,
     resume: &Resume<'_>,
@@ -265,9 +265,7 @@ fn finish(
     fresh: &HashMap<NodeId, Vec<Promise>>,
     graph: &StreamGraph,
 ) -> Result<Start, JobError> {
-    for (node, sink) in
-        sinks(graph).filter(|(node, _)| fresh.contains_key(&node.id()) || Owners::kinds(node).is_empty())
-    {
+    for (node, sink) in sinks(graph).filter(|(node, _)| fresh.contains_key(&node.id()) || !has_state(node)) {
         in_stage(node.stage(), || sink.recover(fresh.get(&node.id()).map_or(&[], Vec::as_slice)))?;
     }
     Ok(Start { sources, ..resume.start })
@@ -283,9 +281,8 @@ pub(crate) fn release_outputs(graph: &StreamGraph, reporter: &Reporter) {
 }
 
 fn warn_of_withheld_output(graph: &StreamGraph, reporter: &Reporter) {
-    let is_endless =
-        graph.nodes().any(|node| matches!(&node.work().role, Role::Source(source) if !source.is_bounded()));
-    for (node, _) in sinks(graph).filter(|(_, sink)| is_endless && sink.withholds_output()) {
+    let has_no_end = graph.nodes().any(is_endless);
+    for (node, _) in sinks(graph).filter(|(_, sink)| has_no_end && sink.withholds_output()) {
         reporter.warn(format!(
             "{} publishes only at checkpoints and at the end, and the job's input has no end; add `--checkpoint-dir`",
             node.stage()

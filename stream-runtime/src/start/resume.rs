@@ -1,6 +1,6 @@
 //! Matches the state in a checkpoint to the stages of today's job. Nothing is guessed, and nothing dropped unasked.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::task::Waker;
 
@@ -17,7 +17,8 @@ use super::ends::{sinks, sources};
 use super::state::{SourceState, Start};
 use crate::JobError;
 use crate::checkpoint::{
-    Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, Sample, State, States, WATERMARKS_STATE, absolute,
+    Checkpoint, LOOP_STATE, Owners, SOURCE_STATE, Sample, State, States, WATERMARKS_STATE, absolute, has_state,
+    state_kinds,
 };
 use crate::error::in_stage;
 use crate::layout::Layout;
@@ -70,7 +71,7 @@ impl<'a> Resume<'a> {
                 continue;
             };
             let node = &layout.graph[node];
-            let kinds = Owners::kinds(node);
+            let kinds: Vec<_> = state_kinds(node).collect();
             if !kinds.contains(&&*kind) {
                 let problem = format!(
                     "the state of {} is that of `{kind}`, and the stage is now `{}`; change the stage back",
@@ -85,7 +86,7 @@ impl<'a> Resume<'a> {
                 return Err(resume.refusal(problem));
             }
         }
-        for node in layout.graph.nodes().filter(|node| !Owners::kinds(node).is_empty()) {
+        for node in layout.graph.nodes().filter(|node| has_state(node)) {
             let parse = if resume.may_drop(&resume.labels(node)) { Parse::All } else { parse };
             if parse != Parse::Nothing {
                 resume.parse(node, parse).or_else(|error| resume.drop_if_asked(node, error))?;
@@ -137,7 +138,9 @@ impl<'a> Resume<'a> {
 
     fn drop_if_asked(&mut self, node: &StreamNode, error: JobError) -> Result<(), JobError> {
         // The state may be sound in another checkpoint, so damage is no reason to drop it.
-        self.start.segments.failure().map_or(Ok(()), Err)?;
+        if let Some(error) = self.start.segments.failure() {
+            return Err(error);
+        }
         let [label, _] = self.labels(node);
         let no_longer_fits = match &error {
             JobError::Stage { error, .. } => error.is::<StateMismatch>() || error.is::<CodecError>(),
@@ -187,7 +190,7 @@ impl<'a> Resume<'a> {
                 return refuse(format!("the input of {stage} is not what it read: {change}"));
             }
         }
-        for (node, sink) in sinks(&self.layout.graph).filter(|(node, _)| !Owners::kinds(node).is_empty()) {
+        for (node, sink) in sinks(&self.layout.graph).filter(|(node, _)| has_state(node)) {
             let stage = node.stage();
             let Some(parts) = self.start.parts(node, SINK_STATE) else { return refuse(format!("{stage} is new")) };
             match in_stage(stage, || sink.check_promises(&read_promises(parts)?, ResumedFrom::Finished)) {
@@ -229,19 +232,18 @@ impl<'a> Resume<'a> {
             let saved = self.start.parts(node, SOURCE_STATE);
             let state = match saved.map(|parts| in_stage(node.stage(), || resume_source(&**source, parts))) {
                 Some(Ok(state)) => state,
-                failed => {
-                    failed
-                        .map_or(Ok(()), |failed| failed.map(drop))
-                        .or_else(|error| self.drop_if_asked(node, error))?;
+                resumed => {
+                    if let Some(Err(error)) = resumed {
+                        self.drop_if_asked(node, error)?;
+                    }
                     let listed_for = node.parallelism();
                     SourceState { listed_for, splits: in_stage(node.stage(), || source.splits(listed_for))? }
                 }
             };
-            let mut names = std::collections::HashSet::new();
+            let mut names = HashSet::new();
             if let Some(split) = state.splits.iter().find(|split| !names.insert(&split.name)) {
-                in_stage(node.stage(), || {
-                    Err(format!("it has two splits named {:?}; name each its own way", split.name).into())
-                })?;
+                let problem = format!("it has two splits named {:?}; name each its own way", split.name);
+                return Err(JobError::of_stage(node.stage(), problem));
             }
             self.refuse_new_rules(node, &state)?;
             sources.insert(node.id(), state);
@@ -249,7 +251,7 @@ impl<'a> Resume<'a> {
         Ok(sources)
     }
 
-    /// A job with an end has one answer, which rules that come after some of its records would make a mix of two.
+    /// A bounded job must apply the same rules to all its records, so it cannot resume with more than it had.
     fn refuse_new_rules(&self, node: &StreamNode, today: &SourceState) -> Result<(), JobError> {
         let gives_rules = self.layout.reading.sources.get(&node.id()).is_some_and(|plan| plan.gives_rules);
         if !gives_rules || !sources(&self.layout.graph).all(|(_, source)| source.is_bounded()) {

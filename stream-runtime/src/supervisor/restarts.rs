@@ -50,7 +50,9 @@ impl Supervisor {
 
     pub(crate) fn run(&self) -> Result<JobOutcome, JobError> {
         let (policy, reporter) = (self.plan.layout.graph.settings().checkpoints.restart, &self.controls.reporter);
-        late::notice_at_start(&self.plan.layout.graph).iter().for_each(|text| log::tell(text));
+        if let Some(text) = late::notice_at_start(&self.plan.layout.graph) {
+            log::tell(&text);
+        }
         let mut failures = 0;
         loop {
             let mut attempt = Attempt::new(&self.plan, &self.controls);
@@ -130,9 +132,13 @@ impl Drop for Supervisor {
             if let Role::Source(source) = &node.work().role {
                 source.close();
             }
-            node.work().table.iter().for_each(|table| table.close());
+            if let Some(table) = &node.work().table {
+                table.close();
+            }
         }
         // A thread that listens to a peer may still hold the budget when the process exits.
-        self.plan.environment.budget.iter().for_each(|budget| budget.close());
+        if let Some(budget) = &self.plan.environment.budget {
+            budget.close();
+        }
     }
 }

@@ -110,8 +110,12 @@ impl Chain {
     /// Passes on the numbers that are not kept up batch by batch.
     pub(super) fn update_gauges(&mut self) {
         for Step { operator, place, .. } in self.steps.iter_mut().filter(|step| !step.is_combiner) {
-            operator.keys().into_iter().for_each(|keys| place.gauge.set_keys(keys));
-            operator.timers().into_iter().for_each(|timers| place.gauge.set_timers(timers));
+            if let Some(keys) = operator.keys() {
+                place.gauge.set_keys(keys);
+            }
+            if let Some(timers) = operator.timers() {
+                place.gauge.set_timers(timers);
+            }
             place.counters.drain(|name, amount| place.gauge.count(name, amount));
         }
         for Step { operator, place, .. } in self.asking.iter().map(|&step| &self.steps[step]) {

@@ -147,7 +147,9 @@ impl Readers {
         self.unsaved.remove(&id);
         self.unmeasured.remove(&id);
         self.lags.remove(&id);
-        self.progress.iter_mut().for_each(|(_, left)| *left -= split.remaining as f64);
+        if let Some((_, left)) = &mut self.progress {
+            *left -= split.remaining as f64;
+        }
         self.ended
             .extend(split.open.filter(|(reader, _)| reader.awaits_commit()).map(|(it, _)| (it, position.clone())));
         Ok(SplitState::Ended(position))

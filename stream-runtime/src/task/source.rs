@@ -127,7 +127,9 @@ impl SourceHead {
     fn read(&mut self, turn: Turn, quota: &mut usize, chain: &mut Chain) -> Outcome {
         let at = chain.host.shared.ticks();
         let mut begun = self.begun.take().unwrap_or_else(|| {
-            turn.block.into_iter().for_each(|block| chain.signal(Signal::Note(Note::BlockBegins(block.in_order))));
+            if let Some(block) = turn.block {
+                chain.signal(Signal::Note(Note::BlockBegins(block.in_order)));
+            }
             Begun { at, held_up_for: 0, records: 0 }
         });
         let (room, mut polled) = ((turn.most_records - begun.records).min(*quota).min(BATCH_SIZE), Vec::new());
@@ -142,7 +144,9 @@ impl SourceHead {
             self.begun = Some(begun);
             return Ok(());
         }
-        turn.block.into_iter().for_each(|_| chain.signal(Signal::Note(Note::BlockEnds)));
+        if turn.block.is_some() {
+            chain.signal(Signal::Note(Note::BlockEnds));
+        }
         self.orders.pop_front();
         let is_pinned = self.readers.rest(turn.split)?;
         let (state, was_held_up) = (state.unwrap_or(SplitState::HasMore), begun.held_up_for > SLOW);

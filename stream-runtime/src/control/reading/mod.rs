@@ -1,6 +1,7 @@
 //! The leader's side of all sources: joins their splits, their turns and event time.
 
 mod snapshot;
+mod stop;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -9,16 +10,15 @@ use stream_graph_core::NodeId;
 use stream_graph_core::work::Role;
 use stream_operators::codec::Bytes;
 use stream_operators::note::{SplitId, Topic};
-use stream_operators::source::AnySource;
+use stream_operators::source::{AnySource, StoredSplit};
 
 use super::enumerator::Enumerator;
 use super::finder::Findings;
-use super::protocol::{Done, Event, Out, Plan};
+use super::protocol::{Out, Plan};
 use super::saved_time::SavedTime;
 use super::timekeeper::Timekeeper;
 use super::turns::{Pace, Turns};
 use crate::JobError;
-use crate::error::in_stage;
 use crate::layout::TaskId;
 use crate::start::Start;
 use crate::task::{Command, News, SplitState};
@@ -46,7 +46,7 @@ struct Source {
     pace_group: Option<NodeId>,
     /// It waits for the rules of a broadcast table.
     is_held: bool,
-    /// Whether the end of a split may be the work of the signal that is about to stop the job.
+    /// Whether a split may end because the signal that is about to stop the job has also killed its writer.
     may_die_with_us: bool,
     ending: VecDeque<Ending>,
     /// For each split that is being read, how many of its stripes have not ended.
@@ -156,62 +156,6 @@ impl Reading {
 
     pub(super) fn last_block(&self, node: NodeId) -> u64 {
         self.sources.get(&node).map_or(0, |source| source.turns.last_block())
-    }
-
-    pub(super) fn stop(&mut self, out: &mut Out<'_>) {
-        if !matches!(self.stop, Stop::NotAsked) {
-            return;
-        }
-        self.stop = Stop::Sealing;
-        let (layout, sources) =
-            (self.plan.layout.clone(), self.sources.iter().map(|(id, it)| (*id, it.source.clone())));
-        let sources: Vec<_> = sources.collect();
-        let seal = move |(id, source): (NodeId, Arc<dyn AnySource>)| {
-            in_stage(layout.graph[id].stage(), || Ok(source.seal().then_some(id))).transpose()
-        };
-        out.chore(false, move || Event::Done(Done::Sealed(sources.into_iter().filter_map(seal).collect())));
-    }
-
-    pub(super) fn empty(&mut self, sources: Vec<NodeId>) {
-        self.stop = Stop::Emptying(sources);
-    }
-
-    /// Whether a stop has to wait for a source that cannot be read yet. Until it can, the others go on.
-    fn stop_is_held_up(&self) -> bool {
-        let must_wait = |source: &Source| source.is_held || !source.enumerator.is_in_last_phase();
-        matches!(&self.stop, Stop::Emptying(sources) if sources.iter().any(|it| must_wait(&self.sources[it])))
-    }
-
-    pub(super) fn may_stop(&self) -> bool {
-        let is_drained = |source: &NodeId| self.sources[source].turns.has_nothing_to_read();
-        !self.stop_is_held_up() && matches!(&self.stop, Stop::Emptying(sources) if sources.iter().all(is_drained))
-    }
-
-    /// Whether every turn that was granted has been read.
-    pub(super) fn is_at_rest(&self) -> bool {
-        self.sources.values().all(|source| (0..source.relays.len()).all(|subtask| !source.turns.is_reading(subtask)))
-    }
-
-    pub(super) fn drain(&mut self) {
-        self.stop = Stop::Draining;
-    }
-
-    pub(super) fn is_draining(&self) -> bool {
-        matches!(self.stop, Stop::Draining)
-    }
-
-    fn is_stopping(&self) -> bool {
-        !matches!(self.stop, Stop::NotAsked) && !self.stop_is_held_up()
-    }
-
-    /// When the next of a source's splits is to count as ended.
-    ///
-    /// A stop closes channels, and Ctrl-C also kills the program that feeds a pipe. That is not the end of the input,
-    /// and must fire no window. Only a stop that waits for history or rules lets those end.
-    fn next_end(&self, source: &Source) -> Option<i64> {
-        let ending = source.ending.front()?;
-        let is_awaited = self.stop_is_held_up() && source.turns.is_sure_to_end(ending.counts_as);
-        (matches!(self.stop, Stop::NotAsked) || is_awaited).then_some(ending.due)
     }
 
     pub(super) fn next_due(&self) -> Option<i64> {
@@ -333,7 +277,7 @@ impl Reading {
         for dealt in source.enumerator.deal() {
             let stripes = || dealt.stripes.iter().flatten().map(|&(id, at)| (id, at, source.enumerator.split(id)));
             let saved = |stamper| {
-                let of_stripe = |(.., split): (_, _, &stream_operators::source::StoredSplit)| {
+                let of_stripe = |(.., split): (_, _, &StoredSplit)| {
                     if stamper == node {
                         split.watermark
                     } else {

@@ -135,7 +135,9 @@ impl Disk for SpillDisk {
     }
 
     fn close(&self) {
-        lock(&self.folder).iter().for_each(|folder| folder.remove());
+        if let Some(folder) = &*lock(&self.folder) {
+            folder.remove();
+        }
     }
 }
 
