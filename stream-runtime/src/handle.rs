@@ -117,7 +117,7 @@ impl Launch {
         Monitor(self.reporter.clone())
     }
 
-    /// Keeps the dashboard's server until the job has ended. Its port is free again by the time that `wait` returns.
+    /// Keeps the dashboard's server until the job has ended, and drops it before `wait` returns.
     pub fn keep_ui(&mut self, address: SocketAddr, server: Box<dyn Send>) {
         self.ui = Some((address, server));
     }

@@ -34,8 +34,8 @@ pub use error::JobError;
 pub use handle::{JobHandle, Launch, Monitor};
 pub use harness::{Harness, TestInput, TestOutput};
 pub use metrics::{
-    Checkpoint, CheckpointReport, Checkpoints, Condition, Metrics, Overview, Readings, Share, StageMetrics, StateSize,
-    Warning,
+    CheckpointReport, Checkpoints, Condition, Metrics, Overview, Readings, Share, SharedCheckpoint, StageMetrics,
+    StateSize, Warning,
 };
 pub use report::{JobOutcome, JobReport, Phase};
 use stream_operators::lock;

@@ -93,7 +93,7 @@ pub(super) fn segments_of<'s>(states: impl IntoIterator<Item = &'s State>) -> BT
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct About {
     pub(crate) job: String,
-    pub(crate) progress: Progress,
+    pub(crate) progress: RunStatus,
     /// The checkpoint that `--restore` named when this line of runs began.
     pub(crate) restored_from: Option<PathBuf>,
     #[serde(default)]
@@ -102,7 +102,7 @@ pub(crate) struct About {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Progress {
+pub(crate) enum RunStatus {
     /// Nothing had been read. It only says which output is the job's own.
     #[default]
     Starting,

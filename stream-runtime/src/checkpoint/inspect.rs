@@ -13,7 +13,7 @@ use stream_operators::sink::SINK_STATE;
 use stream_operators::source::StoredSplit;
 use stream_operators::state::{Entry, GROUPS, SavedTables, tag};
 
-use super::contents::{Progress, State};
+use super::contents::{RunStatus, State};
 use super::fault::Fault;
 use super::listing::Listing;
 use super::manifest::Text;
@@ -21,7 +21,7 @@ use super::names::MANIFEST;
 use super::open::Checkpoint;
 use super::owners::{Owner, SOURCE_STATE};
 use super::paths::at;
-use super::tables::Tables;
+use super::tables::StoredTables;
 use super::way_out::with_way_out;
 use crate::environment::Environment;
 
@@ -93,16 +93,16 @@ fn owner_called<'c>(checkpoint: &'c Checkpoint, stage: &str) -> Result<&'c Owner
 
 fn print_summary(checkpoint: &Checkpoint, format: u32, out: &mut dyn Write) -> Outcome {
     let progress = match checkpoint.about.progress {
-        Progress::Starting => "starting",
-        Progress::Running => "running",
-        Progress::Draining => "draining",
-        Progress::Finished => "finished",
+        RunStatus::Starting => "starting",
+        RunStatus::Running => "running",
+        RunStatus::Draining => "draining",
+        RunStatus::Finished => "finished",
     };
     writeln!(out, "path      {:?}\njob       {:?}", checkpoint.path, checkpoint.about.job)?;
     writeln!(out, "format    {format}\nprogress  {progress}")?;
     for ((owner, kind), state) in &checkpoint.states {
         writeln!(out, "\nstage {}\n  kind: {}", describe(owner), kind.escape_debug())?;
-        let tables = Tables { segments: &checkpoint.segments, state };
+        let tables = StoredTables { segments: &checkpoint.segments, state };
         for table in table_names(state) {
             let (mut entries, mut splits) = (0u64, BTreeMap::new());
             each_row(&tables, kind, table, &mut |row| {
@@ -126,7 +126,7 @@ fn print_summary(checkpoint: &Checkpoint, format: u32, out: &mut dyn Write) -> O
 fn print_stage(checkpoint: &Checkpoint, wanted: &Owner, out: &mut dyn Write) -> Outcome {
     let mut line = JsonText::default();
     for ((_, kind), state) in checkpoint.states.iter().filter(|((owner, _), _)| owner == wanted) {
-        let tables = Tables { segments: &checkpoint.segments, state };
+        let tables = StoredTables { segments: &checkpoint.segments, state };
         for table in table_names(state) {
             each_row(&tables, kind, table, &mut |row| {
                 write_line(shown_name(kind, table), &row, &mut line)?;
@@ -158,7 +158,7 @@ enum Row<'a> {
     Promise(Bytes),
 }
 
-fn each_row(tables: &Tables<'_>, kind: &str, table: &str, visit: &mut dyn FnMut(Row<'_>) -> Outcome) -> Outcome {
+fn each_row(tables: &StoredTables<'_>, kind: &str, table: &str, visit: &mut dyn FnMut(Row<'_>) -> Outcome) -> Outcome {
     #[derive(Deserialize)]
     struct Source {
         splits: Vec<StoredSplit>,

@@ -1,4 +1,4 @@
-//! Shortens chains in the background: writes a new base, or many changes as one.
+//! Shortens lineages in the background: writes a new base, or many changes as one.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

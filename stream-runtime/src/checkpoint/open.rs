@@ -24,7 +24,7 @@ const MOST_CARRIED: u64 = 32 << 20;
 pub(crate) struct Checkpoint {
     pub(crate) path: PathBuf,
     pub(crate) about: About,
-    /// Read one through [`Tables`](super::Tables).
+    /// Read one through [`StoredTables`](super::StoredTables).
     pub(crate) states: States,
     pub(crate) segments: Segments,
 }

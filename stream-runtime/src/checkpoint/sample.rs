@@ -9,13 +9,13 @@ use stream_operators::state::{SavedTables, Visit};
 
 use super::contents::Table;
 use super::resolve::resolve;
-use super::tables::Tables;
+use super::tables::StoredTables;
 
 /// Of each table, in all parts together.
 const ROWS: u64 = 1024;
 
 pub(crate) struct Sample<'a> {
-    tables: Tables<'a>,
+    tables: StoredTables<'a>,
     rows_left: RefCell<HashMap<String, u64>>,
 }
 
@@ -24,7 +24,7 @@ pub(crate) struct Sample<'a> {
 struct Enough;
 
 impl<'a> Sample<'a> {
-    pub(crate) fn of(tables: Tables<'a>) -> Self {
+    pub(crate) fn of(tables: StoredTables<'a>) -> Self {
         Self { tables, rows_left: RefCell::default() }
     }
 }

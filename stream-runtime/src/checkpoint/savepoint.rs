@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::contents::{About, Progress, States};
+use super::contents::{About, RunStatus, States};
 use super::draft::{Contribution, Draft};
 use super::listing::Listing;
 use super::manifest;
@@ -70,7 +70,7 @@ pub fn save_latest_checkpoint(dir: &Path, to: &Path) -> Result<PathBuf, JobError
         };
         let mut latest = find_latest()?;
         // It could not be restored once the job has written to its outputs.
-        if manifest::read_about(storage, &latest).is_ok_and(|about| about.progress == Progress::Starting) {
+        if manifest::read_about(storage, &latest).is_ok_and(|about| about.progress == RunStatus::Starting) {
             return Err(format!("the job in {} has saved no state yet; wait for its first checkpoint", dir.display()));
         }
         // A path that is taken is no reason to try again.

@@ -30,7 +30,7 @@ use super::segments::Segments;
 use crate::environment::{Environment, Storage};
 use crate::{JobError, lock};
 
-pub(crate) struct Store {
+pub(crate) struct CheckpointStore {
     environment: Environment,
     dir: PathBuf,
     keep: usize,
@@ -42,13 +42,13 @@ pub(crate) struct Store {
 }
 
 /// A checkpoint on which sinks may commit.
-pub(crate) struct Receipt {
+pub(crate) struct Publication {
     pub(crate) bytes: u64,
     number: u64,
     merges: Merges,
 }
 
-impl Store {
+impl CheckpointStore {
     /// Fences nobody yet.
     pub(crate) fn open(environment: &Environment, dir: &Path, keep: usize) -> Result<Self, JobError> {
         Self::check_folder(&*environment.storage, dir)?;
@@ -132,12 +132,12 @@ impl Store {
         draft: &Draft,
         about: &About,
         written: Result<Contribution, String>,
-    ) -> Result<Receipt, String> {
+    ) -> Result<Publication, String> {
         self.has_failed.store(true, Relaxed);
         let mut all = written.inspect_err(|_| self.discard(draft))?;
         let bytes = all.bytes + self.complete(draft, about, &all.take_states())?;
         self.has_failed.store(false, Relaxed);
-        Ok(Receipt { bytes, number: draft.target.number, merges: all.merges })
+        Ok(Publication { bytes, number: draft.target.number, merges: all.merges })
     }
 
     fn complete(&self, draft: &Draft, about: &About, states: &States) -> Result<u64, String> {
@@ -197,9 +197,9 @@ impl Store {
     }
 
     /// Deletes all but the last few checkpoints, and whatever those do not need.
-    pub(crate) fn prune(&self, receipt: &Receipt) -> Result<(), String> {
+    pub(crate) fn prune(&self, publication: &Publication) -> Result<(), String> {
         let found = self.find_all()?;
-        lock(&self.pruner).prune(found, receipt.number, self.keep, &receipt.merges)
+        lock(&self.pruner).prune(found, publication.number, self.keep, &publication.merges)
     }
 
     /// Deletes what earlier attempts and failed checkpoints have left, since it may fill the space that the next checkpoint needs.

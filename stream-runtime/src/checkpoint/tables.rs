@@ -16,12 +16,12 @@ const SAMPLED_BLOCKS: usize = 8;
 const SAMPLED_ENTRIES: usize = 1024;
 
 /// After an error, [`Segments::failure`] says whether it was the checkpoint's.
-pub(crate) struct Tables<'a> {
+pub(crate) struct StoredTables<'a> {
     pub(crate) segments: &'a Segments,
     pub(crate) state: &'a State,
 }
 
-impl<'a> Tables<'a> {
+impl<'a> StoredTables<'a> {
     fn in_all_parts(&self, name: &str) -> impl Iterator<Item = &'a Table> {
         self.state.parts.iter().flatten().filter(move |table| table.name == name)
     }
@@ -43,7 +43,7 @@ impl<'a> Tables<'a> {
     }
 }
 
-impl SavedTables for Tables<'_> {
+impl SavedTables for StoredTables<'_> {
     fn parts(&self) -> usize {
         self.state.parts.len()
     }

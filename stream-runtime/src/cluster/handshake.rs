@@ -1,4 +1,4 @@
-//! How two processes meet: a Noise handshake whose pre-shared key is the secret's hash, and then a claim from each.
+//! How two processes meet: a Noise handshake whose pre-shared key is the secret's hash, and then an introduction from each.
 //!
 //! The caller goes first both times. So one that lacks the secret is sent nothing, and one that replays a recorded
 //! opening is sent only a fresh public key.
@@ -65,13 +65,13 @@ impl From<snow::Error> for Refusal {
 }
 
 /// What one end says of itself. Its layout is fixed, so that even another binary can tell that it is one.
-struct Claim {
+struct Introduction {
     process: usize,
     line: Line,
     fingerprint: Fingerprint,
 }
 
-impl Claim {
+impl Introduction {
     const WORDS: usize = 4;
     const BYTES: usize = Self::WORDS * 8 + 32;
 
@@ -122,8 +122,8 @@ impl Identity {
         };
         noise.read_message(&answer, &mut [])?;
         let keys = noise.into_stateless_transport_mode()?;
-        self.claim(line).send(&stream, &keys)?;
-        self.judge(Claim::receive(&stream, &keys)?, stream, keys)
+        self.introduction(line).send(&stream, &keys)?;
+        self.judge(Introduction::receive(&stream, &keys)?, stream, keys)
     }
 
     /// Checks a caller's first message. That takes no costly arithmetic, so strangers cannot keep a core busy.
@@ -137,24 +137,29 @@ impl Identity {
     pub(super) fn answer(&self, stream: TcpStream, mut noise: HandshakeState) -> Result<Meeting, Refusal> {
         open(&stream, &mut noise)?;
         let keys = noise.into_stateless_transport_mode()?;
-        let claim = Claim::receive(&stream, &keys)?;
-        self.claim(claim.line).send(&stream, &keys)?;
-        self.judge(claim, stream, keys)
+        let introduction = Introduction::receive(&stream, &keys)?;
+        self.introduction(introduction.line).send(&stream, &keys)?;
+        self.judge(introduction, stream, keys)
     }
 
-    fn claim(&self, line: Line) -> Claim {
-        Claim { process: self.process, line, fingerprint: self.fingerprint }
+    fn introduction(&self, line: Line) -> Introduction {
+        Introduction { process: self.process, line, fingerprint: self.fingerprint }
     }
 
-    fn judge(&self, claim: Claim, stream: TcpStream, keys: StatelessTransportState) -> Result<Meeting, Refusal> {
-        if claim.fingerprint.binary != self.fingerprint.binary {
+    fn judge(
+        &self,
+        introduction: Introduction,
+        stream: TcpStream,
+        keys: StatelessTransportState,
+    ) -> Result<Meeting, Refusal> {
+        if introduction.fingerprint.binary != self.fingerprint.binary {
             return Err(Refusal::Binary);
         }
-        if claim.fingerprint.job != self.fingerprint.job {
+        if introduction.fingerprint.job != self.fingerprint.job {
             return Err(Refusal::Job);
         }
         let connection = Connection { stream, keys: self.encrypts.then_some(keys) };
-        Ok(Meeting { process: claim.process, line: claim.line, connection })
+        Ok(Meeting { process: introduction.process, line: introduction.line, connection })
     }
 }
 

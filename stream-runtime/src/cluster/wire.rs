@@ -23,7 +23,7 @@ const LONGEST_MESSAGE: usize = u16::MAX as usize;
 /// A job may run for years, and AES-GCM wears a key out.
 const MESSAGES_PER_KEY: u64 = 1024;
 
-/// One on which the claims have been exchanged.
+/// One on which the introductions have been exchanged.
 pub(super) struct Connection {
     pub(super) stream: TcpStream,
     pub(super) keys: Option<StatelessTransportState>,
@@ -49,7 +49,7 @@ impl Connection {
 
     pub(super) fn split(self) -> io::Result<(Outgoing, Incoming)> {
         let keys = self.keys.map(|keys| Arc::new(RwLock::new(keys)));
-        // The claim had the nonce 0.
+        // The introduction had the nonce 0.
         let cipher = || keys.clone().map(|keys| Cipher { keys, nonce: 1 });
         let outgoing = Outgoing { stream: self.stream.try_clone()?, cipher: cipher(), frames: Vec::new() };
         Ok((outgoing, Incoming { stream: self.stream, cipher: cipher(), frames: Unread::default() }))

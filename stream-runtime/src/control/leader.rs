@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::loops::Loops;
-use super::protocol::{Boundary, Done, Message, Out, Plan, Published, Purpose, Request, Saving};
+use super::protocol::{Boundary, Done, Message, Out, Plan, Published, Purpose, Request, SaveTo};
 use super::reading::Reading;
 use super::rounds::{Round, mark_committed};
 use super::sinks::Sinks;
 use crate::JobError;
-use crate::checkpoint::{About, Progress};
+use crate::checkpoint::{About, RunStatus};
 use crate::metrics::{Cause, SLOW_CHECKPOINT};
 use crate::start::{Preparation, Start};
 use crate::task::{Command, Pause};
@@ -56,7 +56,7 @@ impl Leader {
     pub(crate) fn new(plan: &Arc<Plan>, start: &mut Start, about: About) -> Result<Self, JobError> {
         let mut reading = Reading::new(plan, start)?;
         // Some windows have had their last firing, so any further record would be late.
-        if about.progress == Progress::Draining {
+        if about.progress == RunStatus::Draining {
             reading.drain();
         }
         Ok(Self {
@@ -132,12 +132,12 @@ impl Leader {
             self.warn_if_overdue();
             return Ok(());
         }
-        let (purpose, savepoint, saving) = match self.requests.pop_front_if(|_| !self.sinks.are_settling_for_stop()) {
-            Some(Request::Savepoint(savepoint)) => (Purpose::Checkpoint, Some(savepoint), Saving::Nowhere),
-            Some(Request::Snapshot { keeps_state: true }) => (Purpose::Checkpoint, None, Saving::InMemory),
-            Some(_) => (Purpose::Checkpoint, None, Saving::Nowhere),
+        let (purpose, savepoint, save_to) = match self.requests.pop_front_if(|_| !self.sinks.are_settling_for_stop()) {
+            Some(Request::Savepoint(savepoint)) => (Purpose::Checkpoint, Some(savepoint), SaveTo::Nowhere),
+            Some(Request::Snapshot { keeps_state: true }) => (Purpose::Checkpoint, None, SaveTo::Memory),
+            Some(_) => (Purpose::Checkpoint, None, SaveTo::Nowhere),
             None => match self.own_purpose(now) {
-                Some(purpose) => (purpose, None, Saving::Nowhere),
+                Some(purpose) => (purpose, None, SaveTo::Nowhere),
                 None => return Ok(()),
             },
         };
@@ -146,7 +146,7 @@ impl Leader {
             self.plan.reporter.begin_checkpoint();
             round.begin_draft(&self.plan, out);
         } else {
-            self.pause(purpose, saving, out);
+            self.pause(purpose, save_to, out);
         }
         Ok(())
     }
@@ -180,14 +180,14 @@ impl Leader {
         }
     }
 
-    fn pause(&mut self, purpose: Purpose, saving: Saving, out: &mut Out<'_>) {
-        let has_sequel = self.plan.store.is_some() && matches!(saving, Saving::InStorage(_));
-        let is_whole = if has_sequel { std::mem::take(&mut self.needs_whole) } else { saving != Saving::Nowhere };
-        let boundary = Boundary { purpose, saving, is_whole, has_sequel };
+    fn pause(&mut self, purpose: Purpose, save_to: SaveTo, out: &mut Out<'_>) {
+        let has_sequel = self.plan.store.is_some() && matches!(save_to, SaveTo::Storage(_));
+        let is_whole = if has_sequel { std::mem::take(&mut self.needs_whole) } else { save_to != SaveTo::Nowhere };
+        let boundary = Boundary { purpose, save_to, is_whole, has_sequel };
         out.send_to_all(|| Message::Boundary(boundary.clone()));
         self.loops.begin_boundary();
         self.reading.set_paused(true);
-        let (prepares_sinks, saves_state) = (boundary.purpose != Purpose::Probe, boundary.saving != Saving::Nowhere);
+        let (prepares_sinks, saves_state) = (boundary.purpose != Purpose::Probe, boundary.save_to != SaveTo::Nowhere);
         for task in self.plan.layout.tasks() {
             let last_block = self.reading.last_block(self.plan.layout.head(task.chain).id());
             out.command(task, Command::Pause(Pause { prepares_sinks, saves_state, is_whole, has_sequel, last_block }));
@@ -231,9 +231,9 @@ impl Leader {
                 round.add(contribution);
                 if round.written == processes {
                     self.about.progress = match round.purpose {
-                        Purpose::Finish => Progress::Finished,
-                        _ if self.reading.is_draining() => Progress::Draining,
-                        _ => Progress::Running,
+                        Purpose::Finish => RunStatus::Finished,
+                        _ if self.reading.is_draining() => RunStatus::Draining,
+                        _ => RunStatus::Running,
                     };
                     match round.draft.take() {
                         Some(draft) => round.publish(draft, self.about.clone(), &self.plan, out),
@@ -284,9 +284,9 @@ impl Leader {
             Done::Sealed(sources) => self.reading.empty(sources?),
             Done::Begun(Ok(draft)) => {
                 let Some(round) = &mut self.round else { return Ok(()) };
-                let (purpose, saving) = (round.purpose, Saving::InStorage(draft.target.clone()));
+                let (purpose, save_to) = (round.purpose, SaveTo::Storage(draft.target.clone()));
                 round.draft = Some(draft);
-                self.pause(purpose, saving, out);
+                self.pause(purpose, save_to, out);
             }
             Done::Published(Ok(published)) => self.commit(Some(published), out),
             // No table has handed over its changes yet.

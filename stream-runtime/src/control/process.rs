@@ -8,8 +8,8 @@ use stream_operators::log::tell;
 use stream_operators::sink::JobView;
 
 use super::leader::Leader;
-use super::protocol::{Action, Boundary, Event, Message, Out, Plan, Purpose, Request, Saving};
-use crate::checkpoint::{Chains, Contribution, Part, Written};
+use super::protocol::{Action, Boundary, Event, Message, Out, Plan, Purpose, Request, SaveTo};
+use crate::checkpoint::{Contribution, Lineages, Part, Written};
 use crate::layout::TaskId;
 use crate::metrics::Cause;
 use crate::start::Start;
@@ -29,7 +29,7 @@ pub(crate) struct Control {
     boundary: Option<Boundary>,
     crossings: Vec<Crossing>,
     parts: Vec<Part>,
-    chains: Chains,
+    lineages: Lineages,
     job: JobView,
     /// What to tell the leader once the tasks have committed all that they were told to.
     when_committed: Option<Message>,
@@ -51,7 +51,7 @@ impl Control {
         let tasks: Vec<_> = plan.layout.tasks_in(plan.process).collect();
         Self {
             began: plan.environment.clock.uptime(),
-            chains: Chains::new(plan.process, plan.environment.limits.sizes),
+            lineages: Lineages::new(plan.process, plan.environment.limits.sizes),
             plan,
             leader: None,
             unopened: tasks.len(),
@@ -91,7 +91,7 @@ impl Control {
     /// The attempt is over, and must not wait for a merge or a writer.
     pub(crate) fn halt(&self) {
         self.job.note_over();
-        self.chains.cancel_merge();
+        self.lineages.cancel_merge();
     }
 
     /// When, in the clock's ticks, it wants an [`Event::Tick`].
@@ -157,7 +157,7 @@ impl Control {
                 let _ = savepoint.reply.send(Err(refusal));
             }
             (Event::Written(written), _) => {
-                let contribution = written.and_then(|written| self.chains.add(written));
+                let contribution = written.and_then(|written| self.lineages.add(written));
                 if let Ok(contribution) = &contribution {
                     let Plan { layout, owners, process, reporter, .. } = &*self.plan;
                     reporter.gauges(layout, *process).set_saved_bytes(&contribution.sizes(owners));
@@ -166,7 +166,7 @@ impl Control {
                 out.send(0, Message::Written(contribution));
             }
             (Event::Merged(merged), _) => {
-                if let Err(problem) = self.chains.end_merge(merged) {
+                if let Err(problem) = self.lineages.end_merge(merged) {
                     let text = || format!("cannot merge the changes in the checkpoint folder: {problem}");
                     self.plan.reporter.warn_once_of(Cause::Merging, "merge".to_owned(), text);
                     self.ask_for_whole_if_wanted(out);
@@ -181,14 +181,14 @@ impl Control {
     }
 
     fn ask_for_whole_if_wanted(&self, out: &mut Out<'_>) {
-        if self.chains.wants_whole() {
+        if self.lineages.wants_whole() {
             out.send(0, Message::WantsWhole);
         }
     }
 
     fn merge_if_due(&mut self, out: &mut Out<'_>) {
         let has_sequel = self.boundary.as_ref().is_some_and(|boundary| boundary.has_sequel);
-        if has_sequel && let Some(merge) = self.chains.begin_merge() {
+        if has_sequel && let Some(merge) = self.lineages.begin_merge() {
             let environment = self.plan.environment.clone();
             out.chore(true, move || Event::Merged(merge.run(&environment)));
         }
@@ -254,9 +254,9 @@ impl Control {
             Message::Command(task, command) => out.actions.push(Action::Command(task, command)),
             Message::Boundary(boundary) => {
                 if boundary.is_whole {
-                    self.chains.start_over();
+                    self.lineages.start_over();
                 } else if boundary.purpose.is_last() {
-                    self.chains.cancel_merge();
+                    self.lineages.cancel_merge();
                 }
                 self.boundary = Some(boundary);
                 self.report_if_all_crossed(out);
@@ -265,7 +265,7 @@ impl Control {
                 self.job.note_stopping();
                 self.plan.reporter.note_stopping();
             }
-            Message::Unpublished => self.chains.start_over(),
+            Message::Unpublished => self.lineages.start_over(),
             Message::Save(parts) => self.save(parts, out),
             Message::Commit => {
                 self.made_progress = true;
@@ -307,8 +307,8 @@ impl Control {
 
     fn save(&mut self, mut parts: Vec<Part>, out: &mut Out<'_>) {
         parts.append(&mut self.parts);
-        match self.boundary.as_ref().map(|boundary| boundary.saving.clone()) {
-            Some(Saving::InStorage(target)) => {
+        match self.boundary.as_ref().map(|boundary| boundary.save_to.clone()) {
+            Some(SaveTo::Storage(target)) => {
                 let plan = self.plan.clone();
                 return out.chore(true, move || {
                     let named =
@@ -321,8 +321,8 @@ impl Control {
                     ))
                 });
             }
-            Some(Saving::InMemory) => out.actions.push(Action::Keep(parts)),
-            Some(Saving::Nowhere) | None => {}
+            Some(SaveTo::Memory) => out.actions.push(Action::Keep(parts)),
+            Some(SaveTo::Nowhere) | None => {}
         }
         out.send(0, Message::Written(Ok(Contribution::default())));
     }

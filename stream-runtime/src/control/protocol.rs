@@ -9,7 +9,7 @@ use stream_graph_core::NodeId;
 use stream_operators::operator::CheckpointNeed;
 
 use super::finder::Findings;
-use crate::checkpoint::{Contribution, Draft, Merged, Owners, Part, Store, Target, Written};
+use crate::checkpoint::{CheckpointStore, Contribution, Draft, Merged, Owners, Part, Target, Written};
 use crate::environment::Environment;
 use crate::layout::{Layout, TaskId};
 use crate::report::Reporter;
@@ -25,7 +25,7 @@ pub(crate) struct Plan {
     /// What messages call each process.
     pub(crate) process_names: Vec<String>,
     /// Only the first process has one.
-    pub(crate) store: Option<Store>,
+    pub(crate) store: Option<CheckpointStore>,
     pub(crate) environment: Environment,
     pub(crate) reporter: Arc<Reporter>,
 }
@@ -43,13 +43,13 @@ impl Plan {
             owners.check(&layout.graph)?;
         }
         let dir = settings.dir.as_ref().filter(|_| process == 0);
-        let store = dir.map(|dir| Store::open(&environment, dir, settings.keep)).transpose()?;
+        let store = dir.map(|dir| CheckpointStore::open(&environment, dir, settings.keep)).transpose()?;
         Ok(Self { layout, owners, process, process_names, store, environment, reporter })
     }
 
     /// The error that ends the job for good, if it has found that another has taken its checkpoint folder.
     pub(crate) fn fencing(&self) -> Option<JobError> {
-        self.store.as_ref().and_then(Store::fencing)
+        self.store.as_ref().and_then(CheckpointStore::fencing)
     }
 }
 
@@ -161,7 +161,7 @@ pub(crate) enum Message {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Boundary {
     pub(crate) purpose: Purpose,
-    pub(crate) saving: Saving,
+    pub(crate) save_to: SaveTo,
     /// See [`Pause`](crate::task::Pause).
     pub(crate) is_whole: bool,
     pub(crate) has_sequel: bool,
@@ -184,10 +184,10 @@ pub(crate) enum Purpose {
 
 /// Where the state goes.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Saving {
+pub(crate) enum SaveTo {
     Nowhere,
-    InMemory,
-    InStorage(Target),
+    Memory,
+    Storage(Target),
 }
 
 impl Purpose {

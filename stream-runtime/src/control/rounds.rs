@@ -7,7 +7,7 @@ use std::time::Duration;
 use stream_operators::log::tell;
 
 use super::protocol::{Done, Event, Out, Plan, Published, Purpose, Savepoint};
-use crate::checkpoint::{About, Contribution, Draft, Store, savepoint};
+use crate::checkpoint::{About, CheckpointStore, Contribution, Draft, savepoint};
 use crate::metrics::Cause;
 use crate::{CheckpointReport, JobError};
 
@@ -64,9 +64,9 @@ impl Round {
                 return Ok(Published { path: draft.path, bytes, pruned: Ok(()), copied: Ok(()) });
             };
             // Sinks commit on a savepoint, so it must also be the checkpoint that the same command would resume from.
-            let receipt = store.publish(&draft, &about, written)?;
+            let publication = store.publish(&draft, &about, written)?;
             let copied = savepoint.map_or(Ok(()), |to| savepoint::copy(&plan.environment, &draft.path, &to));
-            Ok(Published { path: draft.path, bytes: receipt.bytes, pruned: store.prune(&receipt), copied })
+            Ok(Published { path: draft.path, bytes: publication.bytes, pruned: store.prune(&publication), copied })
         };
         out.chore(true, move || Event::Done(Done::Published(publish())));
     }
@@ -86,7 +86,7 @@ impl Round {
             plan.reporter.settle(Cause::Pruning);
         }
         if let Some(savepoint) = self.savepoint {
-            savepoint.answer(copied.clone());
+            savepoint.answer(copied);
         }
     }
 }
@@ -100,5 +100,7 @@ impl Savepoint {
 
 pub(super) fn mark_committed(checkpoint: PathBuf, plan: &Arc<Plan>, out: &mut Out<'_>) {
     let storage = plan.environment.storage.clone();
-    out.chore(true, move || Event::Done(Done::MarkedCommitted(Store::mark_committed(&*storage, &checkpoint))));
+    out.chore(true, move || {
+        Event::Done(Done::MarkedCommitted(CheckpointStore::mark_committed(&*storage, &checkpoint)))
+    });
 }

@@ -17,14 +17,14 @@ use crate::metrics::Cause;
 
 pub(super) struct Timekeeper {
     plan: Arc<Plan>,
-    stampers: BTreeMap<NodeId, Stamper>,
+    stampers: BTreeMap<NodeId, StamperTime>,
     /// For each source, the splits that may have records, by when they were last known to have none.
     unsettled: BTreeMap<NodeId, Least<SplitId>>,
     /// What messages call each split.
     names: BTreeMap<SplitId, String>,
 }
 
-struct Stamper {
+struct StamperTime {
     idle_after: Option<Millis>,
     advance_by_clock: Option<Millis>,
     tracks: BTreeMap<SplitId, Track>,
@@ -54,7 +54,7 @@ struct Track {
     is_excused: bool,
 }
 
-impl Stamper {
+impl StamperTime {
     fn furthest(&self) -> i64 {
         self.furthest.values().copied().max().unwrap_or(i64::MIN)
     }
@@ -91,7 +91,7 @@ impl Timekeeper {
         let (graph, mut stampers) = (&plan.layout.graph, BTreeMap::new());
         for (&node, stamper_plan) in &plan.layout.stampers {
             let (strategy, watermark) = (graph[node].work().timing.strategy, saved(node));
-            let mut stamper = Stamper {
+            let mut stamper = StamperTime {
                 idle_after: strategy.and_then(|it| it.idle_after),
                 advance_by_clock: strategy.and_then(|it| it.advance_by_clock),
                 tracks: BTreeMap::new(),
@@ -114,7 +114,7 @@ impl Timekeeper {
         Self { plan: plan.clone(), stampers, unsettled: BTreeMap::new(), names: BTreeMap::new() }
     }
 
-    fn reading(&mut self, origin: NodeId) -> impl Iterator<Item = (NodeId, &mut Stamper)> {
+    fn reading(&mut self, origin: NodeId) -> impl Iterator<Item = (NodeId, &mut StamperTime)> {
         self.stampers.iter_mut().filter(move |(_, it)| it.furthest.contains_key(&origin)).map(|(node, it)| (*node, it))
     }
 

@@ -37,7 +37,7 @@ pub(crate) struct Sizes {
     /// The memory of one reader for the rows that it has seen.
     pub(crate) seen: usize,
     /// How many checkpoints' changes a table may have before they are merged.
-    pub(crate) chain: usize,
+    pub(crate) lineage: usize,
 }
 
 impl Sizes {
@@ -50,7 +50,7 @@ impl Sizes {
             block: 1 << random.u32(..9),
             get: 1 << random.u32(4..12),
             seen: 1 << random.u32(6..14),
-            chain: random.usize(1..8),
+            lineage: random.usize(1..8),
         }
     }
 }
@@ -69,6 +69,6 @@ impl Limits {
         open_readers: 8,
         probe_period: 20,
         clock_step: 100,
-        sizes: Sizes { segment: 4 << 20, small: 256 << 10, block: 32 << 10, get: 2 << 20, seen: 12 << 20, chain: 32 },
+        sizes: Sizes { segment: 4 << 20, small: 256 << 10, block: 32 << 10, get: 2 << 20, seen: 12 << 20, lineage: 32 },
     };
 }

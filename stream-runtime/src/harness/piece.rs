@@ -61,8 +61,8 @@ impl Piece {
 
     fn snapshot(&mut self, keeps_state: bool) -> Result<Vec<Part>, JobError> {
         self.settle()?;
-        if let Some(it) = &self.stepper {
-            it.tell(0, Event::Request(Request::Snapshot { keeps_state }));
+        if let Some(stepper) = &self.stepper {
+            stepper.tell(0, Event::Request(Request::Snapshot { keeps_state }));
         }
         self.settle()?;
         Ok(self.stepper.iter().flat_map(|stepper| stepper.kept.take()).collect())

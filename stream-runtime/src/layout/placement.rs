@@ -9,7 +9,7 @@ use stream_operators::keyed::{Combiner, Partials};
 
 use super::cycles::{Cycle, cycle_of, cycles, settling_sinks};
 use super::flow::Flows;
-use super::reading::Reading;
+use super::reading::ReadingPlan;
 use super::stampers::{StamperPlan, pace_groups, stampers};
 use super::walk::{is_feedback, upstream};
 use crate::JobError;
@@ -26,7 +26,7 @@ pub(crate) struct Layout {
     pub(crate) settling_sinks: BTreeSet<NodeId>,
     pub(crate) flows: Flows,
     pub(crate) stampers: BTreeMap<NodeId, StamperPlan>,
-    pub(crate) reading: Reading,
+    pub(crate) reading: ReadingPlan,
     pub(crate) processes: usize,
     /// Workers in each process.
     pub(crate) threads: usize,
@@ -107,7 +107,7 @@ impl Layout {
         let settling_sinks = settling_sinks(&graph, &cycles)?;
         let flows = Flows::new(&graph, &cycles);
         let stampers = stampers(&graph, &flows);
-        let reading = Reading::new(&graph, &flows, &pace_groups(&graph, &stampers));
+        let reading = ReadingPlan::new(&graph, &flows, &pace_groups(&graph, &stampers));
         Ok(Self {
             graph,
             chains,

@@ -28,13 +28,13 @@ pub(crate) enum Stripes {
     ByOneSubtask,
 }
 
-pub(crate) struct Reading {
+pub(crate) struct ReadingPlan {
     pub(crate) sources: BTreeMap<NodeId, SourcePlan>,
     /// The two ends of each edge that needs to hear of blocks.
     block_edges: BTreeSet<(NodeId, NodeId)>,
 }
 
-impl Reading {
+impl ReadingPlan {
     pub(super) fn new(graph: &StreamGraph, flows: &Flows, pace_groups: &BTreeMap<NodeId, NodeId>) -> Self {
         let tables = || graph.nodes().map(|node| node.id()).filter(|&node| flows[node].waits_for_rules);
         let rules = tables().flat_map(|table| graph.in_edges(table)).filter(|edge| is_rules(graph, edge));

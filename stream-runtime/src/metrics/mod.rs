@@ -13,6 +13,6 @@ pub(crate) use overview::SLOW_CHECKPOINT;
 pub use overview::{Condition, Overview};
 pub use readings::{CheckpointReport, Metrics, Readings, StageMetrics};
 pub(crate) use sampler::Sampler;
-pub use share::{Checkpoint, Checkpoints, Share, StateSize};
+pub use share::{Checkpoints, Share, SharedCheckpoint, StateSize};
 pub use warnings::Warning;
 pub(crate) use warnings::{Cause, Warnings};

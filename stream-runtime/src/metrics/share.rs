@@ -47,7 +47,7 @@ pub struct Checkpoints {
     /// How many could not be written.
     pub failed: u64,
     /// The latest, oldest first.
-    pub history: Vec<Checkpoint>,
+    pub history: Vec<SharedCheckpoint>,
     /// When the one that the job resumed from was written, if its folder tells.
     pub resumed_one_at: Option<i64>,
     /// Why the last one failed, if it did.
@@ -58,7 +58,7 @@ pub struct Checkpoints {
 
 /// A [`CheckpointReport`](crate::CheckpointReport) as it travels.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Checkpoint {
+pub struct SharedCheckpoint {
     /// Of its folder.
     pub name: String,
     /// When it was on disk.

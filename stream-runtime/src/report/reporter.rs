@@ -11,7 +11,7 @@ use stream_operators::{Millis, log};
 use super::job::{JobReport, Phase};
 use crate::environment::{Clock, Environment};
 use crate::layout::Layout;
-use crate::metrics::{Cause, Checkpoint, Checkpoints, Condition, Gauges, Overview, Share, StateSize, Warnings};
+use crate::metrics::{Cause, Checkpoints, Condition, Gauges, Overview, Share, SharedCheckpoint, StateSize, Warnings};
 use crate::{CheckpointReport, lock};
 
 const CHECKPOINT_HISTORY: usize = 100;
@@ -257,9 +257,9 @@ impl Reporter {
     }
 }
 
-fn shared(checkpoint: &CheckpointReport) -> Checkpoint {
+fn shared(checkpoint: &CheckpointReport) -> SharedCheckpoint {
     let &CheckpointReport { bytes, duration, pause, .. } = checkpoint;
     let name = checkpoint.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let completed_at = Millis::from(checkpoint.completed_at.duration_since(UNIX_EPOCH).unwrap_or_default()).get();
-    Checkpoint { name, completed_at, bytes, duration, pause }
+    SharedCheckpoint { name, completed_at, bytes, duration, pause }
 }

@@ -16,8 +16,8 @@ use super::resume::{Parse, Resume};
 use super::state::{SourceState, Start};
 use crate::JobError;
 use crate::checkpoint::{
-    About, Checkpoint, FieldPaths, Listing, Owners, Part, Progress, SOURCE_STATE, Store, absolute, has_state,
-    keep_in_memory,
+    About, Checkpoint, CheckpointStore, FieldPaths, Listing, Owners, Part, RunStatus, SOURCE_STATE, absolute,
+    has_state, keep_in_memory,
 };
 use crate::environment::Environment;
 use crate::error::in_stage;
@@ -38,7 +38,7 @@ pub(crate) struct Preparation<'a> {
     pub(crate) layout: &'a Layout,
     pub(crate) owners: &'a Owners,
     pub(crate) environment: &'a Environment,
-    pub(crate) store: Option<&'a Store>,
+    pub(crate) store: Option<&'a CheckpointStore>,
     pub(crate) reporter: &'a Reporter,
 }
 
@@ -74,7 +74,8 @@ impl<'a> Preparation<'a> {
                         // Only space is at stake.
                         let _ = store.sweep();
                         if unchanged.is_ok() {
-                            Store::mark_committed(&*self.environment.storage, &path).map_err(JobError::checkpoint)?;
+                            CheckpointStore::mark_committed(&*self.environment.storage, &path)
+                                .map_err(JobError::checkpoint)?;
                         }
                     }
                 }
@@ -100,7 +101,7 @@ impl<'a> Preparation<'a> {
             None => warn_of_withheld_output(graph, self.reporter),
         }
         match (&resume.start.resumed_from, about.progress) {
-            (Some(_), Progress::Starting) => tell("starting over, as the last run did not get as far as a checkpoint"),
+            (Some(_), RunStatus::Starting) => tell("starting over, as the last run did not get as far as a checkpoint"),
             (Some(path), _) => tell(&format!("resuming from {}", path.display())),
             (None, _) => {}
         }
@@ -108,7 +109,7 @@ impl<'a> Preparation<'a> {
     }
 
     /// The checks come first, so that a job which is refused does not fence one that is running well.
-    fn check_and_take_over(&self, store: &Store) -> Result<Checked<'a>, JobError> {
+    fn check_and_take_over(&self, store: &CheckpointStore) -> Result<Checked<'a>, JobError> {
         let (mut seen, mut looks_left) = (store.look()?, SECOND_LOOKS);
         let mut checked = loop {
             let error = match self.check(Some(&seen)) {
@@ -154,7 +155,7 @@ impl<'a> Preparation<'a> {
                 checkpoint.carry_if_small()?;
             }
         }
-        let finished = checkpoint.as_ref().filter(|_| about.progress == Progress::Finished).map(|it| it.path.clone());
+        let finished = checkpoint.as_ref().filter(|_| about.progress == RunStatus::Finished).map(|it| it.path.clone());
         let has_something_to_lose =
             sinks(graph).any(|(node, _)| has_state(node)) || listing.is_some_and(|listing| listing.latest().is_some());
         let parse = if is_named && has_something_to_lose {
@@ -167,7 +168,7 @@ impl<'a> Preparation<'a> {
         let mut resume = Resume::new(layout, owners, reporter, checkpoint, parse)?;
         let course = if let Some(path) = finished {
             let (unchanged, is_committed) =
-                (resume.check_finished(), Store::is_committed(&*environment.storage, &path)?);
+                (resume.check_finished(), CheckpointStore::is_committed(&*environment.storage, &path)?);
             if !is_committed {
                 resume.check_sinks(ResumedFrom::Latest)?;
             }
@@ -193,7 +194,7 @@ impl<'a> Preparation<'a> {
     /// From here on the outputs are ours, and the next run must know that even if this one is killed at once.
     fn write_first(
         &self,
-        store: &Store,
+        store: &CheckpointStore,
         about: &About,
         resume: &mut Resume<'_>,
         fresh: &HashMap<NodeId, Vec<Promise>>,

@@ -14,7 +14,7 @@ use stream_operators::source::StoredSplit;
 use stream_operators::state::{self, Saved, SavedTables};
 
 use crate::JobError;
-use crate::checkpoint::{LOOP_STATE, SOURCE_STATE, Segments, State, Tables, WATERMARKS_STATE};
+use crate::checkpoint::{LOOP_STATE, SOURCE_STATE, Segments, State, StoredTables, WATERMARKS_STATE};
 use crate::environment::Environment;
 use crate::error::in_stage;
 use crate::layout::Layout;
@@ -57,8 +57,8 @@ impl Start {
     }
 
     /// What an operator saved. An error from reading it must go through [`unreadable`](Self::unreadable).
-    pub(crate) fn tables(&self, node: &StreamNode, kind: &str) -> Option<Tables<'_>> {
-        self.states.get(&(node.id(), kind.to_owned())).map(|state| Tables { segments: &self.segments, state })
+    pub(crate) fn tables(&self, node: &StreamNode, kind: &str) -> Option<StoredTables<'_>> {
+        self.states.get(&(node.id(), kind.to_owned())).map(|state| StoredTables { segments: &self.segments, state })
     }
 
     /// The value of each part, for the kinds whose parts are one.
@@ -66,7 +66,7 @@ impl Start {
         if ![SOURCE_STATE, SINK_STATE, LOOP_STATE, WATERMARKS_STATE].contains(&kind) {
             return Ok(None);
         }
-        let values = Tables { segments: &self.segments, state }.values();
+        let values = StoredTables { segments: &self.segments, state }.values();
         values.map(Some).map_err(|error| self.segments.failure().unwrap_or(JobError::checkpoint(error.to_string())))
     }
 

@@ -9,7 +9,7 @@ use stream_graph_core::{CheckpointSettings, JobGraph, is_url};
 use stream_operators::{Millis, log};
 
 use super::attempt::{Attempt, Controls, STOP_POLL, cannot_be_mended};
-use crate::checkpoint::Store;
+use crate::checkpoint::CheckpointStore;
 use crate::closed_output::is_quiet_end;
 use crate::control::Plan;
 use crate::environment::{Environment, Storage, budget};
@@ -117,7 +117,7 @@ impl Supervisor {
 fn try_buckets(settings: &CheckpointSettings, storage: &dyn Storage, process: usize) -> Result<(), JobError> {
     // The first process checks the folder as it opens it.
     if let Some(dir) = settings.dir.as_ref().filter(|dir| process > 0 && is_url(dir)) {
-        Store::check_folder(storage, dir)?;
+        CheckpointStore::check_folder(storage, dir)?;
     }
     // With a folder, only the first process reads it, and only until the folder has a copy.
     if let Some(path) = settings.restore.as_ref().filter(|path| settings.dir.is_none() && is_url(path)) {

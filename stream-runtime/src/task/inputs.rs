@@ -96,13 +96,13 @@ impl Inputs {
         let flow = &layout.flows[head.id()];
         let restamps = flow.is_stamper || flow.topics.iter().any(|topic| matches!(topic, Topic::Watermark(_)));
         let is_mixed = flow.has_event_time && edges.iter().any(|edge| !edge.has_event_time);
-        let progress = |senders| Awaited { senders: Least::of(senders), passed_on: i64::MIN };
+        let from_start = |senders| Awaited { senders: Least::of(senders), passed_on: i64::MIN };
         Self {
             node: head.id(),
             edges,
             senders: vec![Sender::default(); count],
             unended: count,
-            times: awaited.into_iter().map(|(topic, senders)| (topic, progress(senders))).collect(),
+            times: awaited.into_iter().map(|(topic, senders)| (topic, from_start(senders))).collect(),
             split: None,
             waits_for_rules: flow.waits_for_rules,
             hears_loop: cycle.is_some() || graph.in_edges(head.id()).any(|edge| is_feedback(graph, edge)),
@@ -155,9 +155,9 @@ impl Inputs {
     }
 
     fn advance(&mut self, topic: Option<Topic>, sender: usize, time: i64, chain: &mut Chain) {
-        let Some(progress) = self.times.get_mut(&topic) else { return };
-        debug_assert!(progress.senders.get(sender).is_none_or(|before| before <= time), "time never goes back");
-        progress.senders.raise(sender, time);
+        let Some(awaited) = self.times.get_mut(&topic) else { return };
+        debug_assert!(awaited.senders.get(sender).is_none_or(|before| before <= time), "time never goes back");
+        awaited.senders.raise(sender, time);
         self.pass_on(chain);
     }
 
@@ -166,7 +166,7 @@ impl Inputs {
             return;
         }
         self.unended -= 1;
-        self.times.values_mut().for_each(|progress| _ = progress.senders.remove(sender));
+        self.times.values_mut().for_each(|awaited| _ = awaited.senders.remove(sender));
         if self.unended > 0 {
             return self.pass_on(chain);
         }
@@ -195,12 +195,12 @@ impl Inputs {
             return;
         }
         // The records' own watermark goes first, since what it fires must be ahead of the relayed values.
-        for (topic, progress) in &mut self.times {
+        for (topic, awaited) in &mut self.times {
             // All that it waits for have ended, and only rules still come, which give no records.
             let at_the_end = if self.hears_loop { i64::MIN } else { i64::MAX };
-            let time = progress.senders.time().unwrap_or(at_the_end);
-            if time > progress.passed_on {
-                progress.passed_on = time;
+            let time = awaited.senders.time().unwrap_or(at_the_end);
+            if time > awaited.passed_on {
+                awaited.passed_on = time;
                 chain.signal(topic.map_or(Signal::Watermark(time), |topic| Signal::Note(Note::Relay(topic, time))));
             }
         }
@@ -212,7 +212,7 @@ impl Inputs {
 
     /// The senders that event time waits for, slowest first, each with its watermark and edge.
     fn awaited(&self) -> impl DoubleEndedIterator<Item = (i64, &InputEdge)> {
-        let senders = self.times.get(&None).into_iter().flat_map(|progress| progress.senders.iter());
+        let senders = self.times.get(&None).into_iter().flat_map(|awaited| awaited.senders.iter());
         senders.filter_map(|(time, sender)| Some((time, self.edge_of(sender)?)))
     }
 

@@ -5,16 +5,16 @@ use std::sync::mpsc::channel;
 use stream_operators::state::{Changes, tag};
 
 use super::{Bucket, DIR, key};
-use crate::checkpoint::{About, Chains, Checkpoint, Store, Tables, Written};
+use crate::checkpoint::{About, Checkpoint, CheckpointStore, Lineages, StoredTables, Written};
 use crate::environment::{Environment, Limits};
 use crate::lock;
 
-struct Job(Environment, Store);
+struct Job(Environment, CheckpointStore);
 
 impl Job {
     fn new(bucket: &Arc<Bucket>) -> Self {
         let environment = bucket.environment(Limits::USUAL.sizes);
-        let store = Store::open(&environment, Path::new(DIR), 2).unwrap();
+        let store = CheckpointStore::open(&environment, Path::new(DIR), 2).unwrap();
         Self(environment, store)
     }
 
@@ -23,7 +23,8 @@ impl Job {
         let listing = self.1.take_over().map_err(|error| error.to_string())?;
         let Some(latest) = listing.latest() else { return Ok(None) };
         let Checkpoint { states, segments, .. } = Checkpoint::open(&self.0, &latest).map_err(|it| it.to_string())?;
-        let values = Tables { segments: &segments, state: &states[&key()] }.values().map_err(|it| it.to_string())?;
+        let values =
+            StoredTables { segments: &segments, state: &states[&key()] }.values().map_err(|it| it.to_string())?;
         if listing.is_unsettled() {
             self.1.repeat(&latest).map_err(|error| error.to_string())?;
         }
@@ -35,9 +36,9 @@ impl Job {
         let Ok(draft) = self.1.begin() else { return false };
         let parts = [((key(), 0), vec![Changes::single(tag::VALUE, &[value])])];
         let written = Written::write(&self.0, draft.target.clone(), 0, parts.into_iter()).unwrap();
-        let contribution = Chains::new(0, Limits::USUAL.sizes).add(written);
-        let receipt = self.1.publish(&draft, &About::default(), contribution);
-        receipt.map(|receipt| _ = self.1.prune(&receipt)).is_ok()
+        let contribution = Lineages::new(0, Limits::USUAL.sizes).add(written);
+        let publication = self.1.publish(&draft, &About::default(), contribution);
+        publication.map(|publication| _ = self.1.prune(&publication)).is_ok()
     }
 }
 

@@ -1,7 +1,7 @@
-//! What a job cannot be made to do on cue: chains and merges in any order, and two attempts in any order.
+//! What a job cannot be made to do on cue: lineages and merges in any order, and two attempts in any order.
 
-mod chains;
 mod fencing;
+mod lineages;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};

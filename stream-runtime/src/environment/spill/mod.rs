@@ -40,7 +40,7 @@ use stream_operators::state::{Budget, Disk, DiskTable, Stashed};
 use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use self::folder::{Folder, OwnFile};
-use self::store::{Shares, Store};
+use self::store::{Shares, SpillStore};
 use self::table::Table;
 use crate::{JobError, lock};
 
@@ -90,7 +90,7 @@ struct SpillDisk {
     /// Made when first needed.
     folder: Mutex<Option<Arc<Folder>>>,
     /// A store goes with its last table, so a restart after a full disk begins with new ones.
-    stores: Mutex<HashMap<ThreadId, Weak<Mutex<Store>>>>,
+    stores: Mutex<HashMap<ThreadId, Weak<Mutex<SpillStore>>>>,
 }
 
 impl SpillDisk {
@@ -117,7 +117,7 @@ impl Disk for SpillDisk {
         stores.retain(|_, store| store.strong_count() > 0);
         let store = match stores.get(&thread).and_then(Weak::upgrade) {
             Some(store) => store,
-            None => Arc::new(Mutex::new(Store::create(self.new_file()?, self.shares)?)),
+            None => Arc::new(Mutex::new(SpillStore::create(self.new_file()?, self.shares)?)),
         };
         stores.insert(thread, Arc::downgrade(&store));
         Ok(Box::new(Table::new(store)))

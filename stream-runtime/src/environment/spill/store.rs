@@ -51,7 +51,7 @@ self_cell::self_cell! {
     }
 }
 
-pub(super) struct Store {
+pub(super) struct SpillStore {
     // These three are dropped in this order.
     transaction: Option<Transaction>,
     database: Database,
@@ -67,7 +67,7 @@ pub(super) struct Store {
     pub(super) filter_room: usize,
 }
 
-impl Store {
+impl SpillStore {
     pub(super) fn create(file: OwnFile, shares: Shares) -> io::Result<Self> {
         let written = Arc::<Written>::default();
         let create = || -> Result<Database, redb::Error> {

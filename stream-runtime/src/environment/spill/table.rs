@@ -11,7 +11,7 @@ use redb::{ReadableTable, ReadableTableMetadata};
 use stream_operators::state::{DiskTable, Scan};
 
 use super::filter::Filter;
-use super::store::{Store, Tree};
+use super::store::{SpillStore, Tree};
 use crate::lock;
 
 /// Many scans stop after a few rows, so their chunks start small.
@@ -100,13 +100,13 @@ impl Keys {
 }
 
 pub(super) struct Table {
-    store: Arc<Mutex<Store>>,
+    store: Arc<Mutex<SpillStore>>,
     tree: u64,
     keys: Keys,
 }
 
 impl Table {
-    pub(super) fn new(store: Arc<Mutex<Store>>) -> Self {
+    pub(super) fn new(store: Arc<Mutex<SpillStore>>) -> Self {
         let tree = lock(&store).new_tree();
         Self { store, tree, keys: Keys::default() }
     }

@@ -9,7 +9,7 @@ use stream_operators::state::{Changes, Entry, GROUPS, Piece, SavedTables};
 
 use super::{Bucket, DIR, key};
 use crate::checkpoint::merge::Merge;
-use crate::checkpoint::{About, Chains, Checkpoint, Store, Tables, Written};
+use crate::checkpoint::{About, Checkpoint, CheckpointStore, Lineages, StoredTables, Written};
 use crate::environment::{Environment, Limits, Sizes};
 use crate::lock;
 
@@ -68,24 +68,24 @@ impl Model {
 struct Rig {
     bucket: Arc<Bucket>,
     environment: Environment,
-    store: Store,
-    chains: Chains,
+    store: CheckpointStore,
+    lineages: Lineages,
 }
 
 impl Rig {
     fn new(sizes: Sizes) -> Self {
         let bucket = Arc::new(Bucket::default());
         let environment = bucket.environment(sizes);
-        let store = Store::open(&environment, Path::new(DIR), 1).unwrap();
+        let store = CheckpointStore::open(&environment, Path::new(DIR), 1).unwrap();
         store.take_over().unwrap();
-        Self { bucket, environment, store, chains: Chains::new(0, sizes) }
+        Self { bucket, environment, store, lineages: Lineages::new(0, sizes) }
     }
 
     /// `meanwhile` comes between the process's report and the publishing.
     fn checkpoint(&mut self, changes: Changes, meanwhile: impl FnOnce(&mut Self)) -> PathBuf {
         let (draft, parts) = (self.store.begin().unwrap(), [((key(), 0), vec![changes])]);
         let written = Written::write(&self.environment, draft.target.clone(), 0, parts.into_iter()).unwrap();
-        let contribution = self.chains.add(written);
+        let contribution = self.lineages.add(written);
         meanwhile(self);
         self.store.prune(&self.store.publish(&draft, &About::default(), contribution).unwrap()).unwrap();
         draft.path
@@ -93,15 +93,15 @@ impl Rig {
 
     fn checkpoint_and_merge(&mut self, changes: Changes) -> PathBuf {
         let path = self.checkpoint(changes, |_| {});
-        if let Some(merge) = self.chains.begin_merge() {
-            self.chains.end_merge(merge.run(&self.environment)).unwrap();
+        if let Some(merge) = self.lineages.begin_merge() {
+            self.lineages.end_merge(merge.run(&self.environment)).unwrap();
         }
         path
     }
 
     fn read(&self, checkpoint: &Path, groups: Range<u8>) -> Vec<Row> {
         let Checkpoint { states, segments, .. } = Checkpoint::open(&self.environment, checkpoint).unwrap();
-        let (tables, mut rows) = (Tables { segments: &segments, state: &states[&key()] }, Vec::new());
+        let (tables, mut rows) = (StoredTables { segments: &segments, state: &states[&key()] }, Vec::new());
         let read = tables.read(0, "rows", groups, &mut |entry| {
             rows.push((entry.group, entry.time, entry.key.to_vec(), entry.value.unwrap().to_vec()));
             Ok(())
@@ -133,9 +133,9 @@ fn every_checkpoint_has_the_models_rows_whenever_merges_run_and_end() {
         let (shape, mut begun, mut done) = ((1 << random.u32(1..9), 1 << random.u32(..8)), None, None);
         for number in 0..30 {
             change_at_random(&mut model, &mut random, shape);
-            let starts_over = number == 0 || rig.chains.wants_whole();
+            let starts_over = number == 0 || rig.lineages.wants_whole();
             if starts_over {
-                rig.chains.start_over();
+                rig.lineages.start_over();
             }
             let changes = model.changes(starts_over || random.u8(..20) == 0, random.usize(1..40));
             let mut go_on_merging = |rig: &mut Rig, begun: &mut Option<Merge>| {
@@ -144,11 +144,11 @@ fn every_checkpoint_has_the_models_rows_whenever_merges_run_and_end() {
                 }
                 if let Some(merged) = done.take_if(|_| random.bool()) {
                     merges += 1;
-                    assert_eq!(rig.chains.end_merge(merged), Ok(()), "seed {seed}");
+                    assert_eq!(rig.lineages.end_merge(merged), Ok(()), "seed {seed}");
                 }
             };
             let path = rig.checkpoint(changes, |rig| go_on_merging(rig, &mut begun));
-            begun = begun.or(rig.chains.begin_merge());
+            begun = begun.or(rig.lineages.begin_merge());
             go_on_merging(&mut rig, &mut begun);
             let first = random.u8(..GROUPS);
             for groups in [0..GROUPS, first..random.u8(first..=GROUPS)] {
@@ -196,8 +196,8 @@ fn merges_that_fall_behind_ask_for_whole_tables() {
     let checkpoints = (0..20).position(|number| {
         model.set_numbers(0..1000, Some(vec![number]));
         rig.checkpoint(model.changes(number == 0, 100), |_| {});
-        drop(rig.chains.begin_merge());
-        rig.chains.wants_whole()
+        drop(rig.lineages.begin_merge());
+        rig.lineages.wants_whole()
     });
     assert_eq!(checkpoints, Some(5));
 }
@@ -210,10 +210,10 @@ fn nothing_builds_on_a_segment_that_a_merge_found_damaged() {
         rig.checkpoint(model.changes(number == 0, 1000), |_| {});
     }
     lock(&rig.bucket.files).get_mut(&Path::new(DIR).join("segments/1-0-0-0.seg")).unwrap()[0] ^= 1;
-    let merged = rig.chains.begin_merge().unwrap().run(&rig.environment);
-    assert!(rig.chains.end_merge(merged).unwrap_err().contains("1-0-0-0.seg is damaged"));
-    assert!(rig.chains.wants_whole());
-    rig.chains.start_over();
+    let merged = rig.lineages.begin_merge().unwrap().run(&rig.environment);
+    assert!(rig.lineages.end_merge(merged).unwrap_err().contains("1-0-0-0.seg is damaged"));
+    assert!(rig.lineages.wants_whole());
+    rig.lineages.start_over();
     let path = rig.checkpoint(model.changes(true, 1000), |_| {});
     assert!(rig.read(&path, 0..GROUPS) == model.rows(&(0..GROUPS)));
 }
@@ -224,7 +224,7 @@ fn a_sample_is_small_and_spans_the_groups() {
     model.set_numbers(0..50_000, Some(vec![1]));
     let path = rig.checkpoint(model.changes(true, 1000), |_| {});
     let Checkpoint { states, segments, .. } = Checkpoint::open(&rig.environment, &path).unwrap();
-    let (tables, mut groups) = (Tables { segments: &segments, state: &states[&key()] }, Vec::new());
+    let (tables, mut groups) = (StoredTables { segments: &segments, state: &states[&key()] }, Vec::new());
     let sampled = tables.sample("rows", &mut |entry| {
         groups.push(entry.group);
         Ok(())

@@ -1,4 +1,4 @@
-//! One table of one subtask from checkpoint to checkpoint: its base, the changes since, and when to merge them.
+//! The lineage of one table of one subtask: its base, the changes of each checkpoint since, and when to merge them.
 
 use std::ops::RangeInclusive;
 
@@ -7,11 +7,11 @@ use super::extent::{Extent, bytes_of};
 use super::merge::Input;
 use crate::environment::Sizes;
 
-/// A chain is overgrown at so many times its base, and so many segments more.
+/// A lineage is overgrown at so many times its base, and so many segments more.
 const MOST_TIMES_BASE: u64 = 4;
 const SPARE_SEGMENTS: u64 = 8;
 
-pub(super) struct Chain {
+pub(super) struct Lineage {
     floor: i64,
     base: Link,
     /// Oldest first.
@@ -30,12 +30,12 @@ pub(super) struct Span {
     makes_base: bool,
 }
 
-impl Chain {
+impl Lineage {
     pub(super) fn new(number: u64) -> Self {
         Self { floor: i64::MIN, base: Link { number, extents: Vec::new() }, changes: Vec::new() }
     }
 
-    /// Takes what checkpoint `number` wrote. Only a new chain gets a base.
+    /// Takes what checkpoint `number` wrote. Only a new lineage gets a base.
     pub(super) fn add(&mut self, number: u64, Table { floor, mut base, changes, .. }: Table) {
         self.floor = floor;
         self.base.extents.append(&mut base);
@@ -76,7 +76,7 @@ impl Chain {
 
     /// The merge that is due, if any.
     pub(super) fn due(&self, sizes: &Sizes) -> Option<(Span, Input)> {
-        let (weight, is_long) = (self.weight_of_changes(), self.changes.len() > sizes.chain);
+        let (weight, is_long) = (self.weight_of_changes(), self.changes.len() > sizes.lineage);
         let last = self.changes.last().unwrap_or(&self.base).number;
         // A little garbage is not worth a write of its own.
         if weight >= bytes_of(&self.base.extents) as f64 && (is_long || weight > sizes.small as f64) {
@@ -88,7 +88,7 @@ impl Chain {
         }
         // An earlier merge's result is left alone while it is larger than all that came after it.
         let (mut first, mut later) = (0, self.changed_bytes());
-        while first < sizes.chain / 2 && 2 * bytes_of(&self.changes[first].extents) > later {
+        while first < sizes.lineage / 2 && 2 * bytes_of(&self.changes[first].extents) > later {
             later -= bytes_of(&self.changes[first].extents);
             first += 1;
         }

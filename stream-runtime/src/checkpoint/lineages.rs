@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use stream_operators::state::Changes;
 
-use super::chain::{Chain, Span};
 use super::contents::Table;
 use super::draft::{Contribution, Merges};
+use super::lineage::{Lineage, Span};
 use super::merge::{Failure, Merge, Merged};
 use super::names::Target;
 use super::owners::Owner;
@@ -47,13 +47,13 @@ impl Written {
     }
 }
 
-pub(crate) struct Chains {
+pub(crate) struct Lineages {
     process: usize,
     sizes: Sizes,
-    parts: BTreeMap<PartKey, BTreeMap<String, Chain>>,
+    parts: BTreeMap<PartKey, BTreeMap<String, Lineage>>,
     last: Option<Target>,
     merging: Option<Merging>,
-    /// For how many checkpoints in a row some chain has been overgrown.
+    /// For how many checkpoints in a row some lineage has been overgrown.
     overgrown: usize,
     /// What a merge has found wrong with a segment that they still need.
     damage: Option<String>,
@@ -66,7 +66,7 @@ struct Merging {
     is_cancelled: Arc<AtomicBool>,
 }
 
-impl Chains {
+impl Lineages {
     pub(crate) fn new(process: usize, sizes: Sizes) -> Self {
         Self { process, sizes, parts: BTreeMap::new(), last: None, merging: None, overgrown: 0, damage: None }
     }
@@ -99,15 +99,16 @@ impl Chains {
         }
         let (mut before, mut contribution) = (std::mem::take(&mut self.parts), Contribution::default());
         for (key, tables) in parts {
-            let (mut before, mut chains) = (before.remove(&key).unwrap_or_default(), BTreeMap::new());
+            let (mut before, mut lineages) = (before.remove(&key).unwrap_or_default(), BTreeMap::new());
             for (table, is_whole) in tables {
-                let chain = before.remove(&table.name).filter(|_| !is_whole).unwrap_or(Chain::new(target.number));
-                chains.entry(table.name.clone()).or_insert(chain).add(target.number, table);
+                let lineage = before.remove(&table.name).filter(|_| !is_whole).unwrap_or(Lineage::new(target.number));
+                lineages.entry(table.name.clone()).or_insert(lineage).add(target.number, table);
             }
-            contribution.parts.push((key.0.clone(), key.1, chains.iter().map(|(name, it)| it.table(name)).collect()));
-            self.parts.insert(key, chains);
+            contribution.parts.push((key.0.clone(), key.1, lineages.iter().map(|(name, it)| it.table(name)).collect()));
+            self.parts.insert(key, lineages);
         }
-        let is_overgrown = self.parts.values().flat_map(BTreeMap::values).any(|chain| chain.is_overgrown(&self.sizes));
+        let is_overgrown =
+            self.parts.values().flat_map(BTreeMap::values).any(|lineage| lineage.is_overgrown(&self.sizes));
         self.overgrown = if is_overgrown { self.overgrown + 1 } else { 0 };
         self.last = Some(target);
         if let Some(Merging { inputs, prefix, .. }) = self.wanted_merge() {
@@ -122,8 +123,8 @@ impl Chains {
             return None;
         }
         let (after, mut spans, mut inputs) = (self.last.take()?, Vec::new(), Vec::new());
-        for (key, chains) in &self.parts {
-            for (name, (span, input)) in chains.iter().filter_map(|(name, it)| Some((name, it.due(&self.sizes)?))) {
+        for (key, lineages) in &self.parts {
+            for (name, (span, input)) in lineages.iter().filter_map(|(name, it)| Some((name, it.due(&self.sizes)?))) {
                 spans.push((key.clone(), name.clone(), span));
                 inputs.push(input);
             }
@@ -151,8 +152,8 @@ impl Chains {
             problem
         })?;
         for ((key, name, span), extents) in merging.spans.into_iter().zip(outputs) {
-            if let Some(chain) = self.parts.get_mut(&key).and_then(|chains| chains.get_mut(&name)) {
-                chain.replace(span, extents);
+            if let Some(lineage) = self.parts.get_mut(&key).and_then(|lineages| lineages.get_mut(&name)) {
+                lineage.replace(span, extents);
             }
         }
         Ok(())
