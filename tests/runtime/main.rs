@@ -5,6 +5,7 @@ mod back_pressure;
 mod changed_jobs;
 mod checkpoints;
 mod cluster;
+mod debug;
 mod draining;
 mod failures;
 mod fencing;
