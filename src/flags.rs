@@ -44,8 +44,8 @@ const CHECKPOINT_DIR_HELP: &str = if cfg!(feature = "s3") {
 ///
 /// # Inspecting a checkpoint
 ///
-/// `--inspect-checkpoint` counts the live entries of each table. Its bytes also count the entries that were replaced and
-/// are still stored. With `--inspect-stage`, each line is one entry, in no set order:
+/// `--inspect-checkpoint` counts the live entries of each table. Its bytes also count the entries that were replaced
+/// and are still stored. With `--inspect-stage`, each line is one entry, in no set order:
 ///
 /// | Field | Holds |
 /// |---|---|

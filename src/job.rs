@@ -10,8 +10,8 @@ use crate::progress::ProgressDisplay;
 use crate::{Cluster, GraphError, JobError, JobHandle, JobReport, JobSettings, Millis, Mode, RestartPolicy};
 use crate::{StreamGraph, StreamSink};
 
-/// A stream job: its sinks, the stages that feed them, and its settings. Nothing runs until
-/// [`execute`](Self::execute), [`spawn`](Self::spawn) or [`main`](Self::main), and a job can be run any number of times.
+/// A stream job: its sinks, the stages that feed them, and its settings. Nothing runs until [`execute`](Self::execute),
+/// [`spawn`](Self::spawn) or [`main`](Self::main), and a job can be run any number of times.
 ///
 /// [`stream_job!`](crate::stream_job) makes one, and so does [`add`](Self::add) without the macro:
 ///

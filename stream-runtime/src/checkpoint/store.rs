@@ -202,7 +202,8 @@ impl CheckpointStore {
         lock(&self.pruner).prune(found, publication.number, self.keep, &publication.merges)
     }
 
-    /// Deletes what earlier attempts and failed checkpoints have left, since it may fill the space that the next checkpoint needs.
+    /// Deletes what earlier attempts and failed checkpoints have left, since it may fill the space that the next
+    /// checkpoint needs.
     pub(crate) fn sweep(&self) -> Result<(), String> {
         let found = self.find_all()?;
         let Some(newest) = lock(&self.next_number).checked_sub(1) else { return Ok(()) };

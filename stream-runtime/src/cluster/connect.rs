@@ -96,8 +96,8 @@ impl Cluster {
         }
     }
 
-    /// A pod's name has no address for a while after its start, or still has that of the last pod, so those errors do not
-    /// end the job.
+    /// A pod's name has no address for a while after its start, or still has that of the last pod, so those errors do
+    /// not end the job.
     fn open_door(&self, began: Instant) -> Result<Result<Door, NotYet>, JobError> {
         let cannot_listen = |error| format!("cannot listen on {}: {error}", self.own_host());
         let error = match self.own_addresses().map(|addresses| Door::open(&addresses)) {

@@ -1,4 +1,5 @@
-//! How two processes meet: a Noise handshake whose pre-shared key is the secret's hash, and then an introduction from each.
+//! How two processes meet: a Noise handshake whose pre-shared key is the secret's hash, and then an introduction from
+//! each.
 //!
 //! The caller goes first both times. So one that lacks the secret is sent nothing, and one that replays a recorded
 //! opening is sent only a fresh public key.

@@ -1,7 +1,7 @@
 //! What only a boundary can show of a loop: that it is empty, and how far event time has come inside it.
 //!
-//! Loops end by such probes and not through timely, so a loop can be checkpointed and stopped after its input has ended,
-//! and a bounded branch does not wait for an endless one.
+//! Loops end by such probes and not through timely, so a loop can be checkpointed and stopped after its input has
+//! ended, and a bounded branch does not wait for an endless one.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

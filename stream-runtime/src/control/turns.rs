@@ -37,8 +37,8 @@ pub(super) struct Turns {
     granted: u64,
     blocks_granted: u64,
     blocks_out: usize,
-    /// A boundary must wait for all blocks that are out but the last. Where the receivers are slow, that would take long
-    /// and a second block gains nothing.
+    /// With slow receivers only one block is out at a time. A second would gain nothing, and a boundary would have to
+    /// wait for the first.
     has_slow_receivers: bool,
 }
 

@@ -49,8 +49,8 @@ pub(super) struct Attempt<'a> {
     threads: Vec<JoinHandle<()>>,
 }
 
-/// Trying again cannot mend a checkpoint or the job's set-up, and would meet the same late record. A folder that another
-/// job has taken stays that job's.
+/// Trying again cannot mend a checkpoint or the job's set-up, and would meet the same late record. A folder that
+/// another job has taken stays that job's.
 pub(super) fn cannot_be_mended(plan: &Plan, error: &JobError) -> bool {
     matches!(error, JobError::Restore { .. } | JobError::Setup { .. })
         || is_late_record(error)
