@@ -3,6 +3,8 @@
 //! This crate knows nothing of how a job runs. It is a part of `stream-dsl`, which re-exports what users need; the
 //! rest may change in any release.
 
+#![deny(missing_debug_implementations)]
+
 pub mod api;
 mod error;
 mod generate;
@@ -10,8 +12,10 @@ mod graph;
 mod node_id;
 mod options;
 mod plan;
+mod problem;
 mod settings;
 mod transformation;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 pub mod work;
 
 pub use error::{GraphError, GraphErrorKind, Stage};
@@ -20,5 +24,5 @@ pub use graph::{Chain, JobGraph, NodeKind, Partitioning, StreamEdge, StreamGraph
 pub use node_id::NodeId;
 pub use plan::{PlanFormat, UnknownPlanFormat, diagram};
 pub use settings::{
-    CheckpointSettings, JobSettings, Mode, Resources, RestartPolicy, SlotSharingGroup, check_checkpoint_place, is_url,
+    CheckpointSettings, JobSettings, Mode, Resources, RestartPolicy, SlotSharingGroup, check_checkpoint_place,
 };

@@ -177,25 +177,17 @@ impl From<String> for SlotSharingGroup {
     }
 }
 
-/// Whether a place for checkpoints is a URL, which the file system must not be asked about.
-pub fn is_url(place: &Path) -> bool {
-    scheme_and_rest(place).is_some()
-}
-
-fn scheme_and_rest(place: &Path) -> Option<(String, String)> {
-    place.to_string_lossy().split_once("://").map(|(scheme, rest)| (scheme.to_owned(), rest.to_owned()))
-}
-
 /// Refuses a URL that is not of S3. As a path, `gs://bucket` would make a local folder `gs:`, and could never come to
 /// mean anything else.
 pub fn check_checkpoint_place(place: &Path) -> Result<(), String> {
-    let Some((scheme, rest)) = scheme_and_rest(place) else {
+    let text = place.to_string_lossy();
+    let Some((scheme, rest)) = text.split_once("://") else {
         if place.starts_with("s3:") {
             return Err(format!("{place:?} would be a local folder; for S3, write s3://bucket/prefix"));
         }
         return Ok(());
     };
-    // Not shown, unlike the others. A secret key may have a `/` in it.
+    // This error leaves the URL out, since it holds a secret. A secret key may have a `/` in it.
     if rest.contains('@') && rest.split('/').next().is_some_and(|host| host.contains([':', '@'])) {
         return Err("a URL for checkpoints cannot hold a login; S3 takes that from the AWS_* variables".to_owned());
     }

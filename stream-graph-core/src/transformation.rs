@@ -2,13 +2,14 @@
 
 use std::panic::Location;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use stream_operators::batch::RecordType;
 use stream_operators::keyed::{Combiner, Router};
 use stream_operators::operator::OperatorFactory;
 
 use crate::options::Options;
+use crate::problem::Require;
 use crate::work::Work;
 use crate::{GraphError, GraphErrorKind, Partitioning, Stage};
 
@@ -83,7 +84,7 @@ pub(crate) struct Logic {
     pub(crate) late_type: Option<RecordType>,
     pub(crate) non_parallel: bool,
     pub(crate) needs_event_time: bool,
-    /// What is wrong with the stage's arguments. Builder calls cannot fail, so it waits for the generator.
+    /// See [`Require`].
     pub(crate) problem: Option<String>,
 }
 
@@ -97,13 +98,11 @@ impl Logic {
     pub(crate) fn new(name: impl Into<String>, steps: Vec<OperatorFactory>) -> Self {
         Self { name: name.into(), work: Work { steps, ..Work::default() }, ..Self::default() }
     }
+}
 
-    /// Notes a problem unless `holds`.
-    pub(crate) fn require(mut self, holds: bool, problem: &str) -> Self {
-        if !holds {
-            self.problem.get_or_insert_with(|| problem.to_owned());
-        }
-        self
+impl Require for Logic {
+    fn problem(&mut self) -> &mut Option<String> {
+        &mut self.problem
     }
 }
 
@@ -130,7 +129,7 @@ impl Handle {
 
 impl Transformation {
     pub(crate) fn options(&self) -> MutexGuard<'_, Options> {
-        self.options.lock().unwrap_or_else(PoisonError::into_inner)
+        stream_operators::lock(&self.options)
     }
 
     pub(crate) fn input(&self, index: usize) -> &Self {

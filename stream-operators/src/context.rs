@@ -45,6 +45,12 @@ pub struct ProcessContext<'a, U> {
     pub(crate) watermark: i64,
 }
 
+impl<U> fmt::Debug for ProcessContext<'_, U> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ProcessContext").field("watermark", &self.watermark).finish_non_exhaustive()
+    }
+}
+
 impl<U: Record> ProcessContext<'_, U> {
     /// Sends a record on, with the timestamp of the record, timer or window in hand.
     #[inline]

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 /// What one subtask of a stage has counted since its host last asked.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Counters(RefCell<Vec<(&'static str, u64)>>);
 
 impl Counters {

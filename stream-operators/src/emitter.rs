@@ -1,6 +1,7 @@
 //! Gathers what a closure emits into batches.
 
 use std::cell::Cell;
+use std::fmt;
 use std::mem::{replace, take};
 
 use crate::batch::{AnyBatch, BATCH_SIZE, Batch};
@@ -64,6 +65,12 @@ pub struct Emitter<'a, U> {
     pub(crate) buffers: &'a mut Buffers<U>,
     pub(crate) out: &'a mut dyn Output,
     pub(crate) time: i64,
+}
+
+impl<U> fmt::Debug for Emitter<'_, U> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Emitter").finish_non_exhaustive()
+    }
 }
 
 impl<U: Record> Emitter<'_, U> {

@@ -3,10 +3,14 @@
 //! This crate knows no graphs, workers or I/O. It is a part of `stream-dsl`, which re-exports what users need;
 //! the rest may change in any release.
 
+#![deny(missing_debug_implementations)]
+
 #[cfg(feature = "async")]
 pub mod async_map;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 pub mod batch;
 pub mod broadcast;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 pub mod codec;
 pub mod context;
 pub mod counters;
@@ -21,6 +25,7 @@ pub mod measures;
 mod millis;
 mod mismatch;
 pub mod note;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 pub mod operator;
 pub mod pattern;
 pub mod record;
@@ -28,10 +33,12 @@ pub mod reducers;
 mod selector;
 pub mod sink;
 pub mod source;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 pub mod state;
 pub mod stateless;
 mod subtask;
 pub mod time;
+mod url;
 mod weight;
 pub mod window;
 
@@ -43,3 +50,4 @@ pub use record::{BoxError, Key, Record};
 pub use sink::{OutputClosed, Promise, ResumedFrom, Sink, SinkWriter};
 pub use source::{ReadStatus, Rejected, Source, SourceExt, SourceOutput, Split, SplitReader};
 pub use subtask::Subtask;
+pub use url::is_url;

@@ -84,7 +84,7 @@ fn add_widely(total: f32, next: f32, carry: &mut f64) -> f32 {
 }
 
 /// One of two records, by their order of arrival.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Which {
     /// The one that came first.
     Earlier,
@@ -205,7 +205,7 @@ pub fn is_greater<N: PartialOrd>(next: &N, best: &N) -> bool {
 }
 
 /// Tells whether a value is `None`, which generic code cannot name. It has whether the type is an `Option` at all.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct NoneTest(bool);
 
 impl NoneTest {

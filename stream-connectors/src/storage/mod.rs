@@ -15,11 +15,7 @@ pub(crate) use objects::{Fetch, Object, Objects};
 pub(crate) use side_by_side::side_by_side;
 pub(crate) use stamp::{Stamp, checksum};
 pub(crate) use stored::Stored;
-
-pub(crate) fn is_url(path: &Path) -> bool {
-    let scheme = path.to_str().and_then(|path| path.split_once("://")).map(|(scheme, _)| scheme);
-    scheme.is_some_and(|scheme| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()))
-}
+pub(crate) use stream_operators::is_url;
 
 /// The store that a URL leads to.
 pub(crate) fn objects_at(url: &Path) -> io::Result<&'static dyn Objects> {

@@ -3,7 +3,8 @@
 use std::fmt::{Debug, Formatter, Result};
 
 use super::{
-    BroadcastInputs, DataStream, Inputs, KeyedBroadcastInputs, KeyedInputs, KeyedStream, StreamSink, WindowedStream,
+    BroadcastInputs, DataStream, Inputs, KeyedBroadcastInputs, KeyedInputs, KeyedStream, PatternStream, StreamSink,
+    TimedPattern, WindowedStream,
 };
 use crate::transformation::Handle;
 
@@ -28,6 +29,8 @@ shown_by! {
     [] StreamSink => handle;
     [K: Clone, T] KeyedStream<K, T> => stream.handle;
     [K: Clone, T, W] WindowedStream<K, T, W> => stream.handle, windows.description;
+    [K: Clone, T, E, L] PatternStream<K, T, E, L> => draft.stream;
+    [K: Clone, T, M] TimedPattern<K, T, M> => draft.stream;
     [M] Inputs<M> => handles;
     [K, M] KeyedInputs<K, M> => inputs.handles;
     [T, B] BroadcastInputs<T, B> => records.handle, rules;

@@ -12,6 +12,8 @@ use stream_operators::{Key, Millis, Record};
 use super::keyed::{stateful, timed};
 use super::windows::Windows;
 use super::{DataStream, Inputs, KeyedBy, KeyedStream};
+use crate::problem::Require;
+use crate::transformation::Logic;
 
 type Both<K, M> = (Inputs<M>, Keying<K, M>);
 
@@ -40,12 +42,10 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
         let (inputs, keying) = self.beside(other);
         inputs.node(spelling, [spelling; 2], |name, merge| {
             let is_global = spec.layout().is_ok_and(|layout| layout.is_global());
-            let windows = Windows::by_time(keying, spec);
-            windows.require(!is_global, "a join has no trigger to fire `global()`; give it a window that ends").logic(
-                name,
-                Some(merge),
-                function,
-            )
+            let logic = Windows::by_time(keying, spec).logic(name, Some(merge), function);
+            let problem = "a join has no trigger to fire `global()`; give it a window that ends";
+            // It replaces the advice to add a trigger, which a join does not take.
+            if is_global { Logic { problem: Some(problem.to_owned()), ..logic } } else { logic }
         })
     }
 

@@ -10,6 +10,7 @@ use stream_operators::operator::OperatorFactory;
 use stream_operators::{BoxError, Key, Millis, OutputTag, Record, Sink};
 
 use super::{DataStream, Piece, StreamSink};
+use crate::problem::Require;
 use crate::transformation::{Handle, Logic};
 use crate::work::Lateness;
 

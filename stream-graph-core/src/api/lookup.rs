@@ -7,6 +7,7 @@ use stream_operators::source::AnySource;
 use stream_operators::{Key, Millis, Record, Source, lookup};
 
 use super::{DataStream, KeyedStream};
+use crate::problem::Require;
 use crate::transformation::Logic;
 
 impl<T> DataStream<T> {

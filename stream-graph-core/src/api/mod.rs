@@ -2,7 +2,6 @@
 
 mod aggregations;
 mod broadcast;
-mod by_value;
 mod debug;
 mod decoys;
 mod inputs;

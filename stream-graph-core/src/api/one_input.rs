@@ -8,6 +8,7 @@ use stream_operators::time::{self, EventTime, WatermarkStrategy};
 use stream_operators::{BoxError, Millis, OutputTag, Record, stateless};
 
 use super::DataStream;
+use crate::problem::Require;
 use crate::transformation::{Logic, Physical, TransformationKind};
 
 impl<T> DataStream<T> {

@@ -4,6 +4,7 @@ use stream_operators::{Key, Millis, OutputTag, Record, keyed};
 
 use super::keyed::timed;
 use super::{DataStream, KeyedStream};
+use crate::problem::Require;
 use crate::transformation::TransformationKind;
 
 impl<K: Key, T: Record> KeyedStream<K, T> {

@@ -8,6 +8,7 @@ use stream_operators::{Key, Record};
 
 use super::keyed::stateful;
 use super::{DataStream, KeyedStream, WindowKind, WindowedStream};
+use crate::problem::Require;
 use crate::transformation::Logic;
 
 impl<K: Key, T: Record> KeyedStream<K, T> {

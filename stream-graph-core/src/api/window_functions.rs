@@ -10,6 +10,7 @@ use stream_operators::window::{Aggregate, WindowContext};
 use stream_operators::{Key, Record};
 
 use super::{DataStream, WindowKind, WindowedStream};
+use crate::problem::Require;
 use crate::transformation::Logic;
 
 impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {

@@ -7,6 +7,7 @@ use stream_operators::window::{Evictor, Trigger};
 use stream_operators::{Key, Millis, OutputTag, Record};
 
 use super::{ByTime, Nested, RowStyle, WindowedStream};
+use crate::problem::Require;
 
 impl<K: Key, T: Record, R: RowStyle, G: Emptiness> WindowedStream<K, T, ByTime<R, G>> {
     /// Keeps each window this long after its end. A record that comes in that time makes it fire again.

@@ -12,6 +12,7 @@ use stream_operators::{Key, OutputTag, Record};
 
 use super::keyed::{NO_TTL, stateful};
 use super::{ByCount, ByTime, DataStream, KeyedStream, Piece, WindowKind};
+use crate::problem::Require;
 use crate::transformation::{Handle, Logic};
 use crate::work::Lateness;
 
@@ -51,6 +52,12 @@ impl<K: Clone, T, W> Piece for WindowedStream<K, T, W> {
     }
 }
 
+impl<K: Clone, T, W> Require for WindowedStream<K, T, W> {
+    fn problem(&mut self) -> &mut Option<String> {
+        &mut self.windows.problem
+    }
+}
+
 impl<K: Key, T: Record> Windows<K, T> {
     pub(super) fn by_time(keying: Keying<K, T>, spec: &WindowSpec) -> Self {
         let checked = spec.layout();
@@ -59,13 +66,6 @@ impl<K: Key, T: Record> Windows<K, T> {
         let description = checked.as_ref().map_or_else(|_| "..".to_owned(), WindowLayout::to_string);
         let windowing = Windowing::new(checked.unwrap_or_else(|_| WindowLayout::global()));
         Self { keying, windowing, description, late_to: None, count: 0, non_parallel: false, problem }
-    }
-
-    pub(super) fn require(mut self, holds: bool, problem: &str) -> Self {
-        if !holds {
-            self.problem.get_or_insert_with(|| problem.to_owned());
-        }
-        self
     }
 
     /// The logic that computes `function`, after the step in `before`, which merges the inputs of a join.
@@ -228,16 +228,8 @@ impl<K: Key, T: Record> WindowedStream<K, T, ByCount> {
 }
 
 impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
-    pub(super) fn require(self, holds: bool, problem: &str) -> Self {
-        Self { windows: self.windows.require(holds, problem), ..self }
-    }
-
     pub(super) fn of_kind<Other>(self) -> WindowedStream<K, T, Other> {
         WindowedStream { stream: self.stream, windows: self.windows, kind: PhantomData }
-    }
-
-    pub(super) fn once(self, option: &'static str, twice: bool) -> Self {
-        self.require(!twice, &crate::GraphErrorKind::OptionTwice { option }.to_string())
     }
 
     /// See [`DataStream::pipe`].

@@ -16,7 +16,7 @@ const PARALLELISM_LIMIT: usize = 32768;
 
 type Checked = Result<(), Refusal>;
 
-fn require(holds: bool, refusal: impl FnOnce() -> Refusal) -> Checked {
+fn check(holds: bool, refusal: impl FnOnce() -> Refusal) -> Checked {
     if holds { Ok(()) } else { Err(refusal()) }
 }
 
@@ -55,23 +55,23 @@ pub(super) fn before_translation(
 }
 
 fn job(inventory: &Inventory<'_>, settings: &JobSettings) -> Checked {
-    require(inventory.all().any(|t| matches!(t.kind, TransformationKind::Physical(Physical::Sink, _))), || {
+    check(inventory.all().any(|t| matches!(t.kind, TransformationKind::Physical(Physical::Sink, _))), || {
         Refusal::NoSink
     })?;
     parallelism(settings.parallelism, None)?;
     parallelism(1, settings.max_parallelism)?;
-    require(settings.buffer_timeout.get() >= 0, invalid(NEGATIVE_TIMEOUT))?;
-    require(settings.state_memory != Some(0), invalid("the memory for state is 0; give a size such as 512MB"))?;
-    if let Some(url) = settings.state_dir.as_ref().filter(|dir| crate::settings::is_url(dir)) {
+    check(settings.buffer_timeout.get() >= 0, invalid(NEGATIVE_TIMEOUT))?;
+    check(settings.state_memory != Some(0), invalid("the memory for state is 0; give a size such as 512MB"))?;
+    if let Some(url) = settings.state_dir.as_ref().filter(|dir| stream_operators::is_url(dir)) {
         return Err(invalid(&format!("{url:?} is a URL, and state spills to a local disk; give a folder"))());
     }
     let checkpoints = &settings.checkpoints;
-    require(checkpoints.interval.get() >= 0, invalid("the checkpoint interval is negative; give 0ms or more"))?;
-    require(checkpoints.keep > 0, invalid("a job cannot keep 0 checkpoints; keep 1 or more"))?;
+    check(checkpoints.interval.get() >= 0, invalid("the checkpoint interval is negative; give 0ms or more"))?;
+    check(checkpoints.keep > 0, invalid("a job cannot keep 0 checkpoints; keep 1 or more"))?;
     for place in [&checkpoints.dir, &checkpoints.restore].into_iter().flatten() {
         crate::settings::check_checkpoint_place(place).map_err(|problem| invalid(&problem)())?;
     }
-    require(
+    check(
         checkpoints.restart.attempts == 0 || checkpoints.dir.is_some(),
         invalid("a restart policy needs checkpoints to resume from; give `--checkpoint-dir` or `Job::checkpoint_dir`"),
     )
@@ -81,9 +81,9 @@ const NEGATIVE_TIMEOUT: &str = "the buffer timeout is negative; give 0ms or more
 
 fn parallelism(parallelism: usize, maximum: Option<usize>) -> Checked {
     let maximum = maximum.unwrap_or(PARALLELISM_LIMIT);
-    require(parallelism > 0, || Refusal::ZeroParallelism)?;
-    require((1..=PARALLELISM_LIMIT).contains(&maximum), || Refusal::InvalidMaxParallelism { maximum })?;
-    require(parallelism <= maximum, || Refusal::ParallelismAboveMaximum { parallelism, maximum })
+    check(parallelism > 0, || Refusal::ZeroParallelism)?;
+    check((1..=PARALLELISM_LIMIT).contains(&maximum), || Refusal::InvalidMaxParallelism { maximum })?;
+    check(parallelism <= maximum, || Refusal::ParallelismAboveMaximum { parallelism, maximum })
 }
 
 fn physical(
@@ -96,23 +96,23 @@ fn physical(
     let facts = inventory.facts(t);
     logic.problem.as_deref().map_or(Ok(()), |problem| Err(invalid(problem)()))?;
     let mut given = HashSet::new();
-    options.given.iter().try_for_each(|option| require(given.insert(option), || Refusal::OptionTwice { option }))?;
-    require(!logic.non_parallel || facts.parallelism <= 1, || Refusal::NotParallel { parallelism: facts.parallelism })?;
+    options.given.iter().try_for_each(|option| check(given.insert(option), || Refusal::OptionTwice { option }))?;
+    check(!logic.non_parallel || facts.parallelism <= 1, || Refusal::NotParallel { parallelism: facts.parallelism })?;
     parallelism(facts.parallelism, options.max_parallelism.or(settings.max_parallelism))?;
-    require(!settings.require_uids || options.uid.is_some() || options.uid_hash.is_some(), || Refusal::MissingUid)?;
+    check(!settings.require_uids || options.uid.is_some() || options.uid_hash.is_some(), || Refusal::MissingUid)?;
     if let Some(hash) = &options.uid_hash {
         let valid = hash.len() == 32 && hash.bytes().all(|digit| digit.is_ascii_hexdigit());
-        require(valid, || Refusal::InvalidUidHash { hash: hash.clone() })?;
+        check(valid, || Refusal::InvalidUidHash { hash: hash.clone() })?;
     }
     let of_group = options.slot_sharing_group.as_ref().and_then(|group| group.resources).map(|both| (both, both));
     let mut resources = options.resources.into_iter().chain(of_group);
-    require(resources.all(|(least, most)| least.is_valid() && least.fits_in(most)), || Refusal::InvalidResources)?;
-    require(options.managed_memory != Some(0), invalid("a managed-memory weight of 0 is none; give 1 or more"))?;
-    require(options.buffer_timeout.is_none_or(|timeout| timeout.get() >= 0), invalid(NEGATIVE_TIMEOUT))?;
+    check(resources.all(|(least, most)| least.is_valid() && least.fits_in(most)), || Refusal::InvalidResources)?;
+    check(options.managed_memory != Some(0), invalid("a managed-memory weight of 0 is none; give 1 or more"))?;
+    check(options.buffer_timeout.is_none_or(|timeout| timeout.get() >= 0), invalid(NEGATIVE_TIMEOUT))?;
     own_options(t, logic, options)?;
     // A join waits for both of its inputs, so one without time would stall it.
     let timed = t.inputs.iter().all(|input| inventory.facts(&input.transformation).has_event_time);
-    require(!logic.needs_event_time || timed, || Refusal::NoEventTime)
+    check(!logic.needs_event_time || timed, || Refusal::NoEventTime)
 }
 
 /// The options that only some stages take.
@@ -125,7 +125,7 @@ fn own_options(t: &Transformation, logic: &Logic, options: &Options) -> Checked 
             );
             return Err(invalid(&problem)());
         };
-        require(late.id == given.id, || Refusal::InvalidArgument {
+        check(late.id == given.id, || Refusal::InvalidArgument {
             problem: format!(
                 "its late records are `{}`, and {tag:?} is a tag for `{}`; change the tag's type",
                 late.name, given.name
@@ -133,28 +133,28 @@ fn own_options(t: &Transformation, logic: &Logic, options: &Options) -> Checked 
         })?;
     }
     if let Some(age) = options.max_age {
-        require(t.spelling == "join_as_of", invalid("`.max_age` is an option of `join_as_of`; move it there"))?;
-        require(age.get() >= 0, invalid("give `max_age` 0ms or more"))?;
+        check(t.spelling == "join_as_of", invalid("`.max_age` is an option of `join_as_of`; move it there"))?;
+        check(age.get() >= 0, invalid("give `max_age` 0ms or more"))?;
     }
     let Some(period) = options.reload_every else { return Ok(()) };
-    require(logic.work.table.is_some(), invalid("`.reload_every` is an option of `lookup`; move it there"))?;
-    require(period.get() > 0, invalid("give `reload_every` 1ms or more"))
+    check(logic.work.table.is_some(), invalid("`.reload_every` is an option of `lookup`; move it there"))?;
+    check(period.get() > 0, invalid("give `reload_every` 1ms or more"))
 }
 
 fn loop_part(t: &Transformation, inventory: &Inventory<'_>, mode: Mode) -> Checked {
     match t.kind {
         TransformationKind::CoFeedback { follows_iterate: false } => Err(Refusal::NotALoop { stage: "with_feedback" }),
         TransformationKind::Feedback | TransformationKind::CoFeedback { .. } => {
-            require(mode != Mode::Batch, || Refusal::LoopInBatch)?;
-            require(!inventory.feedback(t).is_empty(), || Refusal::LoopNotClosed)
+            check(mode != Mode::Batch, || Refusal::LoopInBatch)?;
+            check(!inventory.feedback(t).is_empty(), || Refusal::LoopNotClosed)
         }
         TransformationKind::CloseLoop => {
             let is_loop =
                 matches!(t.input(1).kind, TransformationKind::Feedback | TransformationKind::CoFeedback { .. });
-            require(is_loop, || Refusal::NotALoop { stage: t.spelling })?;
-            require(descends_from(t.input(0), t.input(1)), || Refusal::FeedbackFromElsewhere)?;
+            check(is_loop, || Refusal::NotALoop { stage: t.spelling })?;
+            check(descends_from(t.input(0), t.input(1)), || Refusal::FeedbackFromElsewhere)?;
             let [feedback, head] = [0, 1].map(|index| inventory.facts(t.input(index)).parallelism);
-            require(feedback == head, || Refusal::FeedbackParallelism { head, feedback })
+            check(feedback == head, || Refusal::FeedbackParallelism { head, feedback })
         }
         _ => Ok(()),
     }

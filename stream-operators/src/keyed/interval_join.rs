@@ -62,10 +62,13 @@ impl Mark for bool {
 }
 
 /// Only pairs.
+#[derive(Debug)]
 pub enum InnerJoin {}
 /// Also left records without a match.
+#[derive(Debug)]
 pub enum LeftJoin {}
 /// Also any record without a match.
+#[derive(Debug)]
 pub enum OuterJoin {}
 
 impl<L: Record, R: Record> JoinKind<L, R> for InnerJoin {

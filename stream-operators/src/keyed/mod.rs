@@ -1,6 +1,7 @@
 //! Operators that keep state for each key.
 
 mod as_of_join;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 mod combining;
 mod final_result;
 mod interval_join;
@@ -8,6 +9,7 @@ mod ordered;
 mod process;
 mod rolling;
 mod time_order;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 mod timed;
 mod unique_join;
 
@@ -41,6 +43,7 @@ use crate::subtask::Route;
 pub type Router = Arc<dyn Fn(&mut AnyBatch, usize, &mut Vec<u32>) -> Outcome + Send + Sync>;
 
 /// What a keyed operator knows of its input.
+#[allow(missing_debug_implementations, reason = "users never hold one")]
 pub struct Keying<K: Clone, T> {
     /// Finds a record's key.
     pub selector: KeySelector<K, T>,

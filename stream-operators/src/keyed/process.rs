@@ -1,6 +1,7 @@
 //! Keyed `process`: the user's own state and timers.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use super::{KeySelector, Keying};
 use crate::batch::{AnyBatch, NO_TIME};
@@ -51,6 +52,12 @@ struct BothTimers<K> {
     clock: Timers<K>,
     /// While the last clock timers fire, no more are set.
     clock_has_stopped: bool,
+}
+
+impl<K, U> fmt::Debug for KeyedContext<'_, K, U> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KeyedContext").field("watermark", &self.context.watermark).finish_non_exhaustive()
+    }
 }
 
 impl<'a, K: Key, U> KeyedContext<'a, K, U> {

@@ -100,12 +100,16 @@ pub trait Preference<V>: Send + Sync + 'static {
 }
 
 /// See [`Measures::min`](super::Measures::min).
+#[derive(Debug)]
 pub struct Least(pub(super) NoneTest);
 /// See [`Measures::max`](super::Measures::max).
+#[derive(Debug)]
 pub struct Greatest;
 /// See [`Measures::first`](super::Measures::first).
+#[derive(Debug)]
 pub struct Earliest;
 /// See [`Measures::last`](super::Measures::last).
+#[derive(Debug)]
 pub struct Latest;
 
 #[doc(hidden)]

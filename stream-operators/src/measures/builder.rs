@@ -1,5 +1,6 @@
 //! The chain of calls that names the measures of a `summarize`.
 
+use std::fmt;
 use std::marker::PhantomData;
 
 use super::basic::{Count, CountDistinct, Earliest, Greatest, Latest, Least, Mean, Pick, Sum};
@@ -23,6 +24,12 @@ pub struct Measures<T, L = (), G = Unfilled> {
 }
 
 type Results<T, L, G> = <<G as Emptiness>::Of<<L as Measure<T>>::Value, <L as Measure<T>>::OrEmpty> as Flatten>::Tuple;
+
+impl<T, L, G> fmt::Debug for Measures<T, L, G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Measures").field("names", &self.names).finish_non_exhaustive()
+    }
+}
 
 impl<T, G> Measures<T, (), G> {
     #[doc(hidden)]

@@ -2,6 +2,7 @@
 
 mod basic;
 mod builder;
+mod debug;
 mod measure;
 mod numbers;
 mod results;

@@ -46,7 +46,7 @@ impl Total for f64 {
 }
 
 /// An `i128` in two halves, high and low, as its own alignment would make each key's state larger.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Wide(i64, u64);
 
 impl Wide {

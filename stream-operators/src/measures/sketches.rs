@@ -16,6 +16,7 @@ const QUANTILE_ERROR: f64 = 0.01;
 
 /// Saved in the format of Apache DataSketches.
 #[derive(Clone)]
+#[allow(missing_debug_implementations, reason = "users never hold one")]
 pub struct Distinct(HllUnion);
 
 impl Default for Distinct {
@@ -66,6 +67,7 @@ impl<T, V: Key, F: Fn(&T) -> V + Send + Sync + 'static> Measure<T> for ApproxDis
 
 /// Saved in the format of DDSketch's reference libraries, as the crate's own may change.
 #[derive(Clone)]
+#[allow(missing_debug_implementations, reason = "users never hold one")]
 pub struct Distribution(DdSketch);
 
 impl Default for Distribution {

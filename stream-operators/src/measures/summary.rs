@@ -1,5 +1,6 @@
 //! Measures that are ready to run, and their operators after a bare `key_by`.
 
+use std::fmt;
 use std::sync::Arc;
 
 use super::measure::Measure;
@@ -31,6 +32,12 @@ pub struct Summarizer<T, M: Measure<T>, U> {
     pub name: String,
     #[doc(hidden)]
     pub problem: Option<String>,
+}
+
+impl<T, M: Measure<T>, U> fmt::Debug for Summarizer<T, M, U> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Summarizer").field("name", &self.name).finish_non_exhaustive()
+    }
 }
 
 impl<T, M: Measure<T>, U> Summarizer<T, M, U> {

@@ -6,6 +6,7 @@ use crate::record::Record;
 pub const MOST_MEMBERS: usize = 16;
 
 /// The records of a partial match in their order, each with the position of its member.
+#[derive(Debug)]
 pub struct Taken<'a, T>(pub(super) Vec<(usize, &'a T)>);
 
 impl<'a, T> Taken<'a, T> {

@@ -6,6 +6,7 @@
 mod attempt;
 mod matcher;
 mod members;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 mod steps;
 
 pub use matcher::{MOST_STEPS, matches};

@@ -1,6 +1,7 @@
 //! What a source and its readers must do.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::task::Waker;
@@ -295,6 +296,7 @@ impl Rejected {
 }
 
 /// One thing that a reader gave.
+#[allow(missing_debug_implementations, reason = "users never hold one")]
 pub enum Polled {
     /// Records.
     Records(AnyBatch),
@@ -312,6 +314,12 @@ pub struct SourceOutput<T> {
     pub(super) earlier: Vec<Polled>,
     /// `None` when a reject fails the job.
     pub(super) rejects: Option<Vec<Rejected>>,
+}
+
+impl<T> fmt::Debug for SourceOutput<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SourceOutput").finish_non_exhaustive()
+    }
 }
 
 impl<T: Record> SourceOutput<T> {

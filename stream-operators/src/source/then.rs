@@ -242,6 +242,7 @@ impl<A: Source, B: Source<Record = A::Record>> Source for Then<A, B> {
 }
 
 /// The reader of a [`Then`].
+#[derive(Debug)]
 pub struct ThenReader<A, B> {
     reader: Side<A, B>,
     /// A side without `rejects_to` fails on a bad record, even if the other has it.

@@ -14,6 +14,7 @@ pub trait Tracker<S>: Send {
 }
 
 /// What one look has shown.
+#[derive(Debug)]
 pub struct Changes<S> {
     /// One with a new name is a new split. Any other is news for the split of its name.
     pub splits: Vec<S>,

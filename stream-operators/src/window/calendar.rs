@@ -12,7 +12,7 @@ const MAX_DAYS: i64 = 100_000;
 const MAX_TIME: i64 = 2_200_000 * DAY;
 
 /// Tumbling windows of whole days on the wall clock of a time zone.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Calendar {
     zone: TimeZone,
     name: String,

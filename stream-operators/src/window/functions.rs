@@ -1,5 +1,7 @@
 //! What a window keeps, and what it gives when it fires.
 
+use std::fmt;
+
 use super::bounds::{Firing, Window};
 use crate::codec::Annotated;
 use crate::context::{ProcessContext, forward_process_context};
@@ -17,6 +19,15 @@ pub struct WindowContext<'a, K, U> {
     firing: Firing,
     /// Whether the window keeps its contents, and fires with a copy.
     pub(super) keeps_contents: bool,
+}
+
+impl<K, U> fmt::Debug for WindowContext<'_, K, U> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WindowContext")
+            .field("window", &self.window)
+            .field("firing", &self.firing)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<'a, K, U> WindowContext<'a, K, U> {
@@ -39,7 +50,7 @@ impl<'a, K, U> WindowContext<'a, K, U> {
 forward_process_context!(WindowContext);
 
 /// Whether the contents of two windows can be made one.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Merging {
     /// Not at all.
     Never,
@@ -50,7 +61,7 @@ pub enum Merging {
 }
 
 /// When a record came.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Arrival {
     /// In the time that its windows go by.
     pub(super) time: i64,
@@ -182,6 +193,7 @@ impl<'a, U: Record> Emission<'a, U> {
 }
 
 /// Gives a window's records reduced to one.
+#[derive(Debug)]
 pub struct Reducing<R>(pub R);
 
 /// A record that stands for several, its carry, and the number of the arrival that it stems from.

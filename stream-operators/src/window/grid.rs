@@ -4,7 +4,7 @@ use super::bounds::{MAX_LENGTH, Window};
 use crate::millis::Millis;
 
 /// Tumbling or sliding windows: the same for every key, whatever the records.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) enum Grid {
     Even {
         size: i64,

@@ -5,16 +5,19 @@ mod bounds;
 mod calendar;
 mod combiner;
 mod evictor;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 mod factory;
 pub mod functions;
 mod gaps;
 mod grid;
 mod kept;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 mod listing;
 mod overlap;
 mod pane;
 mod pane_set;
 mod panes;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 pub mod rows;
 mod rules;
 mod slices;
@@ -22,6 +25,7 @@ mod spec;
 mod timeline;
 mod trigger;
 mod triggers;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
 mod windowing;
 
 pub use bounds::{Firing, Window, Windowed};

@@ -200,13 +200,13 @@ impl WindowSpec {
 }
 
 /// A [`WindowSpec`] that has been checked.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct WindowLayout {
     pub(super) shape: Shape,
     pub(super) by_clock: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) enum Shape {
     Grid(Grid),
     Session { gap: i64 },

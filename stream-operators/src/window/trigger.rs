@@ -101,6 +101,7 @@ impl TriggerContext<'_> {
 }
 
 /// Why a trigger is asked.
+#[derive(Debug)]
 pub enum Occasion<'a, T> {
     /// See [`Trigger::on_record`].
     Record(&'a T),
@@ -145,6 +146,7 @@ impl TimerSet {
 pub struct Seen(pub(super) u64);
 
 /// A trigger's state with its type hidden. One that has been read from a table stays encoded until its trigger asks.
+#[allow(missing_debug_implementations, reason = "users never hold one")]
 pub struct TriggerState(Box<dyn Hidden>);
 
 struct Encoded(Bytes);

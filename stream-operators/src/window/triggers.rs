@@ -1,6 +1,7 @@
 //! The triggers that come ready-made.
 
 use std::any::Any;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -180,9 +181,15 @@ impl<T> Trigger<T> for EveryRecords {
 }
 
 /// See [`moved_by`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[must_use]
 pub struct MovedBy<F>(F, f64);
+
+impl<F> fmt::Debug for MovedBy<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MovedBy").field("amount", &self.1).finish_non_exhaustive()
+    }
+}
 
 /// Fires when a record's `value` is `amount` or more away from that at the last firing, or at first from that of the
 /// window's first record. It does not fire at the window's end. The closure must name its parameter's type.

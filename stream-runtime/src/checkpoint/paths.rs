@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub(super) use stream_graph_core::is_url;
+pub(super) use stream_operators::is_url;
 
 /// The path as another process, or a later run, would have to name it.
 pub(crate) fn absolute(path: &Path) -> PathBuf {

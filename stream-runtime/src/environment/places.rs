@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
-use stream_graph_core::is_url;
+use stream_operators::is_url;
 
 use super::storage::Storage;
 

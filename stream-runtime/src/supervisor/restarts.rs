@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use stream_graph_core::work::Role;
-use stream_graph_core::{CheckpointSettings, JobGraph, is_url};
+use stream_graph_core::{CheckpointSettings, JobGraph};
+use stream_operators::is_url;
 use stream_operators::{Millis, log};
 
 use super::attempt::{Attempt, Controls, STOP_POLL, cannot_be_mended};

@@ -1,6 +1,7 @@
 use super::library::prelude::*;
 use super::library::{Key, Record};
 
+#[expect(clippy::needless_pass_by_value, reason = "the macro clones a stream that it reads by name")]
 fn latest_by_key<K: Key, V: Record>(pairs: DataStream<(K, V)>) -> DataStream<V> {
     stream!(pairs |> key_by(0) |> reduce(|_, latest| latest) |> flat_map(|(_, value)| [value]))
 }

@@ -13,41 +13,38 @@ use stream_operators::pattern::{
 use stream_operators::{Key, Millis, OutputTag, Record};
 
 use super::{KeyedStream, Piece};
+use crate::problem::Require;
 use crate::transformation::Handle;
 
 /// A pattern that may get more steps. `E` has the kinds of its members before `L`, that of its last step.
 #[must_use = "a pattern does nothing until it has `within(..)` and `matches()`"]
 pub struct PatternStream<K: Clone, T, E = (), L = One> {
-    draft: Draft<K, T>,
+    pub(super) draft: Draft<K, T>,
     members: PhantomData<(E, L)>,
 }
 
 /// A pattern that has all its steps and its time limit. `M` has the kinds of its members.
 #[must_use = "a pattern does nothing until it has `matches()`"]
 pub struct TimedPattern<K: Clone, T, M> {
-    draft: Draft<K, T>,
+    pub(super) draft: Draft<K, T>,
     members: PhantomData<M>,
 }
 
 #[derive(Clone)]
-struct Draft<K: Clone, T> {
-    stream: KeyedStream<K, T>,
+pub(super) struct Draft<K: Clone, T> {
+    pub(super) stream: KeyedStream<K, T>,
     pattern: Pattern<T>,
     late_to: Option<OutputTag<T>>,
     problem: Option<String>,
 }
 
+impl<K: Clone, T> Require for Draft<K, T> {
+    fn problem(&mut self) -> &mut Option<String> {
+        &mut self.problem
+    }
+}
+
 impl<K: Clone, T> Draft<K, T> {
-    fn require(&mut self, holds: bool, problem: &str) {
-        if !holds {
-            self.problem.get_or_insert_with(|| problem.to_owned());
-        }
-    }
-
-    fn once(&mut self, option: &'static str, twice: bool) {
-        self.require(!twice, &crate::GraphErrorKind::OptionTwice { option }.to_string());
-    }
-
     fn last_step(&mut self) -> &mut Step<T> {
         self.pattern.steps.last_mut().unwrap_or_else(|| unreachable!("a pattern starts with a step"))
     }
@@ -303,8 +300,10 @@ impl<K: Key, T: Record, E: Members, L: StepKind> PatternStream<K, T, E, L> {
         let steps = &draft.pattern.steps;
         let members = steps.iter().filter(|step| !step.contiguity.is_negative()).count();
         let is_short = members <= MOST_MEMBERS && steps.len() <= MOST_STEPS;
-        draft.require(is_short, "a pattern has at most 64 steps, of which 16 take records; use `.times`, or split it");
-        draft.require(draft.pattern.within.get() > 0, "no match could be in time; give `within` 1ms or more");
+        let has_time = draft.pattern.within.get() > 0;
+        let draft = draft
+            .require(is_short, "a pattern has at most 64 steps, of which 16 take records; use `.times`, or split it")
+            .require(has_time, "no match could be in time; give `within` 1ms or more");
         TimedPattern { draft, members: PhantomData }
     }
 

@@ -6,6 +6,7 @@ use stream_operators::pattern::{Many, Maybe, Members, One};
 use stream_operators::{Key, Record};
 
 use super::PatternStream;
+use crate::problem::Require;
 
 /// How often a step repeats: a number such as `3`, or a range such as `2..=4` or `1..`.
 #[diagnostic::on_unimplemented(message = "`.times` takes a number or a range", label = "write `3`, `2..=4` or `1..`")]
@@ -55,7 +56,8 @@ impl<K: Key, T: Record, E: Members> PatternStream<K, T, E, One> {
     /// ```
     pub fn times(mut self, times: impl Times) -> PatternStream<K, T, E, Many> {
         let (least, most) = times.bounds();
-        self.draft.require(least <= most && most > 0, "`.times` allows no record; write `3`, `2..=4` or `1..`");
+        self.draft =
+            self.draft.require(least <= most && most > 0, "`.times` allows no record; write `3`, `2..=4` or `1..`");
         self.repeated(least, most)
     }
 
@@ -84,7 +86,7 @@ impl<K: Key, T: Record, E: Members> PatternStream<K, T, E, One> {
 
     fn repeated<L>(mut self, least: usize, most: usize) -> PatternStream<K, T, E, L> {
         let starts = least > 0 || self.draft.pattern.steps.len() > 1;
-        self.draft.require(starts, "the first step starts each match, so it must take a record");
+        self.draft = self.draft.require(starts, "the first step starts each match, so it must take a record");
         let step = self.draft.last_step();
         [step.least, step.most] = [least, most].map(|times| u32::try_from(times).unwrap_or(u32::MAX));
         self.retyped()

@@ -7,12 +7,15 @@ use stream_operators::{Key, OutputTag, Record};
 use super::{Draft, TimedPattern};
 use crate::api::keyed::timed;
 use crate::api::{DataStream, KeyedStream};
+use crate::problem::Require;
 use crate::transformation::Logic;
 
 impl<K: Key, T: Record, M: Members> TimedPattern<K, T, M> {
     fn skip(mut self, skip: Skip) -> Self {
         let is_first = std::mem::replace(&mut self.draft.pattern.skip, skip) == Skip::Nothing;
-        self.draft.require(is_first, "a pattern has one way to skip; keep `.skip_to_next()` or `.skip_past_match()`");
+        self.draft = self
+            .draft
+            .require(is_first, "a pattern has one way to skip; keep `.skip_to_next()` or `.skip_past_match()`");
         self
     }
 
@@ -88,14 +91,14 @@ impl<K: Key, T: Record, M: Members> TimedPattern<K, T, M> {
     /// ```
     pub fn timeouts_to(mut self, tag: OutputTag<Vec<T>>) -> Self {
         let twice = self.draft.pattern.timeouts_to.replace(tag.name()).is_some();
-        self.draft.once("timeouts_to", twice);
+        self.draft = self.draft.once("timeouts_to", twice);
         self
     }
 
     /// See [`DataStream::late_to`].
     pub fn late_to(mut self, tag: OutputTag<T>) -> Self {
         let twice = self.draft.late_to.replace(tag).is_some();
-        self.draft.once("late_to", twice);
+        self.draft = self.draft.once("late_to", twice);
         self
     }
 

@@ -21,7 +21,7 @@ pub(in crate::generate) fn translate<'t>(
                 Physical::Watermarks => physical::watermarks,
                 Physical::BroadcastState => physical::broadcast_state,
             };
-            translator(physical::Draft::new(generator, t, logic))
+            translator(physical::NodeDraft::new(generator, t, logic))
         }
         TransformationKind::Union => Ok(virtual_nodes::union(generator, t)),
         TransformationKind::Partition(partitioner) => Ok(virtual_nodes::partition(generator, t, partitioner)),

@@ -10,35 +10,35 @@ use crate::{GraphErrorKind, StreamNode};
 /// Flink's weight for the memory with which a keyed stage sorts in batch mode.
 const SORT_MEMORY_WEIGHT: u32 = 128;
 
-pub(super) fn source(draft: Draft<'_, '_>) -> Translated {
+pub(super) fn source(draft: NodeDraft<'_, '_>) -> Translated {
     draft.add(Numbering::One)
 }
 
-pub(super) fn sink(draft: Draft<'_, '_>) -> Translated {
+pub(super) fn sink(draft: NodeDraft<'_, '_>) -> Translated {
     draft.sorted_in_batch_if_keyed()?.add(Numbering::One)
 }
 
-pub(super) fn one_input(draft: Draft<'_, '_>) -> Translated {
+pub(super) fn one_input(draft: NodeDraft<'_, '_>) -> Translated {
     draft.with_batch_steps().sorted_in_batch_if_keyed()?.add(Numbering::One)
 }
 
-pub(super) fn two_inputs(draft: Draft<'_, '_>) -> Translated {
+pub(super) fn two_inputs(draft: NodeDraft<'_, '_>) -> Translated {
     multiple_inputs(draft)
 }
 
-pub(super) fn multiple_inputs(draft: Draft<'_, '_>) -> Translated {
+pub(super) fn multiple_inputs(draft: NodeDraft<'_, '_>) -> Translated {
     draft.with_batch_steps().sorted_in_batch_if_keyed()?.add(Numbering::FromOne)
 }
 
 /// In batch mode it gives timestamps only, so that nothing is late.
-pub(super) fn watermarks(mut draft: Draft<'_, '_>) -> Translated {
+pub(super) fn watermarks(mut draft: NodeDraft<'_, '_>) -> Translated {
     draft.node.state_key = None;
     draft.node.work.timing.strategy.take_if(|_| draft.generator.is_batch());
     draft.with_batch_steps().add(Numbering::One)
 }
 
 /// In batch mode all rules come before the first record.
-pub(super) fn broadcast_state(mut draft: Draft<'_, '_>) -> Translated {
+pub(super) fn broadcast_state(mut draft: NodeDraft<'_, '_>) -> Translated {
     // Flink's translator drops the chaining strategy of this kind, so its readers chain to it regardless.
     draft.node.options.never_chains = false;
     draft.node.work.timing.has_rules = true;
@@ -56,14 +56,14 @@ enum Numbering {
 }
 
 /// A node in its streaming form, with its options and the job's defaults applied.
-pub(super) struct Draft<'g, 't> {
+pub(super) struct NodeDraft<'g, 't> {
     generator: &'g mut Generator<'t>,
     transformation: &'t Transformation,
     logic: &'t Logic,
     node: StreamNode,
 }
 
-impl<'g, 't> Draft<'g, 't> {
+impl<'g, 't> NodeDraft<'g, 't> {
     pub(super) fn new(generator: &'g mut Generator<'t>, t: &'t Transformation, logic: &'t Logic) -> Self {
         let (options, facts, settings) =
             (t.options().clone(), generator.inventory.facts(t), generator.graph.settings());
