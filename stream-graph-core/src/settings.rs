@@ -27,7 +27,7 @@ pub struct JobSettings {
     pub drop_late: bool,
     /// Whether a stop ends the input, so that open windows fire and the job finishes.
     pub drain_on_stop: bool,
-    /// The user's own facts about the job.
+    /// Names and values for whoever reads the graph. They have no effect on the job.
     pub parameters: BTreeMap<String, String>,
     /// How long an input may hold event time back before the job warns of it.
     pub stall_warning: Millis,

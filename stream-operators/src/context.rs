@@ -76,7 +76,8 @@ impl<U: Record> ProcessContext<'_, U> {
         self.emitter.out.counters().add(name, amount);
     }
 
-    /// The event time in hand, in milliseconds since the epoch. If there is none, this gives 0 and fails the job.
+    /// The event time of the current record, timer or window, in milliseconds since the epoch. If there is none, this
+    /// gives 0 and fails the job.
     #[inline]
     pub fn timestamp(&self) -> i64 {
         self.try_timestamp().unwrap_or_else(|| {
@@ -85,7 +86,7 @@ impl<U: Record> ProcessContext<'_, U> {
         })
     }
 
-    /// The event time in hand, if there is one.
+    /// Like [`timestamp`](Self::timestamp), but gives `None` where there is no event time.
     #[inline]
     pub fn try_timestamp(&self) -> Option<i64> {
         Some(self.emitter.time).filter(|&time| time != NO_TIME)

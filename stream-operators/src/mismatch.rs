@@ -2,7 +2,7 @@
 
 /// The error of a source or sink whose saved positions or promises no longer fit it, as when a file has changed.
 ///
-/// Only this error lets `--drop-state` start the stage afresh. Any other may pass, so the state is kept.
+/// Only this error lets `--drop-state` start the stage afresh. Any other error may be temporary, so the state is kept.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct StateMismatch(String);

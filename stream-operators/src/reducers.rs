@@ -204,7 +204,8 @@ pub fn is_greater<N: PartialOrd>(next: &N, best: &N) -> bool {
     beats(next, best, Ordering::Greater)
 }
 
-/// Tells whether a value is `None`, which generic code cannot name. It has whether the type is an `Option` at all.
+/// Tells whether a value is `None`, which generic code cannot name. The field says whether the type is an `Option` at
+/// all.
 #[derive(Clone, Copy, Debug)]
 pub struct NoneTest(bool);
 

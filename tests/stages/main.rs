@@ -1,5 +1,6 @@
 //! Lookups, summaries, outer joins, ordered stages and patterns, as a user sees them.
 
+mod debug;
 mod gaps;
 mod global;
 mod joins;

@@ -25,6 +25,8 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     /// Gives, for each record, that record with the field summed over its key so far. In batch mode only each key's
     /// last result comes. An integer that overflows fails the job. In the macro, write `sum(1)` or `sum(.price)`.
     ///
+    /// A sum of `f32` is added up with the precision of an `f64`.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// let out = Collected::new();

@@ -53,7 +53,15 @@ impl<K: Clone, T, B> Piece for KeyedBroadcastInputs<K, T, B> {
 impl<T> DataStream<T> {
     /// Gives the next `process` a table. It starts as its default value, and `update` applies each of `rules` to it.
     ///
-    /// In streaming mode rules and records race; in batch mode all rules come first.
+    /// - Rules from bounded sources are all applied before the first record, whose source is not read until then. If
+    ///   one source gives both, its records wait as state.
+    /// - Rules from an endless source take effect as they arrive. They hold event time back only if they have
+    ///   watermarks.
+    /// - A job with an end refuses to resume if its rules have grown since it read them. An endless job applies the new
+    ///   ones first.
+    /// - Rules from a parallel stage can reach subtasks in different orders, and a restore gives every subtask the
+    ///   table of one. Read the rules at parallelism 1 if their order matters.
+    /// - In batch mode all rules come first, and then the records in time order.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -84,7 +92,7 @@ impl<T> DataStream<T> {
 }
 
 impl<K: Key, T: Record> KeyedStream<K, T> {
-    /// See [`DataStream::with_broadcast`]. The next `process` also has state for each key.
+    /// See [`DataStream::with_broadcast`]. The next `process` also has state for each key, but no timers.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

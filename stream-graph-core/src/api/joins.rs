@@ -109,6 +109,9 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     /// Pairs each record with each of `other` that has the same key and is later by a time within `distance`, such as
     /// `-5s..=10s`. A pair has the later of its two timestamps. With an open end, one side is kept for ever.
     ///
+    /// The range may exclude either end, as `0s..10s` or a pair of `Bound`s does. A pair comes as soon as its second
+    /// record has arrived. A record is late once the watermark has passed its time.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// let out = Collected::new();
@@ -131,7 +134,8 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     }
 
     /// Like [`interval_join`](Self::interval_join), and also gives each record of this stream that has had no match, once
-    /// the watermark says that none can come. That row has the timestamp of the end of its range.
+    /// the watermark says that none can come. That row has the timestamp of the end of its range, or the
+    /// record's own if that is later.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -209,6 +213,8 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     /// is not later. Of several at one time, that is the last to arrive. Each key's latest is kept for ever, or
     /// for its [`max_age`](DataStream::max_age).
     ///
+    /// An earlier join or window changes a record's timestamp, so put this stage before those.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// let out = Collected::new();
@@ -242,6 +248,8 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     /// event time. A second record of `other` with that key fails the job. Each key is kept for ever, or for its
     /// [`state_ttl`](Self::state_ttl). A pair has the later of its two timestamps.
     ///
+    /// A record whose partner never comes gives nothing. If both streams have a time to live, this stream's applies.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// let out = Collected::new();
@@ -264,8 +272,8 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
 }
 
 impl<T> DataStream<T> {
-    /// Has the `join_as_of` before it match only right records that are at most this much older than the left one. It
-    /// then forgets a key whose latest is older.
+    /// Makes the `join_as_of` before it match only right records that are at most this much older than the left one.
+    /// The stage then forgets a key whose latest right record is older.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

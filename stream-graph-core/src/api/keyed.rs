@@ -136,6 +136,10 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     /// Forgets the state of a key that has had no record for this long, by the clock. It applies to the aggregation,
     /// `process`, `join_unique` or count window that follows.
     ///
+    /// It also applies to `global()`. Stages that go by event time refuse it, and in batch mode an aggregation ignores
+    /// it. The time runs on while a job is down. Timers stay and do not extend it: one that fires later finds `None`,
+    /// and the state that it writes expires in turn.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// let mut harness = stream_dsl::testing::Harness::new();
@@ -181,6 +185,17 @@ impl<K: Key, T: Record> KeyedStream<K, T> {
     }
 
     /// Like [`process`](Self::process). `on_timer` gets the time of each timer that fires, with its key's state.
+    ///
+    /// - Timers fire in time order. The output of an event-time timer has the timer's time, and that of a clock timer
+    ///   has none.
+    /// - An event-time timer that is set behind the watermark fires when the watermark next moves, and its output is
+    ///   late for a window that follows. A clock timer that is set in the past fires at once.
+    /// - When the input ends, all event-time timers fire, and so do those that they set. Waiting clock timers fire
+    ///   early, once.
+    ///
+    /// The job fails if timers would never end. That is the case after 10 million firings, plus 100 for each timer that
+    /// was waiting, in which time stands still or goes on past the last record of an input that has ended. It is also
+    /// the case if 1 million timers, plus 10 for each that was waiting, pile up after that end.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

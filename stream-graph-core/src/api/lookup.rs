@@ -16,6 +16,8 @@ impl<T> DataStream<T> {
     /// The table is any bounded source. Each process reads it whole before its first record and holds it once, in
     /// memory and in no checkpoint. Two rows with one key fail the job.
     ///
+    /// In a cluster, every host needs the table's files. Later stages reach the record's fields as `.0.field`.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// let out = Collected::new();
@@ -91,8 +93,15 @@ impl<T> DataStream<T> {
         self.then("lookup", logic)
     }
 
-    /// Has the `lookup` before it read its table again this often, by the clock, and replace it as a whole. A table that
-    /// cannot be read leaves the old one in place, with a warning.
+    /// Makes the `lookup` before it read its table again this often, by the clock, and replace it as a whole. Records
+    /// go on meanwhile, so for a moment there are two tables in memory.
+    ///
+    /// If the new table cannot be read, the old one stays until the next reload. The stage warns once for each outage,
+    /// and adds to its counter `failed reloads`. That also holds for a file that changes while it is read, or has been
+    /// cut to less than its header. To empty a table, leave its header.
+    ///
+    /// A file counts as complete once it has not changed for 100 ms. A writer that pauses for longer must write under
+    /// another name, and then rename the file.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

@@ -232,6 +232,9 @@ impl<T> DataStream<T> {
     /// Turns each record into another with an async closure, several at once, on a tokio runtime of the subtask's own.
     /// `options` is the number in flight, or what [`in_flight`](stream_operators::async_map::in_flight) makes.
     ///
+    /// The future need not be `Send`. A result keeps its record's timestamp, and stays on the same side of each
+    /// watermark. A checkpoint waits for the requests before it.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// async fn price_of(id: u32) -> Result<u32, BoxError> {
@@ -315,6 +318,16 @@ impl<T> DataStream<T> {
     }
 
     /// Gives each record its event time, and the stream the watermarks that follow from those times.
+    ///
+    /// - Each split of a source has its own watermark, even if a `rebalance` or `key_by` comes before this stage. The
+    ///   least counts, and a split that has not been read yet holds time back.
+    /// - The results of a window, join, timer stage or loop belong to no split. After one, the bound is measured
+    ///   against all records that this stage receives.
+    /// - A later stage with several inputs goes by the least of their watermarks, and no longer waits for one that has
+    ///   ended. A loop waits for the oldest record that goes round it.
+    /// - A watched folder with no unread file leaves the watermark where it is.
+    /// - A split that is far ahead of one that it meets in a window or join waits, as long as the other has records at
+    ///   hand. At most 128 compressed files that overlap in time are open at once.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

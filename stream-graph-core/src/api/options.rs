@@ -77,7 +77,7 @@ options! {
     /// # Ok::<(), BoxError>(())
     /// ```
     fn parallelism(parallelism: usize) => parallelism = Some(parallelism);
-    /// Refuses to run the stage as more subtasks than this.
+    /// Refuses to run the stage as more subtasks than this. It has no bearing on where keys or state go.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -87,6 +87,8 @@ options! {
     /// ```
     fn max_parallelism(maximum: usize) => max_parallelism = Some(maximum);
     /// Runs the stage, and by default those after it, on the threads of this group.
+    ///
+    /// A stage without a group takes the one that all its inputs share, or else `default`.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -124,6 +126,9 @@ options! {
     fn start_new_chain() => starts_chain = true;
     /// Gives the stage a chain to itself.
     ///
+    /// As in Flink, it does nothing on the `process` after `with_broadcast`. Give the next stage `start_new_chain`
+    /// there.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// let job = stream_job! { source(sequence(1..=9)) |> map(|n| n + 1).disable_chaining() |> discard() };
@@ -157,6 +162,9 @@ options! {
 impl<T> DataStream<T> {
     /// Sends the records that are late for the stage before to a side output, which the job must read. Those of a join
     /// are an `Either` of its two types. Without this or `Job::drop_late`, a late record fails the job.
+    ///
+    /// The error for a late record is not retried by a restart policy. An endless job that has neither option says so
+    /// when it starts.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

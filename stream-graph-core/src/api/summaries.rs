@@ -77,6 +77,8 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
     /// Gives a row for each window with the [`Measures`] of its records: a tuple, the bare value of a single measure, or
     /// a struct of your own.
     ///
+    /// A tuple has up to 16 measures, and a struct up to 32.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -108,7 +110,8 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
     }
 
     /// Gives a row for each window with the `count` records that have the greatest `value`, greatest first. Of equal
-    /// values the earlier record comes first. `None` and NaN are passed over.
+    /// values the earlier record comes first. `None` and NaN are passed over. The order of arrival
+    /// never decides, and a window keeps at most twice `count` records.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

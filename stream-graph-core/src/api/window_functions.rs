@@ -262,6 +262,8 @@ impl<K: Key, T: Record, W: WindowKind> WindowedStream<K, T, W> {
 
     /// Keeps each window's records and hands them all to `f`, which emits any number of rows.
     ///
+    /// The records are in their order of arrival, except that sessions which merge are put end to end.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// let out = Collected::new();

@@ -24,11 +24,12 @@ pub trait WindowKind: sealed::Sealed {
     fn row<K: Record, V: Record>(key: K, window: Window, firing: Firing, value: V) -> Self::Row<K, V>;
 }
 
-/// Windows of time. `.flat_rows()` and `.fill_gaps(..)` each change one parameter.
+/// Windows of time. `.flat_rows()` changes `R`, the style of their rows. `.fill_gaps(..)` changes `G`, which says
+/// whether empty windows give rows.
 #[derive(Debug)]
 pub struct ByTime<R = Nested, G = Unfilled>(PhantomData<(R, G)>);
 
-/// Windows of so many records. Their rows are `(key, value)`.
+/// Count windows. Their rows are `(key, value)`.
 #[derive(Debug)]
 pub enum ByCount {}
 

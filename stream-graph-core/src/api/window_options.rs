@@ -37,6 +37,10 @@ impl<K: Key, T: Record, R: RowStyle, G: Emptiness> WindowedStream<K, T, ByTime<R
     /// Sends records that are too late for every window to a side output, which the job must read. Without this or
     /// `Job::drop_late`, a late record fails the job.
     ///
+    /// A record may be late for only some of its sliding windows. One that is behind the watermark and starts a
+    /// session, or moves a session's start, may have missed a session that is gone. Both fail the job too. With this
+    /// option or `drop_late` they count in the windows that are left, and the stage warns once.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// const LATE: OutputTag<i64> = OutputTag::new("late");
@@ -103,6 +107,9 @@ impl<K: Key, T: Record, R: RowStyle, G: Emptiness> WindowedStream<K, T, ByTime<R
 
     /// Also gives a row for each empty window of a key that starts less than `limit` after the key's last record, so
     /// that silence can raise an alert. When the input ends, every key falls silent.
+    ///
+    /// It works for tumbling and sliding windows in event time, with `count`, `summarize`, `top`, `aggregate`, `fold`
+    /// and `process`, which give what they would for no records.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

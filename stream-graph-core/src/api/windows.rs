@@ -113,6 +113,21 @@ impl<K: Key, T: Record> Windows<K, T> {
 impl<K: Key, T: Record> KeyedStream<K, T> {
     /// Cuts each key's records into windows of time, such as `tumbling(10s)`, `sliding(1min, 10s)` or `session(30s)`.
     ///
+    /// Results have the timestamp `end - 1`. A window that fires more than once gives the next stage a record each
+    /// time. The results of a count window or `global()` have no time, so they need a new `watermarks` stage.
+    ///
+    /// `sum`, `min`, `max`, `min_by`, `max_by`, `count`, `summarize`, `top` and `aggregate` keep only a running result
+    /// for each window, and save work in two ways:
+    ///
+    /// - In sliding windows they handle each record once, however many windows overlap. The other stages, and any
+    ///   window with a trigger or evictor, handle it once for each window, and refuse more than 100,000 windows for a
+    ///   record.
+    /// - In event time, with no trigger, evictor or `fill_gaps`, each subtask adds up what it has read and passes on
+    ///   only the result, so one busy key is no bottleneck. A sum or mean of floats, and a `sum` stage over `i8` to
+    ///   `i32`, send every record on, since adding parts first could change the last digits or overflow.
+    ///
+    /// In an `aggregate`, and in any window that slides, the last digits of floats can differ from run to run.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// let out = Collected::new();
@@ -201,7 +216,8 @@ impl<T> DataStream<T> {
 }
 
 impl<K: Key, T: Record> WindowedStream<K, T, ByCount> {
-    /// Fires after every `step` records, over the last so many as the window holds.
+    /// Fires after every `step` records, with the last `count` records of the key. Overlapping windows share work,
+    /// unless their accumulator owns memory, as a `Vec` does, or state has spilled to disk.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

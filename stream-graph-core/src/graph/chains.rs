@@ -19,6 +19,8 @@ pub struct Chain {
 
 impl StreamGraph {
     /// Groups the nodes into chains, each of which runs as one task.
+    ///
+    /// In batch mode, a keyed node always starts a chain.
     pub fn job_graph(&self) -> JobGraph {
         JobGraph::new(self.clone())
     }

@@ -55,6 +55,9 @@ impl fmt::Debug for StreamEdge {
 
 impl StreamEdge {
     /// Flink's id for it, such as `Flat Map-2_Keyed Aggregation-4_0_HASH_0`.
+    ///
+    /// It is the sender, the receiver, the receiver's input number, the partitioning, and a count that tells edges
+    /// between the same two nodes apart.
     pub fn id(&self) -> &str {
         &self.id
     }

@@ -8,6 +8,9 @@ use crate::work::Role;
 use crate::{JobSettings, Mode, NodeId, Resources};
 
 /// A job as Apache Flink 1.14 would plan it. It has no cycles: a loop is an iteration sink and an iteration source.
+///
+/// `union`, `side_output` and the partitionings take an id but make no node. Of several partitionings in a row, the one
+/// nearest the reader wins. The two nodes of a loop have ids from -1 down.
 #[derive(Clone)]
 pub struct StreamGraph {
     pub(super) graph: DiGraph<StreamNode, StreamEdge>,

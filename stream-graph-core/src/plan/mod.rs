@@ -19,7 +19,7 @@ use crate::StreamGraph;
 pub enum PlanFormat {
     /// The chains, nodes and edges as a list, for a terminal.
     Text,
-    /// What Flink's `getExecutionPlan()` gives.
+    /// What Flink's `getExecutionPlan()` gives. It has no chains, side outputs or feedback.
     Json,
     /// Input for Graphviz.
     Dot,
@@ -51,6 +51,9 @@ pub struct UnknownPlanFormat(String);
 
 impl StreamGraph {
     /// Writes the graph out. The result ends with a newline.
+    ///
+    /// Names are always text, never markup. Outside JSON, a control character is spelt out, as in `\n`. DOT and SVG cut
+    /// a name short after four lines, and in SVG the whole name is the tooltip.
     pub fn plan(&self, format: PlanFormat) -> String {
         let write = match format {
             PlanFormat::Text => text::write,

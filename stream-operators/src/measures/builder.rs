@@ -64,7 +64,7 @@ impl<T: 'static, L, G> Measures<T, L, G> {
         self.and("count", Count)
     }
 
-    /// The sum of a number, in that number's type. One that does not fit fails the job.
+    /// The sum of a number, in that number's type, or a `u64` for a `bool`. A sum that does not fit fails the job.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -214,6 +214,9 @@ impl<T: 'static, L, G> Measures<T, L, G> {
 
     /// An estimate of [`count_distinct`](Self::count_distinct), in 4 KB. Its standard error is 1.6%.
     ///
+    /// It is the HyperLogLog of Apache DataSketches, so 99.7% of results are within 5%. It does not depend on the order
+    /// of the records or on the parallelism.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// let out = Collected::new();
@@ -234,8 +237,10 @@ impl<T: 'static, L, G> Measures<T, L, G> {
         self.and("approx_distinct", ApproxDistinct(value, NoneTest::of::<V>()))
     }
 
-    /// Within 1%, the least number that this share of the numbers is at or below, as an `f64`, or NaN if there is none.
-    /// NaN and infinities are passed over.
+    /// The quantile of a number as an `f64`, or NaN if there is no number. With a `share` of 0.95, that is the least
+    /// value that 95% of the values are at or below. NaN and infinities are passed over.
+    ///
+    /// It is estimated within 1% by a DDSketch, and does not depend on the order of the records or on the parallelism.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -289,7 +294,7 @@ impl<T: 'static, L, G> Measures<T, L, G> {
 }
 
 impl<T: 'static, L, M: Measure<T>, G> Measures<T, (L, M), G> {
-    /// Has the last measure take only the records that `keep` wants. `min`, `max`, `first` and `last` then give an
+    /// Makes the last measure take only the records that `keep` wants. `min`, `max`, `first` and `last` then give an
     /// `Option`.
     ///
     /// ```

@@ -1,9 +1,9 @@
 //! From the results of a list of measures to a tuple or a struct.
 
-/// The results of a list of measures.
+/// The results of a list of measures, which are nested pairs.
 #[diagnostic::on_unimplemented(message = "`summarize` needs from 1 to 32 measures")]
 pub trait Flatten {
-    /// The same side by side.
+    /// The results as one flat tuple.
     type Tuple;
 
     #[doc(hidden)]

@@ -56,7 +56,7 @@ impl<T, M: Measure<T>, U: Record> Summary<T> for Summarizer<T, M, U> {
 
 /// Whether a window can be empty: [`Filled`] or [`Unfilled`].
 pub trait Emptiness: 'static {
-    /// What a measure then gives: its value `V`, or `E`, which may stand for none.
+    /// What a measure gives: `V` if every window has a record, and otherwise `E`, which may be an `Option`.
     type Of<V, E>;
 
     #[doc(hidden)]

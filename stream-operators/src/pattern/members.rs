@@ -30,9 +30,9 @@ pub enum Nothing {}
 
 /// What one step adds to a match: [`One`], [`Many`] or [`Maybe`].
 pub trait Member: 'static {
-    /// As a match has it.
+    /// The member's type in a match.
     type Owned<T: Record>: Record;
-    /// As `.given` sees it.
+    /// The member's type in `.given`.
     type Borrowed<'a, T: 'a>;
 
     #[doc(hidden)]
@@ -86,9 +86,9 @@ impl Member for Maybe {
 
 /// The kind of a pattern's latest step: a [`Member`], or [`Nothing`].
 pub trait StepKind: 'static {
-    /// The members up to and with it, after `E`.
+    /// The members `E` of the earlier steps, and this step's own if it has one.
     type After<E: Members>: Members;
-    /// Those that its own `.given` sees. A repetition also sees what it has taken so far.
+    /// The members that this step's `.given` sees. A repetition also sees what it has taken so far.
     type Seen<E: Members>: Members;
 }
 
@@ -110,7 +110,7 @@ step_kinds! {
 
 /// A tuple of [`Member`]s.
 pub trait Members: 'static {
-    /// The same with one more.
+    /// This tuple with one more member.
     type With<M: Member>: Members;
     /// A match.
     type Owned<T: Record>: Record;

@@ -18,8 +18,12 @@ use crate::subtask::Subtask;
 
 /// Where a job's records of type `T` go.
 ///
-/// A simple sink implements [`open`](Self::open) here and [`write`](SinkWriter::write) on its writer. One that writes
-/// each record exactly once also makes [`Promise`]s, and keeps them in [`recover`](Self::recover).
+/// A simple sink implements [`open`](Self::open) here and [`write`](SinkWriter::write) on its writer.
+///
+/// A sink that writes each record exactly once works in two steps. At each checkpoint, its writer
+/// [prepares](SinkWriter::prepare) its output and returns a [`Promise`], which says how to publish that output. Once
+/// the checkpoint is complete, the writer [commits](SinkWriter::commit) the promise. After a crash,
+/// [`recover`](Self::recover) gets the promises that the checkpoint holds.
 pub trait Sink<T>: Send + Sync + 'static {
     /// Writes the records of one subtask.
     type Writer: SinkWriter<T>;
@@ -42,26 +46,30 @@ pub trait Sink<T>: Send + Sync + 'static {
         false
     }
 
-    /// Whether nothing that it writes can be seen before a commit. A job warns if it might never come to one.
+    /// Whether its output is invisible until it is committed. The job warns if it might never commit, as an endless job
+    /// without checkpoints would not.
     fn withholds_output(&self) -> bool {
         false
     }
 
-    /// Checks, and changes nothing, before a job starts from the beginning: refuse an output that is in the way here.
-    /// The promise describes the output with nothing written yet.
+    /// Called before a job starts from the beginning. Return an error if existing output is in the way, and change
+    /// nothing. The promise describes the output with nothing written yet.
     fn begin(&self) -> Result<Option<Promise>, BoxError> {
         Ok(None)
     }
 
-    /// Checks, and changes nothing, before a job goes on from a checkpoint with these promises. Every sink is asked
-    /// before any [`recover`](Self::recover)s, so that one which refuses leaves all outputs as they were.
+    /// Called before a job resumes from a checkpoint with these promises. Return an error if they do not fit the
+    /// output, and change nothing. Every sink is asked before any [recovers](Self::recover), so a refusal leaves all
+    /// outputs as they were.
     fn check_promises(&self, _promises: &[Promise], _from: ResumedFrom) -> Result<(), BoxError> {
         Ok(())
     }
 
-    /// Brings the output to just what was promised: commits these promises, perhaps again, and undoes all that came
-    /// later. It runs once per attempt, before any writer opens, with the promises of every subtask in the checkpoint,
-    /// or with the one from [`begin`](Self::begin).
+    /// Makes the output match the checkpoint: commit these promises, which may have been committed already, and undo
+    /// all that was written after them.
+    ///
+    /// It runs once at each start or restart, before any writer opens. It gets the promises of every subtask in the
+    /// checkpoint, or the one from [`begin`](Self::begin).
     fn recover(&self, _promises: &[Promise]) -> Result<(), BoxError> {
         Ok(())
     }
@@ -71,11 +79,12 @@ pub trait Sink<T>: Send + Sync + 'static {
         Ok(())
     }
 
-    /// The side output that takes what its writers [set aside](SinkWriter::take_rejects). With none, a reject fails the
-    /// job.
+    /// The side output for the records that its writers [set aside](SinkWriter::take_rejects). With none, a reject
+    /// fails the job.
     ///
-    /// What a commit rejects is safe only once the next checkpoint is complete. So [`recover`](Self::recover) must find
-    /// it again, and keep it for the writer of subtask 0, which is then opened on this same value.
+    /// A record that is rejected during a commit is safe only once the next checkpoint is complete. So
+    /// [`recover`](Self::recover) must find such records again and keep them in `self`, for the writer of subtask 0 to
+    /// hand over.
     fn rejects(&self) -> Option<OutputTag<Rejected>> {
         None
     }
@@ -139,8 +148,9 @@ pub trait SinkWriter<T>: 'static {
         false
     }
 
-    /// Whether the job should take a checkpoint at once, and until then give it only the records that are already under
-    /// way. A writer that wants a checkpoint also counts as full once it has had 16,384 records since the last.
+    /// Whether the job should take a checkpoint at once, and read no more input for this writer until then. A writer
+    /// that [wants a checkpoint](Self::wants_checkpoint) also counts as full once it has had 16,384 records since the
+    /// last one.
     fn is_full(&self) -> bool {
         false
     }
@@ -162,13 +172,13 @@ pub trait SinkWriter<T>: 'static {
         false
     }
 
-    /// No more records will come, since the input has ended. A stop is not an end. [`prepare`](Self::prepare) follows.
+    /// Called when the input has ended, but not when the job is only stopped. [`prepare`](Self::prepare) follows.
     fn input_ended(&mut self) -> Result<(), BoxError> {
         Ok(())
     }
 
-    /// At a checkpoint and at the end of the job, makes sure that all that was written can be committed even after a
-    /// crash, and says how.
+    /// Called at each checkpoint and at the end of the job. Store all that was written so that it can be committed even
+    /// after a crash, and return a promise that says how.
     fn prepare(&mut self) -> Result<Option<Promise>, BoxError> {
         Ok(None)
     }

@@ -54,7 +54,8 @@ pub trait Source: Send + Sync + 'static {
         true
     }
 
-    /// Whether its readers give timestamps and watermarks, so that no `watermarks` stage is needed.
+    /// Whether its readers give timestamps and watermarks, with [`SourceOutput::emit_at`] and
+    /// [`SourceOutput::watermark`]. The job then needs no `watermarks` stage.
     fn has_event_time(&self) -> bool {
         false
     }
@@ -110,8 +111,8 @@ pub trait Source: Send + Sync + 'static {
         false
     }
 
-    /// The job is about to stop. A source that has accepted records which it could not give again accepts no more, and
-    /// answers `true`. The job then reads what it has before it stops.
+    /// Called when the job is about to stop. A source that holds records which it could not give again after a restart
+    /// should accept no more, and return `true`. The job then reads those records before it stops.
     fn seal(&self) -> bool {
         false
     }
@@ -137,7 +138,8 @@ pub trait Source: Send + Sync + 'static {
         false
     }
 
-    /// The job will ask for its [`facts`](Self::facts), which a user's source that wraps it would not pass on.
+    /// Called only on a source that the job reads directly, and so asks for its [`facts`](Self::facts). A user's source
+    /// that wraps another passes neither call on.
     #[doc(hidden)]
     fn expect_job(&mut self) {}
 
@@ -223,8 +225,9 @@ pub trait SplitReader: 'static {
     /// The position just after the last record that was emitted.
     fn position(&self) -> Self::Position;
 
-    /// After [`ReadStatus::Pending`], whether the split has run dry. One whose records are still on their way has
-    /// not, so `idle_after` keeps waiting for it. The reader wakes its waker when this turns `true`.
+    /// After [`ReadStatus::Pending`], whether the split really has no more records for now. Return `false` while
+    /// records are still being fetched, so that `idle_after` keeps waiting for them. Wake the waker when the answer
+    /// turns `true`.
     fn is_caught_up(&self) -> bool {
         true
     }
@@ -263,7 +266,7 @@ pub trait SplitReader: 'static {
     }
 }
 
-/// What a [`SplitReader`] has left.
+/// Whether a [`SplitReader`] has more to read after a poll.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ReadStatus {

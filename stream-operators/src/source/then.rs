@@ -22,7 +22,11 @@ pub struct Then<A, B> {
 
 /// What every [`Source`] can do.
 pub trait SourceExt: Source + Sized {
-    /// Reads this source, which must be bounded, to its end, and then `next`. Until then `next` holds no time back.
+    /// Reads this source, which must be bounded, to its end, and then `next`. Until then `next` does not hold event
+    /// time back. `a.then(b).then(c)` goes on to a third.
+    ///
+    /// One subtask reads both if either is not parallel. Once an endless `next` has taken over, this source is not read
+    /// again, and a job that resumes warns if it has grown.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -148,7 +152,7 @@ impl<A: Source, B: Source<Record = A::Record>> Source for Then<A, B> {
     fn resume(&self, saved: Splits<A, B>, parallelism: usize) -> Result<Splits<A, B>, BoxError> {
         self.check()?;
         let (mut first, second) = by_side(saved);
-        // What the first gains once a live source has taken over is that one's to give, as a rotated log's lines are.
+        // Once a live source has taken over, it gives whatever is added to the first, such as a rotated log's lines.
         if self.second.is_bounded() || first.iter().any(|split| !split.ended) {
             first = self.first.resume(first, parallelism)?;
         } else if let Some(unread) = self.gained(&first, parallelism) {

@@ -154,8 +154,8 @@ impl Account {
         self.uses >= self.next_check
     }
 
-    /// A value has come back from disk, where it had so many bytes. If it alone made the table spill, it must not go to and fro with every batch,
-    /// so it may grow to twice its size first.
+    /// A value has come back from disk, where it had so many bytes. If it alone made the table spill, it must not go to
+    /// and fro with every batch, so it may grow to twice its size first.
     pub(super) fn note_return(&mut self, value: &impl Serialize, bytes: usize) {
         if bytes > 4096 {
             self.allowance = self.allowance.max(2 * heap_of(value));

@@ -43,7 +43,11 @@ pub struct WatermarkStrategy {
     pub max_ahead: Option<Millis>,
 }
 
-/// Records come at most `disorder` behind the latest timestamp of their split. Any that are further behind are late.
+/// Expects records at most `disorder` behind the latest timestamp of their split. The watermark stays 1 ms further
+/// behind.
+///
+/// A record that breaks this bound still counts if its window is open, and is late otherwise. Which of the two happens
+/// can differ from run to run, except at parallelism 1 with one split and no `map_async`.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;
@@ -66,6 +70,10 @@ pub fn bounded(disorder: impl Into<Millis>) -> WatermarkStrategy {
 
 impl WatermarkStrategy {
     /// Stops waiting for a split that has had nothing to read for this long, until it has a record again.
+    ///
+    /// A split is silent only if it was asked for records and had none, so a slow job does not make it idle. If all
+    /// splits are idle, the watermark goes to the latest of theirs. Where the stream then meets another in a join or
+    /// union, time follows that other stream.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
@@ -115,7 +123,8 @@ impl WatermarkStrategy {
         self
     }
 
-    /// A record dated further than this after the clock does not move the watermark. The default is a day.
+    /// A record dated further than this after the clock does not move the watermark. It is passed on, counted in
+    /// `JobReport::future_records` and warned about. The default is a day.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;

@@ -36,7 +36,7 @@ pub enum Firing {
     Corrected,
 }
 
-/// What one window of one key came to.
+/// The result of one window of one key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Windowed<K, V> {
     /// The key; `()` after `window_all`.

@@ -40,7 +40,8 @@ pub fn tumbling(size: impl Into<Millis>) -> WindowSpec {
     sliding(size, size)
 }
 
-/// Windows of one length, with a new one every `slide`.
+/// Windows of one length, with a new one every `slide`. A slide above the size leaves gaps, whose records are in no
+/// window.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;
@@ -62,6 +63,9 @@ pub fn sliding(size: impl Into<Millis>, slide: impl Into<Millis>) -> WindowSpec 
 }
 
 /// A window for each burst of a key's records, which ends after `gap` with no record.
+///
+/// A record between two sessions can merge them. A pause of exactly `gap` does not end a session, so it fires when the
+/// watermark reaches its `end`.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;
@@ -91,6 +95,9 @@ pub fn session(gap: impl Into<Millis>) -> WindowSpec {
 }
 
 /// One window for each key, which ends only with the input. Only a trigger fires it.
+///
+/// A key is freed when its trigger purges the window and has nothing to remember. With `moved_by`, or without
+/// `purging`, only `state_ttl` frees it.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;

@@ -11,6 +11,31 @@ use crate::counters::Counters;
 use crate::record::Record;
 
 /// Decides when a window fires. It replaces the usual firing at the window's end.
+///
+/// Its state and its timers are part of checkpoints.
+///
+/// ```
+/// use stream_dsl::prelude::*;
+/// use stream_dsl::windows::{Trigger, TriggerAction, TriggerContext};
+///
+/// /// Ends a visit at a logout, or else at the end of its session.
+/// struct AtLogout;
+///
+/// impl Trigger<String> for AtLogout {
+///     type State = ();
+///
+///     fn on_record(&self, page: &String, _: &mut (), _: &mut TriggerContext<'_>) -> TriggerAction {
+///         if page == "/logout" { TriggerAction::FireAndPurge } else { TriggerAction::Continue }
+///     }
+///     fn on_end(&self, _: &mut (), _: &mut TriggerContext<'_>) -> TriggerAction {
+///         TriggerAction::Fire
+///     }
+/// }
+///
+/// fn visits(pages: DataStream<String>) -> DataStream<Windowed<(), u64>> {
+///     stream!(pages |> window_all(session(30min)).trigger(AtLogout) |> count())
+/// }
+/// ```
 pub trait Trigger<T>: Send + Sync + 'static {
     /// What it keeps for each window of each key.
     type State: Record + Default;

@@ -137,7 +137,8 @@ impl<T> Trigger<T> for EndOfWindow {
 #[must_use]
 pub struct EveryRecords(usize);
 
-/// Fires whenever the window has had `count` more records, and not at its end.
+/// Fires whenever the window has had `count` more records, and not at its end. `JobReport::leftover_records` counts
+/// the records that are then in no result.
 ///
 /// ```
 /// # use stream_dsl::prelude::*;

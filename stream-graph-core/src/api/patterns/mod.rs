@@ -16,14 +16,17 @@ use super::{KeyedStream, Piece};
 use crate::problem::Require;
 use crate::transformation::Handle;
 
-/// A pattern that may get more steps. `E` has the kinds of its members before `L`, that of its last step.
+/// A pattern that may get more steps. `E` and `L` work out the type of its matches: `L` is the kind of the last step,
+/// and `E` has those of the earlier members.
+///
+/// A pattern has at most 64 steps, of which 16 take records. The first step cannot be optional.
 #[must_use = "a pattern does nothing until it has `within(..)` and `matches()`"]
 pub struct PatternStream<K: Clone, T, E = (), L = One> {
     pub(super) draft: Draft<K, T>,
     members: PhantomData<(E, L)>,
 }
 
-/// A pattern that has all its steps and its time limit. `M` has the kinds of its members.
+/// A pattern that has all its steps and its time limit. `M` works out the type of its matches.
 #[must_use = "a pattern does nothing until it has `matches()`"]
 pub struct TimedPattern<K: Clone, T, M> {
     pub(super) draft: Draft<K, T>,

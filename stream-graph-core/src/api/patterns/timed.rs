@@ -21,6 +21,9 @@ impl<K: Key, T: Record, M: Members> TimedPattern<K, T, M> {
 
     /// Gives only the first match that starts with each record.
     ///
+    /// The first is the one that is certain first. Among those, it is the one that ends first, then the longer, and
+    /// then the one with earlier records.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// let out = Collected::new();
@@ -69,6 +72,9 @@ impl<K: Key, T: Record, M: Members> TimedPattern<K, T, M> {
     /// For each first record that runs out of time with no match, sends the records of its longest partial match to a
     /// side output, which the job must read.
     ///
+    /// A partial match that a record has ended is no time-out. When the input ends, the time of every partial match is
+    /// over.
+    ///
     /// ```
     /// # use stream_dsl::prelude::*;
     /// const STUCK: OutputTag<Vec<i64>> = OutputTag::new("stuck");
@@ -104,6 +110,9 @@ impl<K: Key, T: Record, M: Members> TimedPattern<K, T, M> {
 
     /// Gives each match, with the time at which it became certain. The job fails if one key has more than 100,000
     /// partial matches at once.
+    ///
+    /// Every beginning of a match counts as a partial match, until nothing more can come of its first record. So
+    /// `.times(1..)` over n records has n(n + 1)/2. Partial matches share their records.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
