@@ -1,12 +1,13 @@
 //! What is said about a whole job, and the values that options take.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use stream_operators::Millis;
 
 /// The settings of a job, as its graph carries them.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct JobSettings {
     /// The job's name.
@@ -37,6 +38,28 @@ pub struct JobSettings {
     pub state_memory: Option<usize>,
     /// Where this process puts the rest, if that was given.
     pub state_dir: Option<PathBuf>,
+}
+
+/// It shows only the names of the parameters, whose values may be secret.
+impl fmt::Debug for JobSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JobSettings")
+            .field("name", &self.name)
+            .field("parallelism", &self.parallelism)
+            .field("max_parallelism", &self.max_parallelism)
+            .field("mode", &self.mode)
+            .field("buffer_timeout", &self.buffer_timeout)
+            .field("chaining", &self.chaining)
+            .field("require_uids", &self.require_uids)
+            .field("drop_late", &self.drop_late)
+            .field("drain_on_stop", &self.drain_on_stop)
+            .field("parameters", &self.parameters.keys())
+            .field("stall_warning", &self.stall_warning)
+            .field("checkpoints", &self.checkpoints)
+            .field("state_memory", &self.state_memory)
+            .field("state_dir", &self.state_dir)
+            .finish()
+    }
 }
 
 impl Default for JobSettings {

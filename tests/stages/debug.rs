@@ -26,3 +26,10 @@ fn a_context_shows_neither_key_nor_record() {
     job.execute().unwrap();
     assert_eq!(shown.take(), ["WindowContext { window: Window { start: 0, end: 1000 }, firing: OnTime, .. }"]);
 }
+
+#[test]
+fn settings_show_no_value_of_a_parameter() {
+    let graph = Job::new().add(keyed().discard()).parameter("password", "hunter2").stream_graph().unwrap();
+    let shown = format!("{:?}", graph.settings());
+    assert!(shown.contains("parameters: [\"password\"]") && !shown.contains("hunter2"), "{shown}");
+}
