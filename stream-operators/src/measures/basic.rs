@@ -183,7 +183,8 @@ impl<T, V: Key, F: Fn(&T) -> V + Send + Sync + 'static> Measure<T> for CountDist
     #[inline]
     fn add(&self, seen: &mut Self::State, record: &T, _: i64) {
         let value = self.0(record);
-        if !self.1.is_none(&value) {
+        // Most values are known, and looking is cheaper than inserting.
+        if !seen.contains(&value) && !self.1.is_none(&value) {
             seen.insert(value);
         }
     }

@@ -94,6 +94,7 @@ impl<T, M: Measure<T>, F: Fn(&T) -> bool + Send + Sync + 'static> Measure<T> for
         self.0.merge(earlier, later)
     }
 
+    #[inline]
     fn result(&self, state: &M::State) -> Result<M::OrEmpty, BoxError> {
         self.0.result(state)
     }

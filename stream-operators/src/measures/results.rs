@@ -19,6 +19,7 @@ macro_rules! flatten {
         impl<$($earlier,)* $next> Flatten for ($nested, $next) {
             type Tuple = ($($earlier,)* $next);
 
+            #[inline]
             fn flatten(self) -> Self::Tuple {
                 let ($nested, $next) = self;
                 ($($earlier,)* $next)

@@ -41,6 +41,7 @@ impl<T, M: Measure<T>, U> fmt::Debug for Summarizer<T, M, U> {
 }
 
 impl<T, M: Measure<T>, U> Summarizer<T, M, U> {
+    #[inline]
     pub(crate) fn result(&self, state: &M::State) -> Result<U, BoxError> {
         (self.finish)(self.measure.result(state)?).ok_or_else(|| "a measure has had no record".into())
     }

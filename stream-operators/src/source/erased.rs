@@ -190,8 +190,10 @@ struct Reader<R> {
 
 impl<R: SplitReader> AnyReader for Reader<R> {
     fn poll(&mut self, room: usize, polled: &mut Vec<Polled>) -> Result<ReadStatus, BoxError> {
+        let expected = self.last_size.min(room);
         let mut out = SourceOutput {
-            batch: Batch::with_capacity(self.last_size.min(room)),
+            // Few sizes, as an allocator sets pages aside for each.
+            batch: Batch::with_capacity(if expected == 0 { 0 } else { expected.next_power_of_two() }),
             wanted: room,
             earlier: Vec::new(),
             rejects: self.rejects.map(|_| Vec::new()),
