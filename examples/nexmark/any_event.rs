@@ -7,7 +7,7 @@ use std::sync::Arc;
 use nexmark::event::{Auction, Bid, Event};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use stream_dsl::prelude::*;
-use stream_dsl::{Record, WatermarkStrategy};
+use stream_dsl::{Key, Record, WatermarkStrategy};
 
 use super::rows::Offer;
 
@@ -17,8 +17,12 @@ pub trait AnyEvent: Record + Borrow<Event> {
     type Auction: Record + Deref<Target = Auction>;
     /// A whole bid that is cheap to clone.
     type Bid: Record + Deref<Target = Bid>;
+    /// A text that is taken out of an event, and not copied.
+    type Text: Record + Key + Deref<Target = str>;
 
     fn into_auction_or_bid(self) -> Option<Either<Self::Auction, Self::Bid>>;
+
+    fn into_offer_and_texts(self) -> Option<(Offer, Texts<Self::Text>)>;
 
     fn event(&self) -> &Event {
         self.borrow()
@@ -29,9 +33,23 @@ pub trait AnyEvent: Record + Borrow<Event> {
     }
 }
 
+/// What a bid has besides its numbers.
+pub struct Texts<T> {
+    pub channel: T,
+    pub url: T,
+    pub extra: T,
+}
+
 impl AnyEvent for Event {
     type Auction = Shared<Auction>;
     type Bid = Shared<Bid>;
+    type Text = String;
+
+    fn into_offer_and_texts(self) -> Option<(Offer, Texts<String>)> {
+        let offer = Offer::of(&self)?;
+        let Self::Bid(Bid { channel, url, extra, .. }) = self else { return None };
+        Some((offer, Texts { channel, url, extra }))
+    }
 
     fn into_auction_or_bid(self) -> Option<Either<Shared<Auction>, Shared<Bid>>> {
         match self {

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use stream_dsl::prelude::*;
 
-use super::any_event::{AnyEvent, allowed_delay, offers};
+use super::any_event::{AnyEvent, Texts, allowed_delay, offers};
 use super::rows::Offer;
 
 const HOUR: u64 = 3_600_000;
@@ -14,20 +14,19 @@ const KNOWN_CHANNELS: [(&str, &str); 4] = [("apple", "0"), ("google", "1"), ("fa
 
 /// A bid without its channel and URL.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct ShortBid {
+pub struct ShortBid<T> {
     pub auction: usize,
     pub bidder: usize,
     pub price: usize,
     pub time: u64,
-    pub extra: String,
+    pub extra: T,
 }
 
-pub fn short_bids(events: DataStream<impl AnyEvent>) -> DataStream<ShortBid> {
+pub fn short_bids<E: AnyEvent>(events: DataStream<E>) -> DataStream<ShortBid<E::Text>> {
     stream! {
         events |> filter_map(|it| {
-            let bid = it.bid()?;
-            let extra = bid.extra.clone();
-            Some(ShortBid { auction: bid.auction, bidder: bid.bidder, price: bid.price, time: bid.date_time, extra })
+            let (Offer { auction, bidder, price, time }, Texts { extra, .. }) = it.into_offer_and_texts()?;
+            Some(ShortBid { auction, bidder, price, time, extra })
         })
     }
 }
@@ -68,13 +67,13 @@ pub enum TimeOfDay {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Calculation {
+pub struct Calculation<T> {
     pub auction: usize,
     pub bidder: usize,
     pub euros: f64,
     pub time_of_day: TimeOfDay,
     pub time: u64,
-    pub extra: String,
+    pub extra: T,
     pub c_count: usize,
 }
 
@@ -84,68 +83,68 @@ pub fn euros(dollars: usize) -> f64 {
 }
 
 /// Query 14: the bids of between 1 and 50 million euros, with the time of day in UTC and how often `c` is in the text.
-pub fn calculations(events: DataStream<impl AnyEvent>) -> DataStream<Calculation> {
+pub fn calculations<E: AnyEvent>(events: DataStream<E>) -> DataStream<Calculation<E::Text>> {
     stream! {
         events |> filter_map(|it| {
-            let bid = it.bid()?;
+            let (bid, Texts { extra, .. }) = it.into_offer_and_texts()?;
             let euros = euros(bid.price);
             (euros > 1e6 && euros < 50e6).then(|| Calculation {
                 auction: bid.auction,
                 bidder: bid.bidder,
                 euros,
-                time_of_day: match bid.date_time / HOUR % 24 {
+                time_of_day: match bid.time / HOUR % 24 {
                     8..=18 => TimeOfDay::DayTime,
                     7 | 19 => TimeOfDay::OtherTime,
                     _ => TimeOfDay::NightTime,
                 },
-                time: bid.date_time,
-                extra: bid.extra.clone(),
-                c_count: bid.extra.bytes().filter(|letter| *letter == b'c').count(),
+                time: bid.time,
+                c_count: extra.bytes().filter(|letter| *letter == b'c').count(),
+                extra,
             })
         })
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct ChannelBid {
+pub struct ChannelBid<T> {
     pub auction: usize,
     pub bidder: usize,
     pub price: usize,
-    pub channel: String,
+    pub channel: T,
     pub channel_id: String,
 }
 
 /// Query 21: each bid whose channel has an id, which is well known or else in the URL.
-pub fn channel_ids(events: DataStream<impl AnyEvent>) -> DataStream<ChannelBid> {
+pub fn channel_ids<E: AnyEvent>(events: DataStream<E>) -> DataStream<ChannelBid<E::Text>> {
     stream! {
         events |> filter_map(|it| {
-            let bid = it.bid()?;
-            let channel_id = match KNOWN_CHANNELS.iter().find(|(name, _)| bid.channel.eq_ignore_ascii_case(name)) {
+            let (bid, Texts { channel, url, .. }) = it.into_offer_and_texts()?;
+            let channel_id = match KNOWN_CHANNELS.iter().find(|(name, _)| channel.eq_ignore_ascii_case(name)) {
                 Some((_, id)) => id,
-                None => bid.url.split('&').find_map(|part| part.strip_prefix("channel_id="))?,
+                None => url.split('&').find_map(|part| part.strip_prefix("channel_id="))?,
             };
-            let (channel, channel_id) = (bid.channel.clone(), channel_id.to_owned());
+            let channel_id = channel_id.to_owned();
             Some(ChannelBid { auction: bid.auction, bidder: bid.bidder, price: bid.price, channel, channel_id })
         })
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct UrlBid {
+pub struct UrlBid<T> {
     pub auction: usize,
     pub bidder: usize,
     pub price: usize,
-    pub channel: String,
+    pub channel: T,
     pub directories: [Option<String>; 3],
 }
 
 /// Query 22: each bid with the first three directories of its URL.
-pub fn url_directories(events: DataStream<impl AnyEvent>) -> DataStream<UrlBid> {
+pub fn url_directories<E: AnyEvent>(events: DataStream<E>) -> DataStream<UrlBid<E::Text>> {
     stream! {
         events |> filter_map(|it| {
-            let bid = it.bid()?;
-            let mut path = bid.url.split(['/']).skip(3);
-            let (channel, directories) = (bid.channel.clone(), [(); 3].map(|()| path.next().map(String::from)));
+            let (bid, Texts { channel, url, .. }) = it.into_offer_and_texts()?;
+            let mut path = url.split(['/']).skip(3);
+            let directories = [(); 3].map(|()| path.next().map(String::from));
             Some(UrlBid { auction: bid.auction, bidder: bid.bidder, price: bid.price, channel, directories })
         })
     }

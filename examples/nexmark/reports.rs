@@ -95,8 +95,8 @@ pub fn day_reports(events: DataStream<impl AnyEvent>) -> DataStream<DayReport> {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct ChannelReport {
-    pub channel: String,
+pub struct ChannelReport<T> {
+    pub channel: T,
     pub day: Timestamp,
     /// Of the latest bid.
     pub minute: Timestamp,
@@ -104,12 +104,12 @@ pub struct ChannelReport {
 }
 
 /// Query 16: the same for each channel.
-pub fn channel_reports(events: DataStream<impl AnyEvent>) -> DataStream<ChannelReport> {
+pub fn channel_reports<E: AnyEvent>(events: DataStream<E>) -> DataStream<ChannelReport<E::Text>> {
     stream! {
         events
             |> filter_map(|it| {
-                let (offer, channel) = (Offer::of(it.event())?, it.bid()?.channel.clone());
-                Some(((channel, start_of(DAY, offer.time)), offer))
+                let (offer, texts) = it.into_offer_and_texts()?;
+                Some(((texts.channel, start_of(DAY, offer.time)), offer))
             })
             |> pipe(bidding)
             |> map(|((channel, day), time, counts)| ChannelReport { channel, day, minute: start_of(MINUTE, time), counts })

@@ -11,7 +11,7 @@ use super::rows::HotItem;
 use super::winners::sales;
 
 /// Query 1: each bid's auction, bidder, price in euros, time and text.
-pub fn bids_in_euros(events: DataStream<impl AnyEvent>) -> DataStream<(usize, usize, f64, u64, String)> {
+pub fn bids_in_euros<E: AnyEvent>(events: DataStream<E>) -> DataStream<(usize, usize, f64, u64, E::Text)> {
     stream!(short_bids(events) |> map(|bid| (bid.auction, bid.bidder, euros(bid.price), bid.time, bid.extra)))
 }
 
@@ -43,10 +43,10 @@ pub fn hot_items(events: DataStream<impl AnyEvent>) -> DataStream<HotItem> {
 }
 
 /// Query 7: the bids with the highest price of each 10 seconds, also those at the very end of these.
-pub fn highest_bids(events: DataStream<impl AnyEvent>) -> DataStream<ShortBid> {
+pub fn highest_bids<E: AnyEvent>(events: DataStream<E>) -> DataStream<ShortBid<E::Text>> {
     stream! {
         let bids = short_bids(events) |> watermarks(.time, allowed_delay());
-        let highest = bids |> window_all(tumbling(10s)) |> aggregate(Highest(|bid: &ShortBid| bid.price));
+        let highest = bids |> window_all(tumbling(10s)) |> aggregate(Highest(|bid: &ShortBid<E::Text>| bid.price));
         // A window's result is dated 1 ms before its end.
         let at_the_end = bids
             |> filter(|bid| bid.time % 10_000 == 0)

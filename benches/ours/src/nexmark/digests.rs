@@ -30,7 +30,7 @@ pub fn bid(it: &Bid) -> u64 {
     of([offer(it.auction, it.bidder, it.price as u64, it.date_time), text(&it.channel), text(&it.url), text(&it.extra)])
 }
 
-pub fn short_bid(it: &ShortBid) -> u64 {
+pub fn short_bid(it: &ShortBid<impl Deref<Target = str>>) -> u64 {
     of([offer(it.auction, it.bidder, it.price as u64, it.time), text(&it.extra), 0, 0])
 }
 
@@ -51,7 +51,7 @@ pub fn enriched_bid(EnrichedBid { bid, value }: &EnrichedBid) -> u64 {
     of([offer(bid.auction, bid.bidder, bid.price as u64, bid.time), text(value), 0, 0])
 }
 
-pub fn calculation(it: &Calculation) -> u64 {
+pub fn calculation(it: &Calculation<impl Deref<Target = str>>) -> u64 {
     of([bid_in_euros(it.auction, it.bidder, it.euros, it.time, &it.extra), it.time_of_day as u64, it.c_count as u64, 0])
 }
 
@@ -63,7 +63,7 @@ pub fn day_report(it: &DayReport) -> u64 {
     bidding(it.day.millis(), &it.counts)
 }
 
-pub fn channel_report(it: &ChannelReport) -> u64 {
+pub fn channel_report(it: &ChannelReport<impl Deref<Target = str>>) -> u64 {
     of([bidding(it.day.millis(), &it.counts), text(&it.channel), it.minute.millis() as u64, 0])
 }
 
@@ -77,11 +77,11 @@ pub fn top_bids((auction, bids): &(usize, Vec<impl Deref<Target = Bid>>)) -> u64
     of([*auction as u64, bids.len() as u64, bids[0].price as u64, bids[bids.len() - 1].price as u64])
 }
 
-pub fn channel_bid(it: &ChannelBid) -> u64 {
+pub fn channel_bid(it: &ChannelBid<impl Deref<Target = str>>) -> u64 {
     of([offer(it.auction, it.bidder, it.price as u64, text(&it.channel)), text(&it.channel_id), 0, 0])
 }
 
-pub fn url_bid(it: &UrlBid) -> u64 {
+pub fn url_bid(it: &UrlBid<impl Deref<Target = str>>) -> u64 {
     let [first, second, third] = it.directories.each_ref().map(|directory| directory.as_deref().map_or(0, text));
     of([offer(it.auction, it.bidder, it.price as u64, text(&it.channel)), first, second, third])
 }

@@ -9,7 +9,8 @@ use stream_dsl::prelude::Either;
 use stream_dsl::{BoxError, ReadStatus, Source, SourceOutput, Split, SplitReader};
 use workloads::nexmark::{BLOCK, Event, Held};
 
-use super::any_event::AnyEvent;
+use super::any_event::{AnyEvent, Texts};
+use super::rows::Offer;
 
 pub struct HeldEvents(pub &'static [Event]);
 
@@ -65,6 +66,14 @@ impl SplitReader for Reader {
 impl AnyEvent for Held {
     type Auction = Pointer<Auction>;
     type Bid = Pointer<Bid>;
+    type Text = Pointer<str>;
+
+    #[inline]
+    fn into_offer_and_texts(self) -> Option<(Offer, Texts<Pointer<str>>)> {
+        let Event::Bid(Bid { channel, url, extra, .. }) = self.0 else { return None };
+        let [channel, url, extra] = [channel, url, extra].map(|text| Pointer(text.as_str()));
+        Some((Offer::of(self.0)?, Texts { channel, url, extra }))
+    }
 
     #[inline]
     fn into_auction_or_bid(self) -> Option<Either<Self::Auction, Self::Bid>> {
@@ -76,11 +85,17 @@ impl AnyEvent for Held {
     }
 }
 
-/// What [`Held`] is for an event, for the auction or the bid in it.
-#[derive(Clone, Serialize)]
-pub struct Pointer<T: 'static>(&'static T);
+/// What [`Held`] is for an event, for a part of it.
+#[derive(PartialEq, Eq, Hash, Serialize)]
+pub struct Pointer<T: ?Sized + 'static>(&'static T);
 
-impl<T> Deref for Pointer<T> {
+impl<T: ?Sized> Clone for Pointer<T> {
+    fn clone(&self) -> Self {
+        Self(self.0)
+    }
+}
+
+impl<T: ?Sized> Deref for Pointer<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -88,7 +103,10 @@ impl<T> Deref for Pointer<T> {
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Pointer<T> {
+impl<'de, T: ?Sized> Deserialize<'de> for Pointer<T>
+where
+    Box<T>: Deserialize<'de>,
+{
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Box::<T>::deserialize(deserializer).map(|value| Self(Box::leak(value)))
     }

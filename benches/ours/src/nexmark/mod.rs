@@ -39,7 +39,7 @@ fn run<E: AnyEvent + Row>(Nexmark { query, sql, output, .. }: &Nexmark, events: 
     Ok(match query {
         0 if *sql => each_bid::short_bids(events).sink(counting(digests::short_bid)),
         1 if *sql => sql_forms::bids_in_euros(events)
-            .sink(counting(|it: &(_, _, _, _, String)| digests::bid_in_euros(it.0, it.1, it.2, it.3, &it.4))),
+            .sink(counting(|it: &(_, _, _, _, E::Text)| digests::bid_in_euros(it.0, it.1, it.2, it.3, &it.4))),
         4 if *sql => count_last_means(sql_forms::category_prices(events)),
         5 if *sql => count(sql_forms::hot_items(events)),
         7 if *sql => sql_forms::highest_bids(events).sink(counting(digests::short_bid)),
