@@ -42,6 +42,18 @@ class Step:
 
 STEPS = [
     Step(
+        "use `job.drop_late()`",
+        "docs/time.md",
+        "let report = job.parallelism(1)",
+        "let report = job.drop_late().parallelism(1)",
+    ),
+    Step(
+        "`Harness::drop_late()`",
+        "docs/testing.md",
+        "sum(1))\n}\n\nlet mut harness = Harness::new()",
+        "sum(1))\n}\n\nlet mut harness = Harness::new().drop_late()",
+    ),
+    Step(
         "A `Timestamp` is always written with milliseconds",
         "tests/examples/main.rs",
         ":00:00Z,{})",
@@ -61,8 +73,8 @@ def upgrade(folder: Path) -> None:
         if step.words not in changelog:
             sys.exit(f"error: CHANGELOG.md lacks the step: {step.words}")
         text = (folder / step.file).read_text()
-        if step.old not in text:
-            sys.exit(f"error: the release's {step.file} lacks: {step.old}")
+        if text.count(step.old) != 1:
+            sys.exit(f"error: the release's {step.file} must have once: {step.old}")
         (folder / step.file).write_text(text.replace(step.old, step.new))
 
 
