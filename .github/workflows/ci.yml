@@ -27,4 +27,4 @@ jobs:
           java-version: 17
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: .ci/run
-      - run: .ci/release packages repository features
+      - run: .ci/release packages repository features released
