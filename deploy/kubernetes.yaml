@@ -44,6 +44,7 @@ spec:
             - --checkpoint-dir=s3://your-bucket/stream-job
             - --ui=0.0.0.0:8081
           env:
+            # Kubernetes sets this label from version 1.28 on.
             - name: PROCESS
               valueFrom: { fieldRef: { fieldPath: "metadata.labels['apps.kubernetes.io/pod-index']" } }
           envFrom: [{ secretRef: { name: stream-job } }]

@@ -40,7 +40,8 @@ fn listen(address: &str) -> Result<TcpListener, JobError> {
     })
 }
 
-/// Answers at `address` until the job has ended. The port comes first, so a job that cannot have it touches nothing.
+/// Answers at `address` until the job has ended. It listens first, so a port that is taken fails the job before
+/// anything is written.
 pub(crate) fn serve(
     address: &str,
     graph: &StreamGraph,
@@ -71,7 +72,7 @@ struct Site {
 
 impl Site {
     fn answer(&self, request: &Request<'_>) -> Response {
-        if self.is_loopback && !is_beyond_dns(request.host) {
+        if self.is_loopback && !is_localhost_or_ip(request.host) {
             return Response::plain("403 Forbidden", "open the dashboard as localhost or by its IP address");
         }
         match request.path {
@@ -85,13 +86,13 @@ impl Site {
                     &health.in_one_line(),
                 )
             }
-            _ => Response::plain("404 Not Found", "there are the dashboard at /, /metrics and /health"),
+            _ => Response::plain("404 Not Found", "the pages here are /, /metrics and /health"),
         }
     }
 }
 
-/// Whether no web site can have this `Host`. One that points its own name at 127.0.0.1 could read the page otherwise.
-fn is_beyond_dns(host: &str) -> bool {
+/// Any other `Host` may be a web site that points its own name at 127.0.0.1, to read the page through a browser.
+fn is_localhost_or_ip(host: &str) -> bool {
     let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
     name.eq_ignore_ascii_case("localhost") || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
 }

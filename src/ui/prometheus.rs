@@ -1,4 +1,4 @@
-//! One process's numbers in Prometheus's text format. It has none of the others', so that sums count nothing twice.
+//! One process's numbers in Prometheus's text format. A sum over all processes counts nothing twice.
 
 use std::fmt::{self, Formatter};
 use std::time::UNIX_EPOCH;
@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use stream_runtime::{Monitor, StateSize};
 
 use super::health::Health;
-use crate::{CheckpointReport, Cluster, JobReport, Readings, StreamGraph};
+use crate::{CheckpointReport, Cluster, JobReport, Mode, NodeId, Readings, StageMetrics, StreamGraph};
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -23,8 +23,10 @@ const OF_SUBTASK: [Family<Readings>; 15] = [
         Some(it.back_pressured.as_secs_f64())
     }),
     ("watermark_timestamp_seconds", "How far event time has come.", |it| Some(it.watermark? as f64 / 1e3)),
-    ("watermark_lag_seconds", "How far that is behind the clock.", |it| Some(it.watermark_lag?.get() as f64 / 1e3)),
-    ("keys", "Keys that have state.", |it| Some(it.keys? as f64)),
+    ("watermark_lag_seconds", "How far the watermark is behind the clock.", |it| {
+        Some(it.watermark_lag?.get() as f64 / 1e3)
+    }),
+    ("keys", "Keys with state. A window counts one for each slice of time.", |it| Some(it.keys? as f64)),
     ("timers", "Timers that are waiting.", |it| Some(it.timers? as f64)),
     ("saved_state_bytes", "A subtask's state in the last checkpoint.", |it| Some(it.saved_bytes? as f64)),
     ("lag_records", "Records that a source has yet to read.", |it| Some(it.lag_records? as f64)),
@@ -33,9 +35,8 @@ const OF_SUBTASK: [Family<Readings>; 15] = [
     ("ended", "Whether a subtask's input has ended.", |it| Some(it.has_ended.into())),
 ];
 
-const OF_JOB: [Family<JobReport>; 5] = [
+const OF_JOB: [Family<JobReport>; 4] = [
     ("uptime_seconds", "How long the job has run.", |it| Some(it.elapsed.as_secs_f64())),
-    ("restarts_total", "Restarts after a failure.", |it| Some(it.restarts.into())),
     ("warnings_total", "Warnings that the job gave.", |it| Some(it.warnings.len() as f64 + it.omitted_warnings as f64)),
     ("checkpoints_total", "Complete checkpoints.", |it| Some(it.checkpoints as f64)),
     ("failed_checkpoints_total", "Checkpoints that could not be written.", |it| {
@@ -44,14 +45,14 @@ const OF_JOB: [Family<JobReport>; 5] = [
 ];
 
 const OF_CHECKPOINT: [Family<CheckpointReport>; 3] = [
-    ("last_checkpoint_size_bytes", "The bytes that it wrote.", |it| Some(it.bytes as f64)),
-    ("last_checkpoint_duration_seconds", "The time until it was on disk.", |it| Some(it.duration.as_secs_f64())),
-    ("last_checkpoint_pause_seconds", "The longest that a subtask stood still.", |it| Some(it.pause.as_secs_f64())),
+    ("last_checkpoint_size_bytes", "The bytes that the last checkpoint wrote.", |it| Some(it.bytes as f64)),
+    ("last_checkpoint_duration_seconds", "How long the last checkpoint took.", |it| Some(it.duration.as_secs_f64())),
+    ("last_checkpoint_pause_seconds", "The longest that a subtask paused for it.", |it| Some(it.pause.as_secs_f64())),
 ];
 
 const OF_STATE: [Family<StateSize>; 3] = [
     ("state_memory_bytes", "An estimate of the state in memory.", |it| Some(it.in_memory as f64)),
-    ("state_memory_limit_bytes", "Past this, state spills to disk.", |it| Some(it.memory_limit as f64)),
+    ("state_memory_limit_bytes", "The size at which state spills to disk.", |it| Some(it.memory_limit as f64)),
     ("state_disk_bytes", "The files that state has spilled to.", |it| Some(it.on_disk as f64)),
 ];
 
@@ -59,12 +60,19 @@ pub(super) struct Exporter {
     job_name: String,
     process: usize,
     has_checkpoint_folder: bool,
+    watermark_makers: Vec<NodeId>,
 }
 
 impl Exporter {
     pub(super) fn new(graph: &StreamGraph, cluster: Option<&Cluster>) -> Self {
         let (settings, process) = (graph.settings(), cluster.map_or(0, Cluster::process));
-        Self { job_name: settings.name.clone(), process, has_checkpoint_folder: settings.checkpoints.dir.is_some() }
+        let makers = graph.nodes().filter(|node| node.work().timing.makes_watermarks && graph.mode() != Mode::Batch);
+        Self {
+            job_name: settings.name.clone(),
+            process,
+            has_checkpoint_folder: settings.checkpoints.dir.is_some(),
+            watermark_makers: makers.map(|node| node.id()).collect(),
+        }
     }
 
     pub(super) fn text(&self, monitor: &Monitor) -> String {
@@ -77,15 +85,30 @@ impl Exporter {
         let is_healthy = Health::of(&overview.condition).is_good;
         family(out, "healthy", "Whether /health answers 200.", [("", is_healthy.into())])?;
         unlabelled(out, &OF_JOB, Some(&report))?;
-        unlabelled(out, &OF_STATE, overview.shares[self.process].as_ref().and_then(|own| own.state.as_ref()))?;
+        let own = overview.shares[self.process].as_ref();
+        // All processes restart together, so only one of them counts.
+        let restarts = own.filter(|_| self.process == 0).map_or(0, |own| own.restarts);
+        family(out, "restarts_total", "The job's restarts after a failure.", [("", restarts.into())])?;
+        unlabelled(out, &OF_STATE, own.and_then(|own| own.state.as_ref()))?;
         let last = report.metrics.checkpoint_history.last();
         unlabelled(out, &OF_CHECKPOINT, last)?;
-        // An alert on its age must fire even if there never is one.
+        // An alert on the last checkpoint's age must also fire if none ever succeeds.
         let time = last.map(|it| it.completed_at.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64());
         let time = time.or((self.has_checkpoint_folder && self.process == 0).then_some(0.0));
-        let help = "When it was on disk, or 0 until this run has one.";
+        let help = "When the last checkpoint was complete, or 0 until this run has one.";
         family(out, "last_checkpoint_timestamp_seconds", help, time.map(|time| ("", time)))?;
+        self.write_awaited_watermarks(out, &report)?;
         write_subtasks(out, &report)
+    }
+
+    /// An alert cannot go by every stage's watermark: an input that was silent from the start has none, and the stages
+    /// after an idle input stand still without being idle themselves.
+    fn write_awaited_watermarks(&self, out: &mut Formatter<'_>, report: &JobReport) -> fmt::Result {
+        let makers = report.metrics.stages.iter().filter(|stage| self.watermark_makers.contains(&stage.id));
+        let awaited = makers.flat_map(labelled_subtasks).filter(|(_, it)| !it.is_idle && !it.has_ended);
+        let times = awaited.map(|(labels, it)| (labels, it.watermark.unwrap_or(0) as f64 / 1e3));
+        let help = "The watermark of an input that event time waits for, or 0 until it has one.";
+        family(out, "awaited_watermark_timestamp_seconds", help, times)
     }
 }
 
@@ -93,13 +116,14 @@ fn unlabelled<T>(out: &mut Formatter<'_>, families: &[Family<T>], of: Option<&T>
     families.iter().try_for_each(|&(name, help, read)| family(out, name, help, of.and_then(read).map(|it| ("", it))))
 }
 
+fn labelled_subtasks(stage: &StageMetrics) -> impl Iterator<Item = (String, &Readings)> {
+    // Two stages may have the same name, so the id is a label too.
+    let labels = format!("stage={},id=\"{}\"", quoted(stage.stage.name()), stage.id);
+    stage.subtasks.iter().map(move |(index, it)| (format!("{labels},subtask=\"{index}\""), it))
+}
+
 fn write_subtasks(out: &mut Formatter<'_>, report: &JobReport) -> fmt::Result {
-    let mut subtasks = Vec::new();
-    for stage in &report.metrics.stages {
-        // Names need not be unique, and ids are.
-        let labels = format!("stage={},id=\"{}\"", quoted(stage.stage.name()), stage.id);
-        subtasks.extend(stage.subtasks.iter().map(|(index, it)| (format!("{labels},subtask=\"{index}\""), it)));
-    }
+    let subtasks = Vec::from_iter(report.metrics.stages.iter().flat_map(labelled_subtasks));
     for (name, help, read) in OF_SUBTASK {
         family(out, name, help, subtasks.iter().filter_map(|(labels, readings)| Some((labels, read(readings)?))))?;
     }

@@ -115,14 +115,14 @@ fn serve(mut poll: Poll, listener: &TcpListener, answer: &Answer) -> io::Result<
             }
         }
         connections.retain(|_, connection| connection.opened.elapsed() < PATIENCE);
-        // A few at a time, so that each is heard before it can be the oldest, and a flood cannot hide `STOP`.
+        // Accept a few at a time, so that each is read before newer ones push it out, and `STOP` is seen in a flood.
         let mut accepted = 0;
         for (mut stream, _) in std::iter::from_fn(|| listener.accept().ok()).take(MAX_CONNECTIONS / 4) {
             (last_token.0, accepted) = (last_token.0 + 1, accepted + 1);
             if poll.registry().register(&mut stream, last_token, Interest::READABLE | Interest::WRITABLE).is_ok() {
                 connections.insert(
                     last_token,
-                    Connection { stream, opened: Instant::now(), phase: Phase::Asking(Vec::new()) },
+                    Connection { stream, opened: Instant::now(), phase: Phase::Reading(Vec::new()) },
                 );
             }
             if connections.len() > MAX_CONNECTIONS {
@@ -140,11 +140,11 @@ struct Connection {
 }
 
 enum Phase {
-    Asking(Vec<u8>),
+    Reading(Vec<u8>),
     /// The response, and how much of it has gone.
-    Hearing(Vec<u8>, usize),
+    Writing(Vec<u8>, usize),
     /// To close with input unread would reset the connection, and the client might lose the response.
-    Leaving,
+    Closing,
 }
 
 impl Connection {
@@ -153,24 +153,24 @@ impl Connection {
         let mut chunk = [0; 4096];
         loop {
             match &mut self.phase {
-                Phase::Asking(request) => {
+                Phase::Reading(request) => {
                     let length = self.stream.read(&mut chunk)?;
                     if length == 0 {
                         return Ok(());
                     }
                     request.extend(&chunk[..length]);
                     if let Some(response) = respond(request, answer) {
-                        self.phase = Phase::Hearing(response, 0);
+                        self.phase = Phase::Writing(response, 0);
                     }
                 }
-                Phase::Hearing(response, sent) if *sent < response.len() => {
+                Phase::Writing(response, sent) if *sent < response.len() => {
                     *sent += self.stream.write(&response[*sent..])?
                 }
-                Phase::Hearing(..) => {
+                Phase::Writing(..) => {
                     self.stream.shutdown(Shutdown::Write)?;
-                    self.phase = Phase::Leaving;
+                    self.phase = Phase::Closing;
                 }
-                Phase::Leaving => {
+                Phase::Closing => {
                     return io::copy(&mut (&self.stream).take(MAX_REQUEST as u64), &mut io::sink()).map(drop);
                 }
             }

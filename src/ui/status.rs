@@ -1,4 +1,4 @@
-//! What the page fetches once a second. It is no public format: the page and this file change together.
+//! What the page fetches for each reading. It is not a public format: the page and this file change together.
 
 use std::path::Path;
 
@@ -51,7 +51,7 @@ impl Status {
             "now": now,
             "elapsed": report.elapsed.as_secs_f64(),
             "condition": { "tone": tone, "isRunning": is_running, "headline": headline, "detail": detail },
-            "restarts": report.restarts,
+            "restarts": shares.iter().flatten().map(|share| share.restarts).max(),
             "resumedFrom": report.resumed_from.as_deref().map(Path::to_string_lossy),
             "checkpoints": shares[0].as_ref().map(|first| checkpoints(&first.checkpoints)),
             "processes": Value::from_iter(shares.iter().map(|share| share.as_ref().map(process))),

@@ -99,11 +99,19 @@ impl Unsaved {
 
 /// Two splits that give nothing, and each say that they are so many records behind.
 #[derive(Clone, Default)]
-pub struct Behind(pub Arc<AtomicU64>);
+pub struct Behind {
+    pub records: Arc<AtomicU64>,
+    trickles: bool,
+}
 
 impl Behind {
     pub fn by(records: u64) -> Self {
-        Self(Arc::new(records.into()))
+        Self { records: Arc::new(records.into()), trickles: false }
+    }
+
+    /// Each split gives a record now and then after all, as one on a slow network would.
+    pub fn trickling(self) -> Self {
+        Self { trickles: true, ..self }
     }
 }
 
@@ -124,7 +132,16 @@ impl Source for Behind {
         Ok(vec![Split::new("first", ()), Split::new("second", ())])
     }
 
-    fn open(&self, _: Split<()>, _: Waker) -> Result<Self, BoxError> {
+    fn open(&self, _: Split<()>, waker: Waker) -> Result<Self, BoxError> {
+        if self.trickles {
+            let source = Arc::downgrade(&self.records);
+            std::thread::spawn(move || {
+                while source.strong_count() > 0 {
+                    std::thread::sleep(Duration::from_millis(20));
+                    waker.wake_by_ref();
+                }
+            });
+        }
         Ok(self.clone())
     }
 }
@@ -133,14 +150,17 @@ impl SplitReader for Behind {
     type Record = u64;
     type Position = ();
 
-    fn poll(&mut self, _: &mut SourceOutput<u64>) -> Result<ReadStatus, BoxError> {
+    fn poll(&mut self, out: &mut SourceOutput<u64>) -> Result<ReadStatus, BoxError> {
+        if self.trickles {
+            out.emit(self.records.fetch_sub(1, Relaxed));
+        }
         Ok(ReadStatus::Pending)
     }
 
     fn position(&self) {}
 
     fn lag(&self) -> Option<u64> {
-        Some(self.0.load(Relaxed))
+        Some(self.records.load(Relaxed))
     }
 }
 

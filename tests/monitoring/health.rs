@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use stream_dsl::prelude::*;
-use stream_dsl::{JobHandle, RestartPolicy};
+use stream_dsl::{Cluster, JobHandle, RestartPolicy};
 
-use crate::fixtures::{Behind, SlowToOpen, Unsaved, hoarding, pair, stop_all};
+use crate::fixtures::{Behind, SlowToOpen, Unsaved, free_addresses, hoarding, pair, stop_all};
 use crate::http::{get, scrape};
 use crate::support::{failing, total, wait_until};
 
@@ -83,9 +83,42 @@ fn sums_over_a_cluster_count_records_keys_state_and_lag_once() {
     wait_until(|| sum("keys{stage=\"Hoard\"") == 1_000.0 && sum("lag_records") == 42.0);
     assert_eq!(sum("records_in_total{stage=\"Hoard\""), 1_000.0);
     assert!(sum("saved_state_bytes{stage=\"Hoard\"") < 1.2e6);
-    behind.0.store(5, Relaxed);
+    behind.records.store(5, Relaxed);
     wait_until(|| sum("lag_records") == 10.0);
     stop_all(processes);
+}
+
+#[test]
+fn a_clusters_restart_counts_once_and_a_process_that_was_replaced_knows_of_it() {
+    let (folder, hosts) = (tempfile::tempdir().unwrap(), free_addresses::<2>());
+    let job = failing(1, folder.path()).add(source(Behind::default()).discard()).parallelism(2).ui("127.0.0.1:0");
+    let start = |job: Job, process| job.cluster(Cluster::new(&hosts, process)).spawn().unwrap();
+    let survivor = start(job.clone(), 1);
+    start(job.clone().restart_policy(RestartPolicy::attempts(0)), 0).wait().unwrap_err();
+    let processes = [start(job, 0), survivor];
+    for running in &processes {
+        wait_for_health(running, 200, "Running");
+        assert!(get(running, "/status.json").body.contains(r#""restarts":1"#));
+    }
+    assert_eq!(processes.each_ref().map(|running| scrape(running, "restarts_total")), [[1.0], [0.0]]);
+    stop_all(processes);
+}
+
+#[test]
+fn an_input_is_awaited_from_the_start_and_not_once_it_is_idle_or_has_ended() {
+    let ((sender, silent), (_sender, idle)) = (channel_source::<i64>(), channel_source::<i64>());
+    let time = |time: &i64| *time;
+    let job = stream_job! {
+        source(silent) |> watermarks(time, bounded(0s)).name("Silent") |> discard();
+        source(idle) |> watermarks(time, bounded(0s).idle_after(10ms)) |> discard();
+        source(elements([1_600_000_000_000])) |> watermarks(time, bounded(0s)) |> discard()
+    };
+    let running = job.parallelism(1).ui("127.0.0.1:0").spawn().unwrap();
+    wait_until(|| scrape(&running, "awaited_watermark_timestamp_seconds") == [0.0]);
+    assert_eq!(scrape(&running, "awaited_watermark_timestamp_seconds{stage=\"Silent\""), [0.0]);
+    sender.send(1_700_000_000_001).unwrap();
+    wait_until(|| scrape(&running, "awaited_watermark_timestamp_seconds") == [1.7e9]);
+    running.stop().unwrap();
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use stream_dsl::prelude::*;
@@ -240,8 +242,57 @@ fn a_hot_key_shows_in_a_stage_that_is_not_the_bottleneck() {
 fn a_source_that_has_records_and_reads_none_is_not_keeping_up() {
     let running = stream_job! { source(Behind::by(600)) |> discard() }.ui("127.0.0.1:0").spawn().unwrap();
     let browser = Browser::open(&running);
-    browser.wait_for("#bottleneck.warn strong", "“Source: Behind” falls behind");
+    browser.wait_for("#bottleneck.warn strong", "“Source: Behind” is behind");
     browser.wait_for(".card", "1,200 unread");
+    running.stop().unwrap();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_source_that_reads_slowly_from_far_behind_is_not_keeping_up() {
+    let job = stream_job! { source(Behind::by(1_000_000).trickling()) |> discard() };
+    let running = job.ui("127.0.0.1:0").spawn().unwrap();
+    let browser = Browser::open(&running);
+    browser.wait_for("#bottleneck.warn strong", "“Source: Behind” is behind");
+    assert_ne!(browser.texts("#throughput strong"), ["0 records/s"]);
+    assert_eq!(browser.history("#bottleneck.good"), [""; 0]);
+    running.stop().unwrap();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_thread_that_two_stages_fill_together_is_not_keeping_up_though_the_source_is_quiet() {
+    let (hurries, (sender, quiet)) = (Arc::new(AtomicBool::new(false)), channel_source::<u32>());
+    let own_hurries = hurries.clone();
+    let work = move |_: &u32| spin(Duration::from_micros(if own_hurries.load(Relaxed) { 0 } else { 100 }));
+    let (first, second) = (work.clone(), work);
+    let job = stream_job! {
+        source(quiet) |> flat_map(|count| 0..count).slot_sharing_group("own")
+            |> inspect(first).name("Slow A") |> inspect(second).name("Slow B") |> discard()
+    };
+    let running = job.parallelism(1).ui("127.0.0.1:0").spawn().unwrap();
+    sender.send(500_000).unwrap();
+    let browser = Browser::open(&running);
+    browser.wait_for("#bottleneck.bad strong", "“Slow ");
+    assert_eq!(browser.history("#bottleneck.good"), [""; 0]);
+    hurries.store(true, Relaxed);
+    running.stop().unwrap();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn time_that_stands_still_shows_beside_older_time_that_moves() {
+    let (sender, quiet) = channel_source::<i64>();
+    let job = stream_job! {
+        source(sequence(1_600_000_000_000i64..)) |> watermarks(|time| *time, bounded(0s)) |> for_each(dawdle);
+        source(quiet).name("Quiet") |> watermarks(|time| *time, bounded(0s)).name("Quiet Time") |> discard()
+    };
+    let running = job.parallelism(1).ui("127.0.0.1:0").spawn().unwrap();
+    sender.send(1_700_000_000_000).unwrap();
+    wait_until(|| total(&running.metrics(), "Quiet Time").watermark.is_some());
+    let browser = Browser::open(&running);
+    browser.wait_for("#time.warn strong", "“Source: Quiet” holds time back");
+    assert_eq!(browser.history("#time.good"), [""; 0]);
     running.stop().unwrap();
 }
 

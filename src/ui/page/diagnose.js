@@ -7,7 +7,9 @@ const SATURATED_IF_CROWDED = 0.4;
 const OVERLOADED = 0.85;
 /** A thread that is less busy than this is not what the job waits for. */
 const EXPLAINS = 0.5;
-/** How busy a stage's subtasks are at least, if they keep others from the cores. */
+/** A process is crowded when it has this many busy threads for each core. */
+const CROWDED = 1.5;
+/** A stage whose subtasks are less busy than this is not what crowds a process. */
 const CROWDING = 0.15;
 /** So many times the mean is skew, unless there are so few records that it may be chance. */
 const [SKEWED, ENOUGH_RECORDS] = [1.5, 50];
@@ -51,7 +53,7 @@ function findSkew(stages) {
 /** Whether more threads were at work than some process has cores, so that waiting for one may pass for work. */
 function isCrowded({ processes }, stages) {
   const subtasks = stages.filter(({ isAsync }) => !isAsync).flatMap((stage) => stage.subtasks);
-  return processes.some(({ cores }, at) => sum(subtasks.filter(({ process }) => process === at).map(({ busy }) => busy)) > SKEWED * cores);
+  return processes.some(({ cores }, at) => sum(subtasks.filter(({ process }) => process === at).map(({ busy }) => busy)) > CROWDED * cores);
 }
 
 /** How many threads a stage keeps busy. */
@@ -70,7 +72,9 @@ function findSuspect(live, stages) {
   // An asynchronous stage is busy with a single request under way, and also while its answers wait for a full thread.
   const feedsFullThread = (stage) => reach(stage, "outputs").some((later) => threadLoad(later, stages) >= OVERLOADED);
   const load = (stage) => peak(stage) * (!stage.isAsync ? 1 : feedsFullThread(stage) ? 0 : SATURATED);
-  const suspects = stages.filter((stage) => !stage.ended && (heldUp.has(stage) || load(stage) >= OVERLOADED));
+  // Stages that share a thread can fill it together, while the sources show no backlog.
+  const hasFullThread = (stage) => !stage.isAsync && threadLoad(stage, stages) >= OVERLOADED;
+  const suspects = stages.filter((stage) => !stage.ended && (heldUp.has(stage) || hasFullThread(stage)));
   // One subtask may lose its core in any stage. What keeps the cores full is the stage with the most work in all.
   const heaviest = greatest(suspects, workOf);
   return heaviest?.busy >= CROWDING && !heaviest.isAsync && isCrowded(live, stages) ? heaviest : greatest(suspects, load);
@@ -103,11 +107,11 @@ function inCrowd(stages) {
 function withoutBottleneck(stages) {
   const busiest = greatest(stages, peak);
   const detail = peak(busiest) < 0.01 ? "Every stage is nearly idle." : `The busiest stage is ${quote(busiest)}, at ${percent(peak(busiest))}.`;
-  const grows = ({ subtasks }) => [0, 1].every((half) => sum(subtasks.map(({ halves }) => halves[half].unreadGrowth)) > 0);
-  // A source that keeps up has a few records on their way, too.
-  const behind = stages.find((stage) => stage.unread > stage.outRate * WINDOW_SECONDS && (stage.outRate === 0 || grows(stage)));
+  // A source that keeps up has a few unread records too. Whether their number grows cannot be told within seconds:
+  // Kafka's falls as records are read, and jumps each time that the end is looked up.
+  const behind = stages.find((stage) => stage.unread > stage.outRate * WINDOW_SECONDS);
   if (behind) {
-    return { tone: "warn", headline: `${quote(behind)} falls behind`, detail: `It has ${plural(behind.unread, "record")} to read. ${detail}` };
+    return { tone: "warn", headline: `${quote(behind)} is behind`, detail: `It has ${plural(behind.unread, "record")} to read. ${detail}` };
   }
   if (stages.every(({ out, in: given }) => out + given === 0)) return { headline: "Waiting for the first record", detail };
   return { tone: "good", headline: "No bottleneck: the job keeps up", detail };
@@ -154,7 +158,10 @@ function findLaggard(job, stages) {
   const meet = ([a, b]) => ruled(a).some((stage) => ruled(b).includes(stage));
   const pair = greatest(awaited.flatMap((a) => awaited.map((b) => [a, b])).filter(meet), gap);
   const isBehind = gap(pair) >= NOTABLE_GAP;
-  const origin = isBehind ? pair[0] : greatest(awaited, ({ watermark }) => -(watermark ?? -Infinity));
+  // The parts of a job that never meet each have a slowest input, and any of those may stand still.
+  const isSlowest = (own) => !awaited.some((other) => meet([own, other]) && gap([other, own]) > 0);
+  const standing = awaited.find((it) => it.stands && it.watermark !== null && isSlowest(it));
+  const origin = isBehind ? pair[0] : standing ?? greatest(awaited, ({ watermark }) => -(watermark ?? -Infinity));
   const stage = inputOf(origin);
   const state = origin.watermark === null
     ? "It has no watermark yet"
@@ -166,7 +173,7 @@ function findLaggard(job, stages) {
     const lead = origin.watermark === null ? `, though ${other} has` : ` and ${duration(gap(pair))} behind ${other}`;
     return holds(`${state}${lead}. Later windows and timers wait for it.`);
   }
-  if (origin.stands && origin.watermark !== null) return holds(`${state}, and stands still.`);
+  if (standing) return holds(`${state}, and stands still.`);
   return { tone: origin.watermark === null ? undefined : "good", headline: `Time follows ${quote(stage)}`, detail: `${state}.${split}` };
 }
 

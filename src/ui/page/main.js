@@ -1,9 +1,10 @@
-// Asks for the job's status once a second, and shows it.
+// Asks for the job's status again and again, and shows it.
 
-const POLL_MILLIS = 1000;
+/** The job takes 2 s to notice a frozen process, and the page must say so within 3 s. */
+const POLL_MILLIS = 750;
 /** When a request has had no answer for so long, the page says that its numbers are old. */
 const PATIENCE_MILLIS = 1500;
-const RATES_KEPT = 120;
+const RATES_KEPT = 160;
 /** A graph of more pixels than this gets the whole width of the page. */
 const WIDE_GRAPH = 700;
 /** A bottleneck with no more subtasks opens by itself. */
@@ -80,7 +81,7 @@ class Dashboard {
 
 let dashboard;
 let lastAnswer = performance.now();
-/** Since when the job has owed an answer, if it does. A browser that is slow to ask is not the job's fault. */
+/** When the oldest unanswered request was sent. Timing from the last answer would blame the job for a slow browser. */
 let askedAt = null;
 let isRefused = false;
 

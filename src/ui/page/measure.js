@@ -37,10 +37,10 @@ function link(job) {
   return stages;
 }
 
-/** The subtasks that speak for a stage. Those that have ended would water down the times of the others. */
+/** The subtasks that a stage's means are taken over. Those that have ended would pull the means down. */
 const working = (stage) => stage.subtasks.filter(({ ended }) => stage.ended || !ended);
 
-const NO_RATES = { taken: null, inRate: null, outRate: null, busy: null, blocked: null, unreadGrowth: null };
+const NO_RATES = { taken: null, inRate: null, outRate: null, busy: null, blocked: null };
 
 /** What one subtask did between two readings. */
 function ratesOf(position, index, before, after) {
@@ -57,7 +57,6 @@ function ratesOf(position, index, before, after) {
     outRate: perSecond("out"),
     busy: Math.min(1, perSecond("busy")),
     blocked: Math.min(1, perSecond("blocked")),
-    unreadGrowth: from.unread === null || to.unread === null ? 0 : to.unread - from.unread,
   };
 }
 

@@ -15,6 +15,8 @@ pub struct Share {
     pub uptime: Duration,
     /// When all its stages were ready, if they are.
     pub running_since: Option<i64>,
+    /// How often the job has restarted, also before this process joined it.
+    pub restarts: u32,
     /// How many of its threads can run at once.
     pub cores: usize,
     /// Only a process that has a budget weighs its state.

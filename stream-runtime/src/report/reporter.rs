@@ -28,6 +28,8 @@ struct Vitals {
     cores: usize,
     budget: Weak<Budget>,
     running_since: Option<i64>,
+    /// The job's restarts from before this process joined it.
+    missed_restarts: u32,
     is_stopping: bool,
     resumed_one_at: Option<i64>,
     checkpoint_problem: Option<String>,
@@ -145,6 +147,7 @@ impl Reporter {
         Share {
             uptime,
             running_since: vitals.running_since,
+            restarts: report.restarts + vitals.missed_restarts,
             cores: vitals.cores,
             state: state.map(|[in_memory, memory_limit, on_disk]| StateSize { in_memory, memory_limit, on_disk }),
             warnings,
@@ -165,7 +168,10 @@ impl Reporter {
         if let Some(gauges) = self.gauges.get() {
             gauges.hear(process, &share.stages);
         }
-        lock(&self.vitals).peers.insert(process, (self.clock.uptime(), share));
+        let missed = share.restarts.saturating_sub(lock(&self.report).restarts);
+        let mut vitals = lock(&self.vitals);
+        vitals.missed_restarts = vitals.missed_restarts.max(missed);
+        vitals.peers.insert(process, (self.clock.uptime(), share));
     }
 
     pub(crate) fn overview(&self) -> Overview {
