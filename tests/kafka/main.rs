@@ -8,6 +8,8 @@ mod exactly_once;
 #[cfg(unix)]
 mod faults;
 mod jobs;
+#[cfg(feature = "ui")]
+mod lag;
 mod lost_messages;
 mod recipe;
 mod rejects;

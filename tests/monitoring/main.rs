@@ -17,6 +17,8 @@ mod programs;
 mod progress;
 #[cfg(feature = "ui")]
 mod prometheus;
+#[cfg(all(feature = "ui", any(feature = "http", feature = "kafka", feature = "postgres")))]
+mod secrets;
 #[cfg(feature = "ui")]
 mod server;
 mod support;
