@@ -220,6 +220,22 @@ fn an_old_jobs_first_rates_are_not_those_of_its_life() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn a_job_is_said_to_keep_up_only_while_records_arrive() {
+    let (input, numbers) = channel_source::<u32>();
+    let job = stream_job! { source(numbers) |> discard() };
+    let running = job.parallelism(1).ui("127.0.0.1:0").spawn().unwrap();
+    let browser = Browser::open(&running);
+    wait_until(|| {
+        input.send(1).unwrap();
+        browser.texts("#bottleneck.good strong") == ["No bottleneck: the job keeps up"]
+    });
+    browser.wait_for("#bottleneck strong", "no records arrive");
+    assert_eq!(browser.texts("#bottleneck.good"), [""; 0]);
+    running.stop().unwrap();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn a_hot_key_shows_in_a_stage_that_is_not_the_bottleneck() {
     let job = stream_job! {
         source(sequence(0u64..)).parallelism(1)

@@ -114,6 +114,10 @@ function withoutBottleneck(stages) {
     return { tone: "warn", headline: `${quote(behind)} is behind`, detail: `It has ${plural(behind.unread, "record")} to read. ${detail}` };
   }
   if (stages.every(({ out, in: given }) => out + given === 0)) return { headline: "Waiting for the first record", detail };
+  // A source that cannot reach its server reads like one that has run dry.
+  if (stages.every(({ inRate, outRate }) => inRate + outRate === 0)) {
+    return { headline: "No bottleneck, but no records arrive", detail: "The inputs are silent, or out of reach. The log says if one is retrying." };
+  }
   return { tone: "good", headline: "No bottleneck: the job keeps up", detail };
 }
 
