@@ -15,7 +15,7 @@ fn main() -> std::process::ExitCode {
             |> count()
             |> window_all(tumbling(1min))
             |> top(10, .value)
-            |> flat_map(|ranking| ranking.value)
+            |> flat_map(|ranking| ranking.value).parallelism(1)
             |> write_csv("top.csv")
     };
     job.main()

@@ -45,8 +45,8 @@ impl Route {
     }
 }
 
-/// Checkpoints are split by this hash, and `docs/checkpoint-format.md` specifies it. It is our own because a library's
-/// hash may change between releases.
+/// Checkpoints are split by this hash, and stream-runtime's `checkpoint/format.md` specifies it. It is our own because a
+/// library's hash may change between releases.
 struct RouteHasher(u64);
 
 macro_rules! write_as_word {

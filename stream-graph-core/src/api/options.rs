@@ -106,7 +106,7 @@ options! {
     /// # Ok::<(), BoxError>(())
     /// ```
     fn co_location_group(group: impl Into<String>) => co_location_group = Some(group.into());
-    /// Sets how long the stage may keep output in a buffer.
+    /// Sets how long a sink may keep output in a buffer. Other stages keep none, and only show it in the plan.
     ///
     /// ```
     /// # use stream_dsl::prelude::*;
