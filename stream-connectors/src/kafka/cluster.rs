@@ -47,13 +47,16 @@ impl KafkaCluster {
     /// checkpoint, and no secret in an error.
     ///
     /// `enable.auto.commit`, `enable.partition.eof` and `transactional.id` are refused, since the guarantees rest on
-    /// them. These defaults differ from librdkafka's:
+    /// them. These are the main defaults that differ from librdkafka's:
     ///
     /// | Property | Value | Why |
     /// |---|---|---|
     /// | `auto.offset.reset` | `error` | Lost messages fail the job |
     /// | `check.crcs` | `true` | A damaged message fails the job |
     /// | `queued.max.messages.kbytes` | 4096 | It counts for each partition |
+    /// | `fetch.wait.max.ms`, `fetch.queue.backoff.ms` | 100, 10 | So small a queue must be refilled soon |
+    /// | `session.timeout.ms` | 6000 | No group is joined, so it only limits the wait for a commit |
+    /// | `queue.buffering.max.kbytes` | 65536 | It limits the memory of unsent messages |
     /// | `partitioner` | `murmur2_random` | A key goes where Java's clients put it |
     /// | `enable.idempotence` | `true`, unless `acks` is 0 or 1 | Retries keep the order and repeat nothing |
     /// | `transaction.timeout.ms` | `timeout`, from 1 to 15 minutes | Brokers allow no more by default |
