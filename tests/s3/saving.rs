@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 
 use crate::child::Child;
-use crate::proxy::{Action, Proxy};
+use crate::proxy::{Action, Message, Proxy};
 use crate::server::{command, new_prefix, proxy, succeeds, tests, wait_until_it_says};
 
 tests![
@@ -19,6 +19,7 @@ tests![
     inspecting_only_reads,
     old_segments_go,
     the_older_of_two_jobs_commits_nothing_more,
+    the_late_claim_of_a_killed_job_does_not_keep_the_next_one_out,
     a_job_outlasts_an_outage,
     a_store_that_falls_silent_does_not_hang_a_stop,
 ];
@@ -144,6 +145,32 @@ fn the_older_of_two_jobs_commits_nothing_more() {
     writeln!(new_input, "four").unwrap();
     drop(new_input);
     assert!(newer.wait().success() && newer.log().contains("committed four"), "{}", newer.log());
+}
+
+fn the_late_claim_of_a_killed_job_does_not_keep_the_next_one_out() {
+    let is_claim = |request: &Message| request.word(0) == "PUT" && request.word(1).ends_with(".attempt-1");
+    let (folder, prefix) = (tempfile::tempdir().unwrap(), new_prefix());
+    let [is_sent, may_arrive] = [(); 2].map(|()| Arc::new(Barrier::new(2)));
+    let waits = [is_sent.clone(), may_arrive.clone()];
+    let slow = proxy(move |request| {
+        waits.iter().filter(|_| is_claim(request)).for_each(|moment| _ = moment.wait());
+        Action::Pass
+    });
+    let mut killed = Child::spawn(command("words", folder.path(), "", &slow).env("CHECKPOINT_DIR", &prefix), 0);
+    is_sent.wait();
+    killed.kill();
+    killed.wait();
+
+    let next = proxy(move |request| {
+        if is_claim(request) {
+            may_arrive.wait();
+            while !slow.seen.objects.lock().unwrap().contains(request.word(1)) {
+                std::thread::yield_now();
+            }
+        }
+        Action::Pass
+    });
+    assert_eq!(counts(&next, &[("WORDS", "a b a"), ("CHECKPOINT_DIR", &prefix)]), "a=1 b=1 a=2");
 }
 
 /// A job that has committed a line, after which the store does `action` until the flag is cleared.

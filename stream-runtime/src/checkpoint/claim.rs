@@ -2,7 +2,8 @@
 //!
 //! - A claim is made by put-if-absent, and counts only if a listing after it shows none higher. The highest is never
 //!   deleted, so a lower number that has become free again gains nothing.
-//! - A job that has once seen another's newer claim makes no more of its own.
+//! - A job that has once seen another's newer claim makes no more of its own. The one exception is the number just
+//!   above those that it first found: a job that was killed may have sent that claim, and the store made it late.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -23,11 +24,13 @@ pub(super) struct Claim {
     is_fenced: AtomicBool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Standing {
     New,
     /// This was the highest number when the job first looked.
     Behind(u64),
+    /// Another has claimed this number, the next one, since.
+    Overtaken(u64),
     Holds(u64),
 }
 
@@ -63,7 +66,7 @@ impl Claim {
     pub(super) fn number(&self) -> u64 {
         match *lock(&self.standing) {
             Standing::New => 0,
-            Standing::Behind(number) | Standing::Holds(number) => number,
+            Standing::Behind(number) | Standing::Overtaken(number) | Standing::Holds(number) => number,
         }
     }
 
@@ -85,9 +88,10 @@ impl Claim {
         *lock(&self.standing) = match (standing, highest) {
             (Standing::New, _) => Standing::Behind(highest.unwrap_or(0)),
             (_, None) => standing,
-            (Standing::Behind(known), Some(highest)) if highest <= known => standing,
+            (Standing::Behind(known) | Standing::Overtaken(known), Some(highest)) if highest <= known => standing,
             // The number alone would not do: the folder may have been emptied, or a put that failed may have been made.
             (_, Some(highest)) if self.is_own(highest)? => Standing::Holds(highest),
+            (Standing::Behind(known), Some(highest)) if highest == known + 1 => Standing::Overtaken(highest),
             _ => return self.fence(),
         };
         Ok(names)
@@ -96,22 +100,30 @@ impl Claim {
     /// Fences every older attempt. Returns the names in the folder after that.
     pub(super) fn make(&self) -> Result<Vec<String>, String> {
         self.look()?;
-        let number = self.number() + 1;
-        let path = self.dir.join(CLAIM.name(number));
-        match self.storage.put_if_absent(&path, self.token.clone()) {
-            // Whose it is shows below.
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            made => at(&path, made)?,
+        loop {
+            let number = self.number() + 1;
+            let path = self.dir.join(CLAIM.name(number));
+            match self.storage.put_if_absent(&path, self.token.clone()) {
+                // Whose it is shows below.
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                made => at(&path, made)?,
+            }
+            let names = self.look()?;
+            if *lock(&self.standing) != Standing::Overtaken(number) {
+                return self.if_held(names);
+            }
         }
-        self.check()
     }
 
     /// The names in the folder, if it is still this job's.
     pub(super) fn check(&self) -> Result<Vec<String>, String> {
-        let names = self.look()?;
-        if !names.contains(&CLAIM.name(self.number())) {
-            return Err(format!("{} was removed or emptied while the job ran", self.dir.display()));
+        self.if_held(self.look()?)
+    }
+
+    fn if_held(&self, names: Vec<String>) -> Result<Vec<String>, String> {
+        match *lock(&self.standing) {
+            Standing::Holds(number) if names.contains(&CLAIM.name(number)) => Ok(names),
+            _ => Err(format!("{} was removed or emptied while the job ran", self.dir.display())),
         }
-        Ok(names)
     }
 }

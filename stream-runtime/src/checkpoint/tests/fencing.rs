@@ -83,6 +83,22 @@ fn of_jobs_that_start_together_just_one_may_commit() {
 }
 
 #[test]
+fn the_claim_of_a_killed_job_may_arrive_between_any_two_calls_of_the_next() {
+    for calls in 0.. {
+        let bucket = Arc::new(Bucket::default());
+        let (first, next, late) = (Job::new(&bucket), Job::new(&bucket), bucket.clone());
+        assert!(first.start().is_ok() && first.checkpoint(1));
+        let arrive = move || _ = lock(&late.files).entry(Path::new(DIR).join(".attempt-2")).or_default();
+        *lock(&bucket.interruption) = Some((calls, Box::new(arrive)));
+        assert_eq!(next.1.look().ok().map(|_| next.start()), Some(Ok(Some(1))), "after {calls} calls");
+        assert!(next.checkpoint(2) && !first.checkpoint(3), "after {calls} calls");
+        if lock(&bucket.interruption).is_some() {
+            return assert!(calls > 5);
+        }
+    }
+}
+
+#[test]
 fn a_job_does_not_take_the_claim_in_an_emptied_folder_for_its_own() {
     let bucket = Arc::new(Bucket::default());
     let (older, newer) = (Job::new(&bucket), Job::new(&bucket));
