@@ -91,7 +91,7 @@ pub fn named(job: &str) -> Job {
                 |> key_by(|(n, _)| Id(n % 13));
             let measured = named
                 |> window(sliding(300ms, 100ms)).fill_gaps(500ms)
-                |> summarize(count(), sum(.1), first(.0), quantile(.0, 0.9), approx_distinct(.0), count_distinct(.0))
+                |> summarize(count(), sum(.1), first(.0), quantile(.0, 0.9), approx_distinct(.0), count_distinct(.0).only(|it| it.0 % 3 == 0), count_distinct(.0))
                 |> map(|row| format!("{} {} {:?}", row.key.0, row.start, row.value));
             let best = named |> window(tumbling(500ms)) |> top(3, .0) |> map(|row| format!("{:?}", row.value));
             let rolling = named |> summarize(count()) |> map(|(key, count)| format!("{} {count}", key.0));

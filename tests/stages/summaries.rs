@@ -22,6 +22,8 @@ struct All {
     first: i64,
     last: i64,
     different: u64,
+    different_odd: u64,
+    different_above_two: u64,
     estimate: u64,
 }
 
@@ -37,6 +39,8 @@ fn all_measures(pairs: KeyedStream<char, Pair>, windows: WindowSpec) -> DataStre
             first: first(.1),
             last: last(.1),
             different: count_distinct(.1),
+            different_odd: count_distinct(.1).only(|pair| pair.1 % 2 != 0),
+            different_above_two: count_distinct(.1).only(|pair| pair.1 > 2),
             estimate: approx_distinct(.1),
         })
     }
@@ -52,6 +56,8 @@ fn plainly(values: &[i64]) -> All {
         sum,
         mean: sum as f64 / values.len() as f64,
         least: *values.iter().min().unwrap(),
+        different_odd: BTreeSet::from_iter(&odd).len() as u64,
+        different_above_two: BTreeSet::from_iter(values.iter().filter(|n| **n > 2)).len() as u64,
         greatest_odd: odd.into_iter().max(),
         first: values[0],
         last: values[values.len() - 1],
@@ -167,6 +173,30 @@ fn missing_values_are_passed_over() {
     let four =
         Sparse { sum: 4, mean: Some(4.0), median: Some(4.0), least: Some(4), different: 1, estimate: 1, share: 0.5 };
     assert_eq!(rig.send([(Some(4),)]), [four]);
+}
+
+#[test]
+fn any_number_of_distinct_counts_of_one_field_count_each_on_its_own() {
+    let out = Collected::new();
+    let rows = Vec::from_iter((0..60u32).map(|n| ((n > 0).then_some(n % 30), n)));
+    let job = stream_job! {
+        source(elements(rows)) |> key_by(|_| 'a') |> summarize(
+            count_distinct(.0).only(|it| it.1 < 1),
+            count_distinct(.0).only(|it| it.1 < 2),
+            count_distinct(.0).only(|it| it.1 < 3),
+            count_distinct(.0).only(|it| it.1 < 4),
+            count_distinct(.0).only(|it| it.1 < 5),
+            count_distinct(.0).only(|it| it.1 < 6),
+            count_distinct(.0).only(|it| it.1 < 7),
+            count_distinct(.0).only(|it| it.1 > 50),
+            count_distinct(.0).only(|it| it.1 < 9),
+            count_distinct(.0),
+            count_distinct(.0).only(|it| it.1 < 40).only(|it| it.1 > 35),
+            count_distinct(.1),
+        ) |> collect_into(&out)
+    };
+    job.mode(Mode::Batch).execute().unwrap();
+    assert_eq!(out.take(), [('a', (0, 1, 2, 3, 4, 5, 6, 9, 8, 30, 4, 60))]);
 }
 
 #[test]

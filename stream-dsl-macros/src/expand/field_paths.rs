@@ -62,7 +62,7 @@ pub fn note_field_paths(stream: &Ident, call: &Call) -> Option<TokenStream> {
     texts.iter().any(|text| text != "_").then_some(note)
 }
 
-fn text(argument: &Argument) -> String {
+pub fn text(argument: &Argument) -> String {
     let text = |path: &FieldPath| path.tokens.to_string().replace(char::is_whitespace, "");
     match argument {
         Argument::Field(path) => text(path),

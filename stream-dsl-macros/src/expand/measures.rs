@@ -3,22 +3,50 @@
 use proc_macro2::{Delimiter, Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 
-use crate::ast::{Call, Measures};
+use super::field_paths::text;
+use crate::ast::{Argument, Call, Measure, Measures};
 use crate::tokens::{first_span, generated_at, group, library_alias};
 use crate::vocabulary::Row;
+
+/// A shared set has a bit for each of its measures.
+const MOST_SHARING: usize = 8;
+
+/// Whether both count the different values of one field. Closures are not compared, as they may have state.
+fn can_share_set(first: &Measure, second: &Measure) -> bool {
+    let field = |measure: &Measure| match (measure.row.name, &measure.calls[0].arguments[..], measure.calls.len()) {
+        ("count_distinct", [path @ (Argument::Field(_) | Argument::Fields(..))], ..=2) => Some(text(path)),
+        _ => None,
+    };
+    field(first).is_some_and(|path| Some(path) == field(second))
+}
 
 /// The closure that `summarize` takes. `arguments` expands those of one call.
 pub fn closure(measures: &Measures, arguments: &dyn Fn(&Call, Option<&Row>) -> TokenStream) -> TokenStream {
     let place = measures.list.first().map_or_else(Span::call_site, |first| first.calls[0].name.span());
     let builder = Ident::new("measures", generated_at(place));
     let mut chain = quote!(#builder);
-    for measure in &measures.list {
-        for (position, call) in measure.calls.iter().enumerate() {
-            let arguments = arguments(call, (position == 0).then_some(measure.row));
-            let (name, arguments) = (&call.name, group(Delimiter::Parenthesis, call.parentheses, arguments));
-            // See `Verdict` in `stream_dsl`.
-            let library = library_alias(generated_at(name.span()));
-            chain = quote_spanned!(name.span()=> #library::Verdict::on(#chain.#name #arguments).__stream_dsl_pass());
+    let mut add = |method: &str, call: &Call, arguments: TokenStream| {
+        let span = call.name.span();
+        let (method, arguments) =
+            (Ident::new(method, span), group(Delimiter::Parenthesis, call.parentheses, arguments));
+        // See `Verdict` in `stream_dsl`.
+        let library = library_alias(generated_at(span));
+        chain = quote_spanned!(span=> #library::Verdict::on(#chain.#method #arguments).__stream_dsl_pass());
+    };
+    for run in measures.list.chunk_by(can_share_set).flat_map(|run| run.chunks(MOST_SHARING)) {
+        let Measure { row, calls, .. } = &run[0];
+        if run.len() == 1 {
+            for (position, call) in calls.iter().enumerate() {
+                add(&call.name.to_string(), call, arguments(call, (position == 0).then_some(row)));
+            }
+            continue;
+        }
+        add("shared_set", &calls[0], arguments(&calls[0], Some(row)));
+        for Measure { calls, .. } in run {
+            match calls.get(1) {
+                Some(only) => add("count_shared", only, arguments(only, None)),
+                None => add("count_shared", &calls[0], quote!(|_| true)),
+            }
         }
     }
     if let Some((record, braces)) = &measures.record {

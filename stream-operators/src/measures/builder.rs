@@ -7,6 +7,7 @@ use super::basic::{Count, CountDistinct, Earliest, Greatest, Latest, Least, Mean
 use super::measure::{Measure, Only};
 use super::numbers::Measurable;
 use super::results::Flatten;
+use super::shared_set::{Counter, SharedSet};
 use super::sketches::{ApproxDistinct, Quantile};
 use super::summary::{Emptiness, Summarizer, Summary, Unfilled};
 use crate::record::{Key, Record};
@@ -40,9 +41,13 @@ impl<T, G> Measures<T, (), G> {
 
 // The measures' types are named, as an `impl Measure` would repeat the error of a wrong type wherever it goes.
 impl<T: 'static, L, G> Measures<T, L, G> {
-    fn and<M>(mut self, name: &'static str, measure: M) -> Measures<T, (L, M), G> {
+    fn and<M>(self, name: &'static str, measure: M) -> Measures<T, (L, M), G> {
+        self.wrap(name, |list| (list, measure))
+    }
+
+    fn wrap<N>(mut self, name: &'static str, longer: impl FnOnce(L) -> N) -> Measures<T, N, G> {
         self.names.push(name);
-        Measures { list: (self.list, measure), names: self.names, problem: self.problem, types: PhantomData }
+        Measures { list: longer(self.list), names: self.names, problem: self.problem, types: PhantomData }
     }
 
     /// How many records there are, as a `u64`.
@@ -210,6 +215,21 @@ impl<T: 'static, L, G> Measures<T, L, G> {
         value: F,
     ) -> Measures<T, (L, CountDistinct<F>), G> {
         self.and("count_distinct", CountDistinct(value, NoneTest::of::<V>()))
+    }
+
+    /// With `count_shared`, what the macro writes for several `count_distinct` of one field.
+    #[doc(hidden)]
+    pub fn shared_set<V: Key, F: Fn(&T) -> V + Send + Sync + 'static>(
+        self,
+        value: F,
+    ) -> Measures<T, SharedSet<L, F>, G> {
+        self.wrap("shared set", |list| SharedSet(list, value, NoneTest::of::<V>()))
+    }
+
+    /// Up to 8 may follow a `shared_set`.
+    #[doc(hidden)]
+    pub fn count_shared<F: Fn(&T) -> bool + Send + Sync + 'static>(self, keep: F) -> Measures<T, Counter<L, F>, G> {
+        self.wrap("count_distinct", |list| Counter(list, keep))
     }
 
     /// An estimate of [`count_distinct`](Self::count_distinct), in 4 KB. Its standard error is 1.6%.

@@ -6,6 +6,8 @@ mod debug;
 mod measure;
 mod numbers;
 mod results;
+#[allow(missing_debug_implementations, reason = "users never hold these")]
+mod shared_set;
 mod sketches;
 mod summary;
 mod top;
