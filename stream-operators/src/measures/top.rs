@@ -126,6 +126,10 @@ impl<T: Record, V: Record + PartialOrd, F: Fn(&T) -> V + Send + Sync + 'static> 
         let Self(top) = self;
         if top.admits((time, record), best.get(top.count - 1)) {
             best.truncate(top.count - 1);
+            if best.len() == best.capacity() {
+                // It doubles as usual, but never past what is wanted.
+                best.reserve_exact(best.len().max(4).min(top.count - best.len()));
+            }
             let place = best.partition_point(|kept| top.order((kept.0, &kept.1), (time, record)).is_le());
             best.insert(place, (time, record.clone()));
         }
