@@ -33,6 +33,11 @@ impl<T: Record> Batch<T> {
         Self { records: Vec::with_capacity(capacity), times: Vec::new() }
     }
 
+    /// The same with some more room, in few sizes, as an allocator sets pages aside for each.
+    pub(crate) fn for_about(records: usize) -> Self {
+        Self::with_capacity(if records == 0 { 0 } else { records.next_power_of_two() })
+    }
+
     /// Adds a record.
     #[inline(always)]
     pub fn push(&mut self, record: T, time: i64) {

@@ -18,9 +18,8 @@ pub(crate) struct Buffers<U> {
 
 impl<U: Record> Buffers<U> {
     pub(crate) fn new(capacity: usize) -> Self {
-        // Few sizes, as an allocator sets pages aside for each, and none that doubles to more than a full batch.
-        let capacity = if capacity == 0 { 0 } else { capacity.next_power_of_two().min(BATCH_SIZE) };
-        Self { main: Batch::with_capacity(capacity), side: Vec::new(), failure: None, missed_timestamp: false.into() }
+        let main = Batch::for_about(capacity.min(BATCH_SIZE));
+        Self { main, side: Vec::new(), failure: None, missed_timestamp: false.into() }
     }
 
     /// An emitter whose records carry `time`.

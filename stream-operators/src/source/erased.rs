@@ -192,8 +192,7 @@ impl<R: SplitReader> AnyReader for Reader<R> {
     fn poll(&mut self, room: usize, polled: &mut Vec<Polled>) -> Result<ReadStatus, BoxError> {
         let expected = self.last_size.min(room);
         let mut out = SourceOutput {
-            // Few sizes, as an allocator sets pages aside for each.
-            batch: Batch::with_capacity(if expected == 0 { 0 } else { expected.next_power_of_two() }),
+            batch: Batch::for_about(expected),
             wanted: room,
             earlier: Vec::new(),
             rejects: self.rejects.map(|_| Vec::new()),
