@@ -17,8 +17,6 @@
 //! [`stream_job!`] has the language, [`DataStream`] and [`KeyedStream`] the stages, [`connectors`] the sources and
 //! sinks, and [`Job`] the ways to run.
 
-#![warn(missing_debug_implementations)]
-
 mod flags;
 mod flat_rows;
 mod job;

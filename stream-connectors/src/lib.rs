@@ -1,7 +1,6 @@
 //! The sources and sinks of stream-dsl.
 //!
 //! This crate is a part of `stream-dsl`, which re-exports what users need; the rest may change in any release.
-#![deny(missing_debug_implementations)]
 
 mod channel;
 mod collection;

@@ -3,8 +3,6 @@
 //! This crate knows nothing of how a job runs. It is a part of `stream-dsl`, which re-exports what users need; the
 //! rest may change in any release.
 
-#![deny(missing_debug_implementations)]
-
 pub mod api;
 mod error;
 mod generate;

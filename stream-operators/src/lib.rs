@@ -3,8 +3,6 @@
 //! This crate knows no graphs, workers or I/O. It is a part of `stream-dsl`, which re-exports what users need;
 //! the rest may change in any release.
 
-#![deny(missing_debug_implementations)]
-
 #[cfg(feature = "async")]
 pub mod async_map;
 #[allow(missing_debug_implementations, reason = "users never hold these")]

@@ -2,7 +2,6 @@
 //!
 //! This crate is a part of `stream-dsl`, which re-exports what users need; the rest may change in any release.
 #![cfg(feature = "postgres")]
-#![deny(missing_debug_implementations)]
 
 mod changes;
 mod client;

@@ -3,8 +3,6 @@
 //! `docs/architecture.md` has its layers and its words. This crate is a part of `stream-dsl`, which re-exports what
 //! users need; the rest may change in any release.
 
-#![warn(missing_debug_implementations)]
-
 mod checkpoint;
 mod closed_output;
 mod cluster;
