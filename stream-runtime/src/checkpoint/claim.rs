@@ -2,15 +2,16 @@
 //!
 //! - A claim is made by put-if-absent, and counts only if a listing after it shows none higher. The highest is never
 //!   deleted, so a lower number that has become free again gains nothing.
-//! - A job that has once seen another's newer claim makes no more of its own. The one exception is the number just
-//!   above those that it first found: a job that was killed may have sent that claim, and the store made it late.
+//! - A job that has once seen another's newer claim makes no more of its own. There is one exception, since a
+//!   store may write a job's claim after that job was killed: a job that has held no claim yet goes above the next
+//!   number, if no checkpoint has been begun since it first looked. A rival that is just starting then loses.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use super::names::CLAIM;
+use super::names::{CHECKPOINT, CLAIM, PENDING};
 use super::paths::at;
 use crate::environment::{Environment, Storage};
 use crate::lock;
@@ -24,14 +25,21 @@ pub(super) struct Claim {
     is_fenced: AtomicBool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Standing {
     New,
-    /// This was the highest number when the job first looked.
-    Behind(u64),
-    /// Another has claimed this number, the next one, since.
-    Overtaken(u64),
+    /// It goes above `number`. The others are the highest claim and checkpoint when it first looked.
+    Behind {
+        number: u64,
+        first_claim: u64,
+        first_checkpoint: Option<u64>,
+    },
     Holds(u64),
+}
+
+/// The number of the latest checkpoint, published or not.
+fn last_begun(names: &[String]) -> Option<u64> {
+    names.iter().filter_map(|name| CHECKPOINT.number_in(name).or_else(|| PENDING.number_in(name))).max()
 }
 
 impl Claim {
@@ -66,7 +74,7 @@ impl Claim {
     pub(super) fn number(&self) -> u64 {
         match *lock(&self.standing) {
             Standing::New => 0,
-            Standing::Behind(number) | Standing::Overtaken(number) | Standing::Holds(number) => number,
+            Standing::Behind { number, .. } | Standing::Holds(number) => number,
         }
     }
 
@@ -78,7 +86,7 @@ impl Claim {
         }
     }
 
-    /// The names in the folder, unless another job has claimed it since this one first looked.
+    /// The names in the folder, unless another job has taken it since this one first looked.
     pub(super) fn look(&self) -> Result<Vec<String>, String> {
         if let Some(error) = self.fencing() {
             return Err(error);
@@ -86,12 +94,19 @@ impl Claim {
         let names = at(&self.dir, self.storage.list(&self.dir))?;
         let (standing, highest) = (*lock(&self.standing), CLAIM.numbers_in(&names).pop());
         *lock(&self.standing) = match (standing, highest) {
-            (Standing::New, _) => Standing::Behind(highest.unwrap_or(0)),
+            (Standing::New, _) => {
+                let number = highest.unwrap_or(0);
+                Standing::Behind { number, first_claim: number, first_checkpoint: last_begun(&names) }
+            }
             (_, None) => standing,
-            (Standing::Behind(known) | Standing::Overtaken(known), Some(highest)) if highest <= known => standing,
+            (Standing::Behind { first_claim, .. }, Some(highest)) if highest <= first_claim => standing,
             // The number alone would not do: the folder may have been emptied, or a put that failed may have been made.
             (_, Some(highest)) if self.is_own(highest)? => Standing::Holds(highest),
-            (Standing::Behind(known), Some(highest)) if highest == known + 1 => Standing::Overtaken(highest),
+            (Standing::Behind { first_claim, first_checkpoint, .. }, Some(number))
+                if number == first_claim + 1 && last_begun(&names) <= first_checkpoint =>
+            {
+                Standing::Behind { number, first_claim, first_checkpoint }
+            }
             _ => return self.fence(),
         };
         Ok(names)
@@ -109,7 +124,9 @@ impl Claim {
                 made => at(&path, made)?,
             }
             let names = self.look()?;
-            if *lock(&self.standing) != Standing::Overtaken(number) {
+            // At most once, as only one number can be lost without being fenced.
+            let has_lost = matches!(*lock(&self.standing), Standing::Behind { number: lost, .. } if lost == number);
+            if !has_lost {
                 return self.if_held(names);
             }
         }

@@ -105,7 +105,7 @@ impl Supervisor {
         let (Some(store), JobError::Stage { .. } | JobError::Cluster { .. }) = (&self.plan.store, &error) else {
             return error;
         };
-        // All that matters here is whether it finds a newer claim.
+        // All that matters here is whether it finds itself fenced.
         let _ = store.look();
         store
             .fencing()

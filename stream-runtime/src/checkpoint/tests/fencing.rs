@@ -99,6 +99,15 @@ fn the_claim_of_a_killed_job_may_arrive_between_any_two_calls_of_the_next() {
 }
 
 #[test]
+fn a_job_that_hangs_while_it_starts_leaves_the_folder_to_one_that_has_gone_to_work() {
+    let bucket = Arc::new(Bucket::default());
+    let (hanging, successor) = (Job::new(&bucket), Job::new(&bucket));
+    assert!(hanging.1.look().is_ok() && successor.start().is_ok() && successor.checkpoint(1));
+    assert!(hanging.start().unwrap_err().contains("another job has taken over"));
+    assert!(successor.checkpoint(2));
+}
+
+#[test]
 fn a_job_does_not_take_the_claim_in_an_emptied_folder_for_its_own() {
     let bucket = Arc::new(Bucket::default());
     let (older, newer) = (Job::new(&bucket), Job::new(&bucket));
