@@ -309,5 +309,25 @@ fn state_is_not_restored_into_other_measures_or_fields() {
     assert_mentions(&error.to_string(), &["`.1`", "`.2`"]);
     let error = run(|keyed| stream! { keyed |> summarize(count(), max(.1)) }).unwrap_err();
     assert_mentions(&error.to_string(), &["count, min", "count, max"]);
+    let error = run(|keyed| stream! { keyed |> summarize(count().only(|it| it.2 > 0), min(.1)) }).unwrap_err();
+    assert_mentions(&error.to_string(), &["count, min", "count.only, min"]);
     run(|keyed| stream! { keyed |> summarize(count(), min(|it| it.1)) }).unwrap();
+}
+
+#[test]
+fn distinct_counts_of_one_field_are_restored_into_closures_but_not_into_another_order() {
+    let folder = tempfile::tempdir().unwrap();
+    type Piece = fn(KeyedStream<char, Pair>) -> DataStream<(char, (u64, u64))>;
+    let run = |piece: Piece| {
+        let keyed = stream! { source(elements([('a', 1)])) |> key_by(0) };
+        Job::new().add(piece(keyed).uid("it").discard()).checkpoint_dir(folder.path()).execute()
+    };
+    fn is_odd(pair: &Pair) -> bool {
+        pair.1 % 2 != 0
+    }
+    run(|keyed| stream! { keyed |> summarize(count_distinct(.1), count_distinct(.1).only(is_odd)) }).unwrap();
+    let swapped = run(|keyed| stream! { keyed |> summarize(count_distinct(.1).only(is_odd), count_distinct(.1)) });
+    assert_mentions(&swapped.unwrap_err().to_string(), &["summarize(count_distinct.only, count_distinct again)"]);
+    run(|keyed| stream! { keyed |> summarize(count_distinct(|it| it.1), count_distinct(|it| it.1).only(is_odd)) })
+        .unwrap();
 }

@@ -1,23 +1,40 @@
 //! Measures as a chain of calls on a builder, since only a method's own `Fn` bound lets rustc infer a closure's types.
 
-use proc_macro2::{Delimiter, Ident, Span, TokenStream};
+use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 
 use super::field_paths::text;
 use crate::ast::{Argument, Call, Measure, Measures};
-use crate::tokens::{first_span, generated_at, group, library_alias};
+use crate::tokens::{first_span, generated_at, group, is_punct, joined, library_alias, trees, variables};
 use crate::vocabulary::Row;
 
-/// A shared set has a bit for each of its measures.
+/// A shared set has a bit for each of its measures, in the `Marks` of `stream-operators`.
 const MOST_SHARING: usize = 8;
 
-/// Whether both count the different values of one field. Closures are not compared, as they may have state.
-fn can_share_set(first: &Measure, second: &Measure) -> bool {
-    let field = |measure: &Measure| match (measure.row.name, &measure.calls[0].arguments[..], measure.calls.len()) {
-        ("count_distinct", [path @ (Argument::Field(_) | Argument::Fields(..))], ..=2) => Some(text(path)),
+/// The value of a `count_distinct` with at most one `.only`, if the same text is sure to mean the same value.
+fn shareable_value(measure: &Measure) -> Option<String> {
+    if measure.row.name != "count_distinct" || measure.calls.len() > 2 {
+        return None;
+    }
+    match measure.calls[0].arguments.first()? {
+        path @ (Argument::Field(_) | Argument::Fields(..)) => Some(text(path)),
+        // A renamed field is written as a closure for one run, which must find the state as it was.
+        Argument::Rust(closure) if names_only_its_record(closure) => Some(closure.to_string()),
         _ => None,
-    };
-    field(first).is_some_and(|path| Some(path) == field(second))
+    }
+}
+
+/// As `|it| it.user.clone()` does.
+fn names_only_its_record(closure: &TokenStream) -> bool {
+    let tokens = trees(closure);
+    let [open, TokenTree::Ident(record), close, body @ ..] = &tokens[..] else { return false };
+    is_punct(Some(open), '|')
+        && is_punct(Some(close), '|')
+        && variables(&joined(body)).iter().all(|(_, name)| name == record)
+}
+
+fn can_share_set(first: &Measure, second: &Measure) -> bool {
+    shareable_value(first).is_some_and(|value| Some(value) == shareable_value(second))
 }
 
 /// The closure that `summarize` takes. `arguments` expands those of one call.
@@ -42,11 +59,13 @@ pub fn closure(measures: &Measures, arguments: &dyn Fn(&Call, Option<&Row>) -> T
             continue;
         }
         add("shared_set", &calls[0], arguments(&calls[0], Some(row)));
-        for Measure { calls, .. } in run {
-            match calls.get(1) {
-                Some(only) => add("count_shared", only, arguments(only, None)),
-                None => add("count_shared", &calls[0], quote!(|_| true)),
-            }
+        for (position, Measure { calls, .. }) in run.iter().enumerate() {
+            let name = if position == 0 { "count_distinct" } else { "count_distinct again" };
+            let (call, name, keep) = match calls.get(1) {
+                Some(only) => (only, format!("{name}.only"), arguments(only, None)),
+                None => (&calls[0], name.to_owned(), quote!(|_| true)),
+            };
+            add("count_shared", call, quote!(#name, #keep));
         }
     }
     if let Some((record, braces)) = &measures.record {

@@ -19,7 +19,7 @@ use crate::reducers::NoneTest;
 #[must_use]
 pub struct Measures<T, L = (), G = Unfilled> {
     list: L,
-    names: Vec<&'static str>,
+    names: Vec<String>,
     problem: Option<String>,
     types: PhantomData<fn(&T) -> G>,
 }
@@ -41,12 +41,12 @@ impl<T, G> Measures<T, (), G> {
 
 // The measures' types are named, as an `impl Measure` would repeat the error of a wrong type wherever it goes.
 impl<T: 'static, L, G> Measures<T, L, G> {
-    fn and<M>(self, name: &'static str, measure: M) -> Measures<T, (L, M), G> {
-        self.wrap(name, |list| (list, measure))
+    fn and<M>(mut self, name: &str, measure: M) -> Measures<T, (L, M), G> {
+        self.names.push(name.to_owned());
+        self.wrap(|list| (list, measure))
     }
 
-    fn wrap<N>(mut self, name: &'static str, longer: impl FnOnce(L) -> N) -> Measures<T, N, G> {
-        self.names.push(name);
+    fn wrap<N>(self, longer: impl FnOnce(L) -> N) -> Measures<T, N, G> {
         Measures { list: longer(self.list), names: self.names, problem: self.problem, types: PhantomData }
     }
 
@@ -223,13 +223,18 @@ impl<T: 'static, L, G> Measures<T, L, G> {
         self,
         value: F,
     ) -> Measures<T, SharedSet<L, F>, G> {
-        self.wrap("shared set", |list| SharedSet(list, value, NoneTest::of::<V>()))
+        self.wrap(|list| SharedSet(list, value, NoneTest::of::<V>()))
     }
 
-    /// Up to 8 may follow a `shared_set`.
+    /// Up to 8 may follow a `shared_set`. Its `name` goes into the kind of saved state.
     #[doc(hidden)]
-    pub fn count_shared<F: Fn(&T) -> bool + Send + Sync + 'static>(self, keep: F) -> Measures<T, Counter<L, F>, G> {
-        self.wrap("count_distinct", |list| Counter(list, keep))
+    pub fn count_shared<F: Fn(&T) -> bool + Send + Sync + 'static>(
+        mut self,
+        name: &str,
+        keep: F,
+    ) -> Measures<T, Counter<L, F>, G> {
+        self.names.push(name.to_owned());
+        self.wrap(|list| Counter(list, keep))
     }
 
     /// An estimate of [`count_distinct`](Self::count_distinct), in 4 KB. Its standard error is 1.6%.
@@ -335,7 +340,10 @@ impl<T: 'static, L, M: Measure<T>, G> Measures<T, (L, M), G> {
         self,
         keep: impl Fn(&T) -> bool + Send + Sync + 'static,
     ) -> Measures<T, (L, impl Measure<T, Value = M::OrEmpty, OrEmpty = M::OrEmpty>), G> {
-        let Self { list: (earlier, last), names, problem, .. } = self;
+        let Self { list: (earlier, last), mut names, problem, .. } = self;
+        if let Some(name) = names.last_mut() {
+            name.push_str(".only");
+        }
         Measures { list: (earlier, Only(last, keep)), names, problem, types: PhantomData }
     }
 }
