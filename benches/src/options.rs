@@ -14,7 +14,7 @@ const QUERIES: [&str; 23] = [
     "21", "22",
 ];
 
-/// Times stream-dsl beside plain loops, hand-written timely, Renoir, Flink and its own last release.
+/// Times stream-dsl beside plain loops, hand-written timely, Renoir, Flink, DuckDB and its own last release.
 ///
 /// It fails if contestants disagree on a result. A missed target is only reported.
 #[derive(Parser)]
