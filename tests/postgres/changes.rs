@@ -9,6 +9,7 @@ use stream_dsl::prelude::*;
 
 use crate::database::{Database, tests};
 use crate::running::{BAD, Follower, ITEMS, Item, assert_ends_with, assert_fails, assert_has, collect, item, stop};
+use crate::server::Server;
 
 tests![
     rows_come_first_and_then_each_committed_change,
@@ -18,6 +19,7 @@ tests![
     a_transaction_that_is_open_at_the_start_counts_once,
     changes_keep_their_order_at_any_parallelism,
     a_table_may_gain_columns_but_not_lose_those_that_are_read,
+    a_column_is_missed_while_its_removal_still_waits_for_a_standby,
     a_change_from_before_a_rename_does_not_lose_its_value,
     a_table_that_is_dropped_fails_the_job,
     rows_that_are_no_record_can_be_set_aside,
@@ -133,6 +135,27 @@ fn a_table_may_gain_columns_but_not_lose_those_that_are_read() {
     database.sql("ALTER TABLE items RENAME name TO title; INSERT INTO items VALUES ('c', 3)");
     assert_ends_with(running.unwrap(), &["`name` has no column"]);
     assert_eq!(follower.changes.take(), []);
+}
+
+fn a_column_is_missed_while_its_removal_still_waits_for_a_standby() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Named {
+        name: Option<String>,
+    }
+    let settings = "wal_level = logical\nsynchronous_standby_names = absent\nsynchronous_commit = local";
+    for (removal, row) in [("DROP name", "2"), ("RENAME name TO title", "2, 'b'")] {
+        let server = Server::started(settings);
+        let database = server.database(&format!("{ITEMS} INSERT INTO items VALUES (1, 'a')"));
+        let follower = Follower::<Named>::new(postgres_changes(&database.url, "items"));
+        let mut running = Some(follower.start());
+        follower.next(&mut running, 1);
+        let change =
+            format!("SET synchronous_commit = on; ALTER TABLE items {removal}; INSERT INTO items VALUES ({row})");
+        let mut waiting = database.psql().args(["--command", &change]).spawn().unwrap();
+        assert_ends_with(running.unwrap(), &["`name` has no column"]);
+        assert_eq!(follower.changes.take(), []);
+        waiting.kill().and_then(|()| waiting.wait()).unwrap();
+    }
 }
 
 fn a_change_from_before_a_rename_does_not_lose_its_value() {

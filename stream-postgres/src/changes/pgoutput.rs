@@ -1,7 +1,7 @@
 //! Turns the messages of PostgreSQL's `pgoutput` plugin, version 1, into changes.
 
 use stream_connectors::Timestamp;
-use stream_connectors::shape::Shape;
+use stream_connectors::shape::{Field, Shape};
 use stream_operators::{BoxError, Record};
 
 use super::change::ChangeKind;
@@ -20,6 +20,7 @@ pub(super) struct Decoder {
 }
 
 struct Transaction {
+    id: u32,
     commit: Lsn,
     time: Timestamp,
     changes: u64,
@@ -41,9 +42,9 @@ impl Decoder {
     ) -> Result<(), BoxError> {
         match message.u8()? {
             b'B' => {
-                let (commit, micros) = (message.u64()?, message.u64()?.cast_signed());
+                let (commit, micros, id) = (message.u64()?, message.u64()?.cast_signed(), message.u32()?);
                 let time = Timestamp::from_millis(micros.saturating_add(EPOCH_MICROS).div_euclid(1000));
-                self.transaction = Some(Transaction { commit, time, changes: 0 });
+                self.transaction = Some(Transaction { id, commit, time, changes: 0 });
             }
             b'C' => {
                 let (_flags, commit, end) = (message.u8()?, message.u64()?, message.u64()?);
@@ -53,9 +54,16 @@ impl Decoder {
             }
             // Partitions are described too, though their changes come as the table's.
             b'R' if message.u32()? == outlet.position.table_oid => {
-                // Or a field whose column was renamed would silently be `None`.
-                let table = outlet.origin.describe_again(&outlet.position, catalog)?;
                 let then = columns(message, catalog)?;
+                // Or a field whose column was renamed or dropped would silently be `None`.
+                if let Some(field) = lacking(&then, &outlet.origin.shape)
+                    && self.is_ahead_of(catalog)?
+                {
+                    let name = field.names.join("` or `");
+                    let problem = format!("the field `{name}` has no column any more; change the table or the record");
+                    return Err(problem.into());
+                }
+                let table = outlet.origin.describe_again(&outlet.position, catalog)?;
                 self.doubt = renamed_since(&then, &table, &outlet.origin.shape);
                 self.columns = Columns::new(then, &outlet.origin.shape);
             }
@@ -65,10 +73,18 @@ impl Decoder {
         Ok(())
     }
 
+    /// The server sends a transaction before others can see it, for as long as its commit waits for a standby. The
+    /// catalog then still has the columns from before it.
+    fn is_ahead_of(&self, catalog: &mut Connection) -> Result<bool, BoxError> {
+        const ITS_LOCK: &str = "SELECT 1 FROM pg_locks WHERE transactionid::text = $1 AND mode = 'ExclusiveLock'";
+        let Some(Transaction { id, .. }) = self.transaction else { return Ok(false) };
+        Ok(!catalog.query(ITS_LOCK, &[&id.to_string()])?.is_empty())
+    }
+
     fn change<T: Record>(&mut self, tag: u8, mut message: Fields<'_>, outlet: &mut Outlet<T>) -> Result<(), BoxError> {
         let transaction = self.transaction.as_mut().ok_or("PostgreSQL has sent a change outside a transaction")?;
         transaction.changes += 1;
-        let &mut Transaction { commit, time, changes } = transaction;
+        let &mut Transaction { commit, time, changes, .. } = transaction;
         // The server can only send a transaction again from its beginning.
         if outlet.position.partial.is_some_and(|(partial, read)| partial == commit && changes <= read) {
             return Ok(());
@@ -111,13 +127,18 @@ impl Decoder {
     }
 }
 
+/// The first field that none of these columns fills.
+fn lacking<'s>(columns: &[(String, Kind)], shape: &'s Shape) -> Option<&'s Field> {
+    let Shape::Struct(fields) = shape else { return None };
+    fields.iter().find(|field| !columns.iter().any(|(name, _)| field.is_called(name)))
+}
+
 /// A change may be older than its column. But if it has one that is gone, too, that may be the same under another name.
 fn renamed_since(then: &[(String, Kind)], now: &Table, shape: &Shape) -> Option<String> {
     let Shape::Struct(fields) = shape else { return None };
     let has_field = |name: &str| fields.iter().any(|field| field.is_called(name));
-    let lacking = fields.iter().find(|field| !then.iter().any(|(name, _)| field.is_called(name)))?;
+    let field = &lacking(then, shape)?.names[0];
     let (gone, _) = then.iter().find(|(name, _)| !has_field(name) && now.columns.iter().all(|it| it.name != *name))?;
-    let field = &lacking.names[0];
     Some(format!(
         "when it was made, the table had no column `{field}`, and had `{gone}`, which it lacks now; if those are one, give \
          the field `#[serde(alias = {gone:?})]`"
