@@ -192,6 +192,22 @@ fn a_finished_job_that_was_killed_before_it_said_so_settles_in_one_run() {
 }
 
 #[test]
+fn a_file_that_is_complete_has_no_hidden_file_beside_it_that_a_kill_could_leave() {
+    let (folder, tap) = (tempdir().unwrap(), Tap::new(0..100, 30));
+    let out = folder.path().join("out");
+    fs::create_dir(&out).unwrap();
+    let job = stream_job! {
+        source(elements([1, 2])) |> write_text(out.join("all.txt"));
+        source(tap.clone()) |> discard();
+    };
+    let running = start(in_folder(job, folder.path()).checkpoint_interval(Millis::new(10)), &tap);
+    wait_until(|| output(folder.path()) == [1, 2] && names_in(&out) == ["all.txt"]);
+    tap.release(ALL);
+    within_deadline(|| running.wait()).unwrap();
+    assert_eq!(output(folder.path()), [1, 2]);
+}
+
+#[test]
 fn a_job_that_is_refused_fences_nobody() {
     let (folder, tap) = (tempdir().unwrap(), Tap::new(0..100, 30));
     let running = start(to_one_file(&tap, folder.path()), &tap);

@@ -383,6 +383,8 @@ impl Outlet for OneFileWriter {
             Note::remove(&self.path).writing(&self.path)?;
             self.has_note = false;
         }
+        // Not only when it closes: after a kill in between, the job counts as finished, and nobody removes the pass.
+        self.pass.take_if(|_| input_ended);
         Ok(())
     }
 }
