@@ -123,8 +123,8 @@ impl Survey<'_> {
     fn describe(&mut self, candidate: &Candidate, key: &Key, intake: &Intake) -> Option<Sighting> {
         let (path, Stat { id, length, modified }) = (&candidate.path, candidate.stat);
         let is_from_before = modified < intake.since || (self.is_start && intake.knows_nothing);
-        let is_passed_over =
-            candidate.listed_as.is_none() && self.logs.get(key).map_or(is_from_before, |log| log.came_after(candidate));
+        let is_passed_over = candidate.listed_as.is_none()
+            && self.logs.get(key).map_or(is_from_before, |log| log.came_after(candidate, intake.since));
         let seen = match open(path, id).and_then(|file| probe(&file, path)) {
             Err(_) if is_passed_over && path.exists() => {
                 Sighting { path: path.into(), id, modified, stored: Print { length, tail: 0 }, ..Sighting::default() }

@@ -59,11 +59,11 @@ impl Log {
     }
 
     /// Whether an older file that the paths do not lead to is from before the job came to this log.
-    pub fn came_after(&self, older: &Candidate) -> bool {
+    pub fn came_after(&self, older: &Candidate, first_start: u64) -> bool {
         let read = self.files.iter().filter(|file| !file.seen.is_passed_over).map(|file| file.seen.modified);
         // Those beside the log were all noted at the start. A folder of older files is found only later.
         let is_beside = older.path.parent() == self.path.parent();
-        older.stat.modified < self.passes_over_before.max(read.min().filter(|_| !is_beside).unwrap_or(0))
+        older.stat.modified < self.passes_over_before.max(if is_beside { 0 } else { read.min().unwrap_or(first_start) })
     }
 
     /// Looks for growth, and returns whether nothing else has happened.

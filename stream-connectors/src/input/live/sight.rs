@@ -77,6 +77,7 @@ impl Sight {
             let elsewhere = log.files.iter().map(|file| file.seen.path()).filter(|it| it.parent() != log.path.parent());
             homes.extend(elsewhere.map(|path| (folder_of(path).join(family_of(path)), key.clone())));
         }
+        homes.extend(possible_homes_below(logs));
         let folders: BTreeSet<_> = homes.iter().map(|(home, _)| folder_of(home).to_owned()).collect();
         for (home, key) in homes {
             let home = self.keys.of(&home);
@@ -141,6 +142,23 @@ impl Sight {
             }
         }
     }
+}
+
+/// A log of which nothing has been read has no file that could show where its older ones go.
+fn possible_homes_below(logs: &Logs) -> Vec<(PathBuf, Key)> {
+    let (mut homes, mut subfolders) = (Vec::new(), HashMap::new());
+    let is_unread = |log: &Log| log.is_wanted && log.files.iter().all(|file| file.seen.is_passed_over);
+    for (key, log) in logs.iter().filter(|(_, log)| is_unread(log)) {
+        let (folder, Some(name)) = (folder_of(&log.path), log.path.file_name()) else { continue };
+        let below = subfolders.entry(folder).or_insert_with(|| {
+            let entries = entries_of(folder).unwrap_or_default().into_iter();
+            Vec::from_iter(entries.filter(|(_, it)| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.0))
+        });
+        // A folder with a log of the same name holds the older files of that one.
+        let free = below.iter().map(|it| folder.join(it).join(name)).filter(|home| !home.exists());
+        homes.extend(free.map(|home| (home, key.clone())));
+    }
+    homes
 }
 
 #[cfg(unix)]
