@@ -23,6 +23,7 @@ mod properties;
 mod resuming;
 mod rotations;
 mod rotations_between_runs;
+mod rotations_into_folders;
 mod support;
 mod text_reading;
 mod time_options;

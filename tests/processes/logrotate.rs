@@ -26,44 +26,12 @@ const MODES: [(&str, &str); 6] = [
 
 pub fn trials() -> impl Iterator<Item = Trial> {
     let rotations = std::env::var("ROTATIONS").map_or(20, |value| value.parse().expect("a number"));
-    let first = Trial::test("logrotate::olddir_before_any_line_is_read", || {
-        finds_the_folder_of_a_log_that_was_empty();
-        Ok(())
-    });
-    let modes = MODES.into_iter().zip(1..).map(move |((name, rules), seed)| {
+    MODES.into_iter().zip(1..).map(move |((name, rules), seed)| {
         Trial::test(format!("logrotate::{name}"), move || {
             installed("logrotate").inspect(|program| follows(program, rules, rotations, &mut Rng::with_seed(seed)));
             Ok(())
         })
-    });
-    modes.chain([first])
-}
-
-fn finds_the_folder_of_a_log_that_was_empty() {
-    let folder = tempfile::tempdir().unwrap();
-    let (folder, logs) = (folder.path(), folder.path().join("logs"));
-    let put = |name: &str, text: &str| fs::write(logs.join(name), text).unwrap();
-    let output = || fs::read_to_string(folder.join("out.txt")).unwrap_or_default();
-    let run_until = |is_done: &dyn Fn() -> bool| {
-        let mut job =
-            Child::spawn(&mut command("follow", folder, "--checkpoint-dir saved --checkpoint-interval 30ms"), 0);
-        assert!(job.wait_unless(is_done).is_none(), "{}", job.log());
-        job.signal("TERM");
-        assert!(job.wait().success(), "{}", job.log());
-    };
-    ["old", "other"].iter().for_each(|name| fs::create_dir_all(logs.join(name)).unwrap());
-    put("app.log", "");
-    run_until(&|| has_noted_its_input(&folder.join("saved")));
-    put("old/app.log.2", "from before the job\n");
-    let earlier = File::options().write(true).open(logs.join("old/app.log.2")).unwrap();
-    earlier.set_modified(std::time::UNIX_EPOCH + Duration::from_secs(1_000_000_000)).unwrap();
-    put("other/app.log", "another log\n");
-    put("other/app.log.1", "its older file\n");
-    put("app.log", "one\n");
-    fs::rename(logs.join("app.log"), logs.join("old/app.log.1")).unwrap();
-    put("app.log", "two\n");
-    run_until(&|| output().ends_with("two\n"));
-    assert_eq!(output(), "one\ntwo\n");
+    })
 }
 
 /// Opens the log again when it finds the file `reopen`, as a server does at a signal. Returns how many lines it wrote.

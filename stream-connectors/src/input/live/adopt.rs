@@ -122,9 +122,10 @@ impl Survey<'_> {
 
     fn describe(&mut self, candidate: &Candidate, key: &Key, intake: &Intake) -> Option<Sighting> {
         let (path, Stat { id, length, modified }) = (&candidate.path, candidate.stat);
-        let is_from_before = modified < intake.since || (self.is_start && intake.knows_nothing);
-        let is_passed_over = candidate.listed_as.is_none()
-            && self.logs.get(key).map_or(is_from_before, |log| log.came_after(candidate, intake.since));
+        let log = self.logs.get(key);
+        let is_first_sight = log.is_none() && self.is_start && intake.knows_nothing;
+        let reads_from = log.and_then(|log| log.reads_from(path)).unwrap_or(intake.since);
+        let is_passed_over = candidate.listed_as.is_none() && (is_first_sight || modified < reads_from);
         let seen = match open(path, id).and_then(|file| probe(&file, path)) {
             Err(_) if is_passed_over && path.exists() => {
                 Sighting { path: path.into(), id, modified, stored: Print { length, tail: 0 }, ..Sighting::default() }

@@ -1,10 +1,9 @@
 //! What the lookout knows of one name and its files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use stream_operators::Split;
 
-use super::candidate::Candidate;
 use super::names::is_of_archive;
 use super::probe::{Stat, open};
 use super::tracked::Tracked;
@@ -58,12 +57,19 @@ impl Log {
         self.files.iter().any(|file| file.is_busy(now))
     }
 
-    /// Whether an older file that the paths do not lead to is from before the job came to this log.
-    pub fn came_after(&self, older: &Candidate, first_start: u64) -> bool {
-        let read = self.files.iter().filter(|file| !file.seen.is_passed_over).map(|file| file.seen.modified);
+    /// The time from which on an older file at this place is read, if the log's own files show that.
+    pub fn reads_from(&self, older: &Path) -> Option<u64> {
         // Those beside the log were all noted at the start. A folder of older files is found only later.
-        let is_beside = older.path.parent() == self.path.parent();
-        older.stat.modified < self.passes_over_before.max(if is_beside { 0 } else { read.min().unwrap_or(first_start) })
+        if older.parent() == self.path.parent() {
+            return Some(self.passes_over_before);
+        }
+        let read = self.files.iter().filter(|file| !file.seen.is_passed_over).map(|file| file.seen.modified);
+        read.min().map(|earliest| earliest.max(self.passes_over_before))
+    }
+
+    /// Whether no file that was read is left to show where its older files go.
+    pub fn has_left_no_trace(&self) -> bool {
+        self.files.iter().all(|file| file.seen.is_passed_over || (file.missing_since.is_some() && file.held.is_none()))
     }
 
     /// Looks for growth, and returns whether nothing else has happened.

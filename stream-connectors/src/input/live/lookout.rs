@@ -11,6 +11,7 @@ use stream_operators::source::{Changes, Tracker};
 use stream_operators::{BoxError, Millis};
 
 use super::adopt::{Intake, Newcomers};
+use super::below::Below;
 use super::handover::Handover;
 use super::key::Keys;
 use super::log::Log;
@@ -41,6 +42,7 @@ pub struct Lookout<M> {
     watching: Watching,
     pub(super) logs: Logs,
     intake: Intake,
+    below: Option<Below>,
     next_sweep: i64,
     next_survey: i64,
     deferrals: u32,
@@ -95,7 +97,20 @@ impl<M: Default> Lookout<M> {
         }
         let (next_sweep, next_survey, paths) = (i64::MIN, i64::MIN, paths.to_owned());
         let (deferrals, failing_since, memory) = Default::default();
-        Self { paths, watching, logs, intake, next_sweep, next_survey, deferrals, failing_since, is_new: true, memory }
+        let below = Some(Below::new(intake.since));
+        Self {
+            paths,
+            watching,
+            logs,
+            intake,
+            below,
+            next_sweep,
+            next_survey,
+            deferrals,
+            failing_since,
+            is_new: true,
+            memory,
+        }
     }
 
     /// What there is before the job starts.
@@ -104,6 +119,8 @@ impl<M: Default> Lookout<M> {
         listed: Vec<Listed>,
         handover: &Handover,
     ) -> Result<Vec<FileSplit<M>>, BoxError> {
+        // At the very first start, all that is there is from before it.
+        self.below.take_if(|_| self.intake.knows_nothing);
         let mut listed = Some(listed);
         for attempts_left in (0..=MOST_DEFERRALS).rev() {
             match self.survey(0, true, listed.take())? {
@@ -120,14 +137,14 @@ impl<M: Default> Lookout<M> {
     fn survey(&mut self, now: i64, is_start: bool, listed: Option<Vec<Listed>>) -> Result<Doubts, BoxError> {
         let (watching, follows) = (self.watching, self.watching.follows);
         let mut sight = match listed {
-            Some(listed) => Sight::of(listed, &self.logs, follows)?,
-            None => Sight::take(&self.paths, &self.logs, follows)?,
+            Some(listed) => Sight::of(listed, &self.logs, follows, self.below.as_mut()),
+            None => Sight::take(&self.paths, &self.logs, follows, self.below.as_mut())?,
         };
         if std::mem::take(&mut self.is_new) && !self.logs.keys().all(|key| sight.named.contains_key(key)) {
             for (key, log) in &mut self.logs {
                 log.is_wanted = sight.named.contains_key(key) || would_list(&self.paths, &log.path);
             }
-            sight = Sight::take(&self.paths, &self.logs, follows)?;
+            sight = Sight::take(&self.paths, &self.logs, follows, self.below.as_mut())?;
         }
         let (logs, ids) = (&mut self.logs, if follows { sight.ids() } else { Vec::new() });
         let mut survey = Survey {
@@ -144,7 +161,10 @@ impl<M: Default> Lookout<M> {
         let newcomers = survey.newcomers(&mut self.intake);
         // A file that was missed in the middle of a rotation would be read after a newer one.
         let may_wait = follows && self.deferrals < MOST_DEFERRALS && is_rotation(&newcomers, survey.logs);
-        if may_wait && (survey.doubts.is_unsettled || Sight::take(&self.paths, survey.logs, follows)?.ids() != ids) {
+        if may_wait
+            && (survey.doubts.is_unsettled
+                || Sight::take(&self.paths, survey.logs, follows, self.below.as_mut())?.ids() != ids)
+        {
             (self.deferrals, survey.doubts.is_unsettled) = (self.deferrals + 1, true);
         } else {
             self.deferrals = 0;

@@ -8,6 +8,7 @@
 //! - Either can start again from the positions in a checkpoint.
 
 mod adopt;
+mod below;
 mod candidate;
 mod copies;
 mod handover;

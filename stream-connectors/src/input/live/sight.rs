@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use stream_operators::BoxError;
 
+use super::below::{Below, Home, files_in_and_below};
 use super::candidate::Candidate;
 use super::key::{Key, Keys, folder_of};
 use super::log::Log;
@@ -32,11 +33,11 @@ pub(super) struct Sight {
 }
 
 impl Sight {
-    pub fn take(paths: &[PathBuf], logs: &Logs, follows: bool) -> Result<Self, BoxError> {
-        Self::of(list(paths, MayLack::Anything)?.files, logs, follows)
+    pub fn take(paths: &[PathBuf], logs: &Logs, follows: bool, below: Option<&mut Below>) -> Result<Self, BoxError> {
+        Ok(Self::of(list(paths, MayLack::Anything)?.files, logs, follows, below))
     }
 
-    pub fn of(listed: Vec<Listed>, logs: &Logs, follows: bool) -> Result<Self, BoxError> {
+    pub fn of(listed: Vec<Listed>, logs: &Logs, follows: bool, below: Option<&mut Below>) -> Self {
         let (mut sight, mut homes, count) = (Self::default(), Vec::new(), listed.len());
         (sight.candidates, sight.by_id, sight.named) =
             (Vec::with_capacity(count), HashMap::with_capacity(count), HashMap::with_capacity(count));
@@ -51,9 +52,9 @@ impl Sight {
         if follows {
             homes
                 .extend(logs.iter().filter(|(_, log)| log.is_wanted).map(|(key, log)| (log.path.clone(), key.clone())));
-            sight.add_older_files(homes, logs)?;
+            sight.add_older_files(homes, logs, below);
         }
-        Ok(sight)
+        sight
     }
 
     fn add(&mut self, candidate: Candidate) {
@@ -71,13 +72,14 @@ impl Sight {
         self.candidates.iter().map(|candidate| (candidate.path.clone(), candidate.stat.id)).collect()
     }
 
-    fn add_older_files(&mut self, mut homes: Vec<(PathBuf, Key)>, logs: &Logs) -> Result<(), BoxError> {
+    fn add_older_files(&mut self, mut homes: Vec<Home>, logs: &Logs, below: Option<&mut Below>) {
+        let by_name = below.map(|below| below.homes(&homes, logs, &mut self.effort)).unwrap_or_default();
         // Where one older file has gone, as with logrotate's `olddir`, the next ones will go too.
         for (key, log) in logs.iter().filter(|(_, log)| log.is_wanted) {
             let elsewhere = log.files.iter().map(|file| file.seen.path()).filter(|it| it.parent() != log.path.parent());
             homes.extend(elsewhere.map(|path| (folder_of(path).join(family_of(path)), key.clone())));
         }
-        homes.extend(possible_homes_below(logs));
+        homes.extend(by_name);
         let folders: BTreeSet<_> = homes.iter().map(|(home, _)| folder_of(home).to_owned()).collect();
         for (home, key) in homes {
             let home = self.keys.of(&home);
@@ -89,7 +91,6 @@ impl Sight {
             self.effort += entries.len();
             entries.into_iter().for_each(|(name, _)| self.add_if_older(folder.join(name)));
         }
-        Ok(())
     }
 
     fn add_if_older(&mut self, path: PathBuf) {
@@ -126,39 +127,14 @@ impl Sight {
             inodes.insert(id.inode());
             families.insert(family_of(path));
         }
-        for folder in folders {
-            let mut open = vec![folder.to_owned()];
-            while let Some(next) = open.pop() {
-                for (name, entry) in entries_of(&next).unwrap_or_default() {
-                    let path = next.join(name);
-                    if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                        open.extend((next == folder).then_some(path));
-                    } else if (may_be_among(&entry, &inodes) || families.contains(&family_of(&path)))
-                        && let Some(stat) = Stat::at(&path)
-                    {
-                        self.add(Candidate { path, stat, listed_as: None, older_of: None });
-                    }
-                }
+        for (path, entry) in folders.into_iter().flat_map(files_in_and_below) {
+            if (may_be_among(&entry, &inodes) || families.contains(&family_of(&path)))
+                && let Some(stat) = Stat::at(&path)
+            {
+                self.add(Candidate { path, stat, listed_as: None, older_of: None });
             }
         }
     }
-}
-
-/// A log of which nothing has been read has no file that could show where its older ones go.
-fn possible_homes_below(logs: &Logs) -> Vec<(PathBuf, Key)> {
-    let (mut homes, mut subfolders) = (Vec::new(), HashMap::new());
-    let is_unread = |log: &Log| log.is_wanted && log.files.iter().all(|file| file.seen.is_passed_over);
-    for (key, log) in logs.iter().filter(|(_, log)| is_unread(log)) {
-        let (folder, Some(name)) = (folder_of(&log.path), log.path.file_name()) else { continue };
-        let below = subfolders.entry(folder).or_insert_with(|| {
-            let entries = entries_of(folder).unwrap_or_default().into_iter();
-            Vec::from_iter(entries.filter(|(_, it)| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.0))
-        });
-        // A folder with a log of the same name holds the older files of that one.
-        let free = below.iter().map(|it| folder.join(it).join(name)).filter(|home| !home.exists());
-        homes.extend(free.map(|home| (home, key.clone())));
-    }
-    homes
 }
 
 #[cfg(unix)]

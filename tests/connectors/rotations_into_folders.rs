@@ -1,0 +1,106 @@
+//! A followed log whose older files go to a folder below gives every line once, and none of another log.
+#![cfg(unix)]
+
+use std::fs::{self, File};
+use std::time::{Duration, SystemTime};
+
+use stream_dsl::prelude::*;
+
+use crate::rotations::{follow, start};
+use crate::support::{Folder, Said, append};
+
+/// Dates it so many seconds from now, since a file system's clock is coarse.
+fn put(folder: &Folder, name: &str, text: &str, seconds: u64) {
+    let time = SystemTime::now() + Duration::from_secs(seconds);
+    File::open(folder.file(&format!("logs/{name}"), text)).unwrap().set_modified(time).unwrap();
+}
+
+#[test]
+fn a_log_that_was_empty_is_read_whole() {
+    let folder = Folder::new();
+    folder.file("logs/app.log", "");
+    follow(&folder).started().stop();
+
+    let earlier = File::open(folder.file("logs/old/app.log.2", "from before the job\n")).unwrap();
+    earlier.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000)).unwrap();
+    put(&folder, "other/app.log", "another log\n", 1);
+    put(&folder, "other/app.log.1", "its older file\n", 1);
+    put(&folder, "old/app.log.1", "one\n", 1);
+    put(&folder, "app.log", "two\n", 2);
+    let said = Said::listen();
+    let mut job = follow(&folder);
+    assert_eq!(job.next(2), ["one", "two"]);
+    said.wait_for(&["old/app.log.1` is taken for an older file of", "app.log`"]);
+    job.stop();
+}
+
+#[test]
+fn a_log_is_read_on_when_the_last_file_that_was_read_has_been_deleted() {
+    for newest in ["", "four\n"] {
+        let folder = Folder::new();
+        let path = folder.file("logs/app.log", "one\n");
+        let mut job = follow(&folder);
+        assert_eq!(job.next(1), ["one"]);
+        job.stop();
+
+        fs::remove_file(path).unwrap();
+        put(&folder, "old/app.log.2", "two\n", 1);
+        put(&folder, "old/app.log.1", "three\n", 2);
+        put(&folder, "app.log", newest, 3);
+        let expected = Vec::from_iter(["two", "three"].into_iter().chain(newest.lines()));
+        let mut job = follow(&folder);
+        assert_eq!(job.next(expected.len()), expected);
+        job.stop();
+    }
+}
+
+#[test]
+fn a_log_that_begins_and_is_rotated_while_the_job_is_down_is_read_whole() {
+    let folder = Folder::new();
+    folder.file("logs/a.log", "a\n");
+    let start = || start(&folder, text_files(folder.path("logs/*.log")).follow().watch(Millis::new(5)));
+    let mut job = start();
+    assert_eq!(job.next(1), ["a"]);
+    job.stop();
+
+    put(&folder, "old/b.log.1", "one\n", 1);
+    put(&folder, "b.log", "two\n", 2);
+    let mut job = start();
+    assert_eq!(job.next(2), ["one", "two"]);
+    job.stop();
+}
+
+#[test]
+fn another_log_of_the_same_name_keeps_its_files_while_it_is_rotated() {
+    let folder = Folder::new();
+    let path = folder.file("logs/app.log", "");
+    put(&folder, "other/app.log", "another log\n", 1);
+    let mut job = start(&folder, text_files(folder.path("logs/*.log")).follow().watch(Millis::new(5))).started();
+    // Its line shows that the running job has looked around.
+    folder.file("logs/new.log", "new\n");
+    assert_eq!(job.next(1), ["new"]);
+
+    fs::rename(folder.path("logs/other/app.log"), folder.path("logs/other/app.log.1")).unwrap();
+    append(&path, "one\n");
+    assert_eq!(job.next(1), ["one"]);
+    job.stop();
+}
+
+#[test]
+fn old_files_in_a_folder_below_do_not_tie_it_to_the_log() {
+    let folder = Folder::new();
+    let path = folder.file("logs/app.log", "");
+    let earlier = File::open(folder.file("logs/other/app.log.1", "from before the job\n")).unwrap();
+    earlier.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000)).unwrap();
+    follow(&folder).started().stop();
+    append(&path, "one\n");
+    let mut job = follow(&folder);
+    assert_eq!(job.next(1), ["one"]);
+    job.stop();
+
+    put(&folder, "other/app.log.2", "another log's older file\n", 1);
+    append(&path, "two\n");
+    let mut job = follow(&folder);
+    assert_eq!(job.next(1), ["two"]);
+    job.stop();
+}
