@@ -20,6 +20,7 @@ tests![
     changes_keep_their_order_at_any_parallelism,
     a_table_may_gain_columns_but_not_lose_those_that_are_read,
     a_column_is_missed_while_its_removal_still_waits_for_a_standby,
+    a_new_type_is_noticed_while_its_change_still_waits_for_a_standby,
     a_change_from_before_a_rename_does_not_lose_its_value,
     a_table_that_is_dropped_fails_the_job,
     rows_that_are_no_record_can_be_set_aside,
@@ -137,14 +138,15 @@ fn a_table_may_gain_columns_but_not_lose_those_that_are_read() {
     assert_eq!(follower.changes.take(), []);
 }
 
+const ABSENT_STANDBY: &str = "wal_level = logical\nsynchronous_standby_names = absent\nsynchronous_commit = local";
+
 fn a_column_is_missed_while_its_removal_still_waits_for_a_standby() {
     #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
     struct Named {
         name: Option<String>,
     }
-    let settings = "wal_level = logical\nsynchronous_standby_names = absent\nsynchronous_commit = local";
     for (removal, row) in [("DROP name", "2"), ("RENAME name TO title", "2, 'b'")] {
-        let server = Server::started(settings);
+        let server = Server::started(ABSENT_STANDBY);
         let database = server.database(&format!("{ITEMS} INSERT INTO items VALUES (1, 'a')"));
         let follower = Follower::<Named>::new(postgres_changes(&database.url, "items"));
         let mut running = Some(follower.start());
@@ -156,6 +158,20 @@ fn a_column_is_missed_while_its_removal_still_waits_for_a_standby() {
         assert_eq!(follower.changes.take(), []);
         waiting.kill().and_then(|()| waiting.wait()).unwrap();
     }
+}
+
+fn a_new_type_is_noticed_while_its_change_still_waits_for_a_standby() {
+    let server = Server::started(ABSENT_STANDBY);
+    let database = server.database(&format!("{ITEMS} INSERT INTO items VALUES (1, 'a')"));
+    let follower = Follower::<Item>::new(postgres_changes(&database.url, "items"));
+    let mut running = Some(follower.start());
+    follower.next(&mut running, 1);
+    let change =
+        "SET synchronous_commit = on; ALTER TABLE items ALTER id TYPE float8; INSERT INTO items VALUES (2.5, 'b')";
+    let mut waiting = database.psql().args(["--command", change]).spawn().unwrap();
+    assert_ends_with(running.unwrap(), &["`id`"]);
+    assert_eq!(follower.changes.take(), []);
+    waiting.kill().and_then(|()| waiting.wait()).unwrap();
 }
 
 fn a_change_from_before_a_rename_does_not_lose_its_value() {

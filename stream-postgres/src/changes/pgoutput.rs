@@ -9,7 +9,7 @@ use super::columns::{Cells, Columns};
 use super::outlet::Outlet;
 use super::position::Lsn;
 use crate::client::{Connection, EPOCH_MICROS, Fields};
-use crate::table::{Kind, Table};
+use crate::table::{Kind, Table, no_column_for};
 
 #[derive(Default)]
 pub(super) struct Decoder {
@@ -59,9 +59,7 @@ impl Decoder {
                 if let Some(field) = lacking(&then, &outlet.origin.shape)
                     && self.is_ahead_of(catalog)?
                 {
-                    let name = field.names.join("` or `");
-                    let problem = format!("the field `{name}` has no column any more; change the table or the record");
-                    return Err(problem.into());
+                    return Err(format!("{} any more; change the table or the record", no_column_for(field)).into());
                 }
                 let table = outlet.origin.describe_again(&outlet.position, catalog)?;
                 self.doubt = renamed_since(&then, &table, &outlet.origin.shape);

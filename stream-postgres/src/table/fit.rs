@@ -18,7 +18,7 @@ impl Table {
         let (mut columns, mut problems) = (Vec::new(), Vec::new());
         for field in fields {
             let Some(column) = self.columns.iter().find(|column| field.is_called(&column.name)) else {
-                problems.push(format!("the field `{}` has no column", field.names.join("` or `")));
+                problems.push(no_column_for(field));
                 continue;
             };
             let Column { name, type_name, .. } = column;
@@ -45,6 +45,10 @@ impl Table {
         )
         .into())
     }
+}
+
+pub(crate) fn no_column_for(field: &Field) -> String {
+    format!("the field `{}` has no column", field.names.join("` or `"))
 }
 
 fn fits(shape: &Shape, kind: &Kind, direction: Direction) -> bool {

@@ -5,5 +5,5 @@ mod fit;
 mod kind;
 
 pub(crate) use catalog::{Column, Table};
-pub(crate) use fit::Direction;
+pub(crate) use fit::{Direction, no_column_for};
 pub(crate) use kind::Kind;
