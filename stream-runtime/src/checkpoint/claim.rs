@@ -28,11 +28,11 @@ pub(super) struct Claim {
 #[derive(Clone, Copy)]
 enum Standing {
     New,
-    /// It goes above `number`. The others are the highest claim and checkpoint when it first looked.
+    /// With the highest claim and checkpoint when it first looked, and whether another has made the next claim.
     Behind {
-        number: u64,
         first_claim: u64,
         first_checkpoint: Option<u64>,
+        has_lost_one: bool,
     },
     Holds(u64),
 }
@@ -74,7 +74,8 @@ impl Claim {
     pub(super) fn number(&self) -> u64 {
         match *lock(&self.standing) {
             Standing::New => 0,
-            Standing::Behind { number, .. } | Standing::Holds(number) => number,
+            Standing::Behind { first_claim, has_lost_one, .. } => first_claim + u64::from(has_lost_one),
+            Standing::Holds(number) => number,
         }
     }
 
@@ -94,10 +95,11 @@ impl Claim {
         let names = at(&self.dir, self.storage.list(&self.dir))?;
         let (standing, highest) = (*lock(&self.standing), CLAIM.numbers_in(&names).pop());
         *lock(&self.standing) = match (standing, highest) {
-            (Standing::New, _) => {
-                let number = highest.unwrap_or(0);
-                Standing::Behind { number, first_claim: number, first_checkpoint: last_begun(&names) }
-            }
+            (Standing::New, _) => Standing::Behind {
+                first_claim: highest.unwrap_or(0),
+                first_checkpoint: last_begun(&names),
+                has_lost_one: false,
+            },
             (_, None) => standing,
             (Standing::Behind { first_claim, .. }, Some(highest)) if highest <= first_claim => standing,
             // The number alone would not do: the folder may have been emptied, or a put that failed may have been made.
@@ -105,7 +107,7 @@ impl Claim {
             (Standing::Behind { first_claim, first_checkpoint, .. }, Some(number))
                 if number == first_claim + 1 && last_begun(&names) <= first_checkpoint =>
             {
-                Standing::Behind { number, first_claim, first_checkpoint }
+                Standing::Behind { first_claim, first_checkpoint, has_lost_one: true }
             }
             _ => return self.fence(),
         };
@@ -125,8 +127,8 @@ impl Claim {
             }
             let names = self.look()?;
             // At most once, as only one number can be lost without being fenced.
-            let has_lost = matches!(*lock(&self.standing), Standing::Behind { number: lost, .. } if lost == number);
-            if !has_lost {
+            let is_behind = matches!(*lock(&self.standing), Standing::Behind { .. });
+            if !is_behind || self.number() < number {
                 return self.if_held(names);
             }
         }
