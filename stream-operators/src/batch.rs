@@ -12,6 +12,12 @@ pub const BATCH_SIZE: usize = 1024;
 /// The timestamp of a record that has none.
 pub const NO_TIME: i64 = i64::MIN;
 
+/// A capacity for so many records. It comes in few sizes, as an allocator sets pages aside for each.
+#[inline]
+pub(crate) fn room_for(records: usize) -> usize {
+    if records == 0 { 0 } else { records.next_power_of_two() }
+}
+
 /// Records with their timestamps beside them.
 #[derive(Clone)]
 pub struct Batch<T> {
@@ -33,9 +39,9 @@ impl<T: Record> Batch<T> {
         Self { records: Vec::with_capacity(capacity), times: Vec::new() }
     }
 
-    /// The same with some more room, in few sizes, as an allocator sets pages aside for each.
+    /// The same with some more room.
     pub(crate) fn for_about(records: usize) -> Self {
-        Self::with_capacity(if records == 0 { 0 } else { records.next_power_of_two() })
+        Self::with_capacity(room_for(records))
     }
 
     /// Adds a record.

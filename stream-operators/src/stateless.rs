@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::batch::{AnyBatch, Batch};
+use crate::batch::{AnyBatch, Batch, room_for};
 use crate::context::ProcessContext;
 use crate::emitter::{Buffers, Emitter};
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
@@ -134,7 +134,7 @@ fn move_to_front<T: Clone>(values: &mut Vec<T>, wanted: &[u32]) {
 pub fn filter_map<T: Record, U: Record>(f: impl Fn(T) -> Option<U> + Send + Sync + 'static) -> OperatorFactory {
     one_input(Arc::new(move |batch| {
         let Batch { records, mut times } = batch.typed::<T>()?;
-        let mut kept = Vec::with_capacity(records.len().next_power_of_two());
+        let mut kept = Vec::with_capacity(room_for(records.len()));
         for (index, record) in records.into_iter().enumerate() {
             if let Some(record) = f(record) {
                 if let Some(&time) = times.get(index) {

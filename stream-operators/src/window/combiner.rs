@@ -18,7 +18,7 @@ use super::functions::{Arrival, WindowFunction};
 use super::spec::Shape;
 use super::timeline::Timeline;
 use super::{Window, Windowing};
-use crate::batch::{AnyBatch, BATCH_SIZE, Batch, RecordType};
+use crate::batch::{AnyBatch, BATCH_SIZE, Batch, RecordType, room_for};
 use crate::keyed::{Combiner, Partials};
 use crate::operator::{Operator, OperatorFactory, Outcome, Output, Signal};
 use crate::record::{BoxError, Key, Record};
@@ -255,7 +255,7 @@ impl<K: Key, T: Record, F: WindowFunction<K, T>> Operator for Combining<K, T, F>
         if !self.held.is_empty() {
             self.latest.clear();
             (self.due, self.records_held) = (i64::MAX, 0);
-            let next = Vec::with_capacity(self.held.len().next_power_of_two());
+            let next = Vec::with_capacity(room_for(self.held.len()));
             out.records(Batch { records: std::mem::replace(&mut self.held, next), times: Vec::new() }.erase());
         }
         Ok(())
