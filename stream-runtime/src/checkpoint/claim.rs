@@ -128,7 +128,8 @@ impl Claim {
             let names = self.look()?;
             // At most once, as only one number can be lost without being fenced.
             let is_behind = matches!(*lock(&self.standing), Standing::Behind { .. });
-            if !is_behind || self.number() < number {
+            let has_lost = is_behind && self.number() == number;
+            if !has_lost {
                 return self.if_held(names);
             }
         }
