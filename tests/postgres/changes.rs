@@ -20,7 +20,7 @@ tests![
     changes_keep_their_order_at_any_parallelism,
     a_table_may_gain_columns_but_not_lose_those_that_are_read,
     a_column_is_missed_while_its_removal_still_waits_for_a_standby,
-    a_new_type_is_noticed_while_its_change_still_waits_for_a_standby,
+    a_value_of_a_new_type_is_not_bent_to_fit_while_its_commit_waits_for_a_standby,
     a_change_from_before_a_rename_does_not_lose_its_value,
     a_table_that_is_dropped_fails_the_job,
     rows_that_are_no_record_can_be_set_aside,
@@ -160,7 +160,7 @@ fn a_column_is_missed_while_its_removal_still_waits_for_a_standby() {
     }
 }
 
-fn a_new_type_is_noticed_while_its_change_still_waits_for_a_standby() {
+fn a_value_of_a_new_type_is_not_bent_to_fit_while_its_commit_waits_for_a_standby() {
     let server = Server::started(ABSENT_STANDBY);
     let database = server.database(&format!("{ITEMS} INSERT INTO items VALUES (1, 'a')"));
     let follower = Follower::<Item>::new(postgres_changes(&database.url, "items"));
