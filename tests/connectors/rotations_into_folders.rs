@@ -30,7 +30,7 @@ fn a_log_that_was_empty_is_read_whole() {
     let said = Said::listen();
     let mut job = follow(&folder);
     assert_eq!(job.next(2), ["one", "two"]);
-    said.wait_for(&["old/app.log.1` is taken for an older file of", "app.log`"]);
+    said.wait_for(&["old/app.log.1` as an older file of", "app.log`"]);
     job.stop();
 }
 
@@ -63,11 +63,13 @@ fn a_log_that_begins_and_is_rotated_while_the_job_is_down_is_read_whole() {
     assert_eq!(job.next(1), ["a"]);
     job.stop();
 
-    put(&folder, "old/b.log.1", "one\n", 1);
-    put(&folder, "b.log", "two\n", 2);
-    let mut job = start();
-    assert_eq!(job.next(2), ["one", "two"]);
-    job.stop();
+    for name in ["b.log", "php8.2.log"] {
+        put(&folder, &format!("old/{name}.1"), "one\n", 1);
+        put(&folder, name, "two\n", 2);
+        let mut job = start();
+        assert_eq!(job.next(2), ["one", "two"]);
+        job.stop();
+    }
 }
 
 #[test]
@@ -83,6 +85,53 @@ fn another_log_of_the_same_name_keeps_its_files_while_it_is_rotated() {
     fs::rename(folder.path("logs/other/app.log"), folder.path("logs/other/app.log.1")).unwrap();
     append(&path, "one\n");
     assert_eq!(job.next(1), ["one"]);
+    job.stop();
+}
+
+#[test]
+fn another_log_of_the_same_name_is_remembered_while_the_job_is_down() {
+    for first in ["", "one\n"] {
+        let folder = Folder::new();
+        let path = folder.file("logs/app.log", first);
+        put(&folder, "other/app.log", "another log\n", 1);
+        let mut job = follow(&folder).started();
+        assert_eq!(job.next(first.lines().count()), Vec::from_iter(first.lines()));
+        job.stop();
+
+        fs::rename(folder.path("logs/other/app.log"), folder.path("logs/other/app.log.1")).unwrap();
+        fs::remove_file(path).unwrap();
+        put(&folder, "app.log", "two\n", 2);
+        let mut job = follow(&folder);
+        assert_eq!(job.next(1), ["two"]);
+        job.stop();
+    }
+}
+
+#[test]
+fn a_log_that_is_rotated_in_its_own_folder_takes_nothing_from_below() {
+    let folder = Folder::new();
+    folder.file("logs/app.log", "");
+    follow(&folder).started().stop();
+
+    put(&folder, "app.log.1", "one\n", 1);
+    put(&folder, "backup/app.log.1", "one\n", 2);
+    put(&folder, "app.log", "two\n", 3);
+    let mut job = follow(&folder);
+    assert_eq!(job.next(2), ["one", "two"]);
+    job.stop();
+}
+
+#[test]
+fn the_folder_may_be_a_link() {
+    let folder = Folder::new();
+    folder.file("logs/app.log", "");
+    follow(&folder).started().stop();
+
+    put(&folder, "../archive/app.log.1", "one\n", 1);
+    std::os::unix::fs::symlink("../archive", folder.path("logs/old")).unwrap();
+    put(&folder, "app.log", "two\n", 2);
+    let mut job = follow(&folder);
+    assert_eq!(job.next(2), ["one", "two"]);
     job.stop();
 }
 

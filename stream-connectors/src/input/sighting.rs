@@ -1,5 +1,6 @@
 //! What a checkpoint keeps of files that are watched or followed: what each is, and how far it has been read.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
@@ -18,6 +19,9 @@ pub(super) struct Live<M> {
     pub is_followed: bool,
     /// When the job first started, in nanoseconds since the epoch.
     pub since: u64,
+    /// The folders just below that have held another log of this name.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub namesakes_in: BTreeSet<OsString>,
     pub files: Vec<LiveFile<M>>,
 }
 
@@ -141,7 +145,7 @@ impl<M> LiveFile<M> {
 impl<M> Live<M> {
     /// Returns whether the split has something to do.
     pub fn amend(&mut self, news: Self) -> bool {
-        self.is_followed = news.is_followed;
+        (self.is_followed, self.namesakes_in) = (news.is_followed, news.namesakes_in);
         for file in news.files {
             match self.files.binary_search_by_key(&file.seen.number, |known| known.seen.number) {
                 Ok(at) => self.files[at].seen = file.seen,

@@ -1,5 +1,7 @@
 //! What the lookout knows of one name and its files.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use stream_operators::Split;
@@ -29,6 +31,8 @@ pub(super) struct Log {
     pub is_named: bool,
     /// An older file that the paths do not lead to is passed over if it was changed before this.
     pub passes_over_before: u64,
+    /// The folders just below that have held another log of its name.
+    pub namesakes_in: BTreeSet<OsString>,
     pub is_followed: bool,
     /// Whether the user has been warned that it is rotated by truncating.
     pub is_truncated: bool,
@@ -47,6 +51,7 @@ impl Log {
             is_wanted: true,
             is_named: false,
             passes_over_before: 0,
+            namesakes_in: BTreeSet::new(),
             is_followed: false,
             is_truncated: false,
             has_news: false,
@@ -69,7 +74,11 @@ impl Log {
 
     /// Whether no file that was read is left to show where its older files go.
     pub fn has_left_no_trace(&self) -> bool {
-        self.files.iter().all(|file| file.seen.is_passed_over || (file.missing_since.is_some() && file.held.is_none()))
+        self.files.iter().all(|file| file.seen.is_passed_over || file.missing_since.is_some())
+    }
+
+    pub fn has_had_namesake_in(&self, folder: &Path) -> bool {
+        folder.file_name().is_some_and(|name| self.namesakes_in.contains(name))
     }
 
     /// Looks for growth, and returns whether nothing else has happened.
@@ -135,7 +144,7 @@ impl Log {
             return None;
         }
         self.files.retain(|file| !file.seen.is_gone);
-        let live = Live { is_followed: self.is_followed, since, files };
+        let live = Live { is_followed: self.is_followed, since, namesakes_in: self.namesakes_in.clone(), files };
         Some(Split::new(&self.split, FilePosition::of_live(&self.path, live)))
     }
 }

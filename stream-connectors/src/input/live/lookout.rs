@@ -12,6 +12,7 @@ use stream_operators::{BoxError, Millis};
 
 use super::adopt::{Intake, Newcomers};
 use super::below::Below;
+use super::folders::note_namesakes;
 use super::handover::Handover;
 use super::key::Keys;
 use super::log::Log;
@@ -42,7 +43,7 @@ pub struct Lookout<M> {
     watching: Watching,
     pub(super) logs: Logs,
     intake: Intake,
-    below: Option<Below>,
+    below: Below,
     next_sweep: i64,
     next_survey: i64,
     deferrals: u32,
@@ -87,6 +88,7 @@ impl<M: Default> Lookout<M> {
             let mut log = Log::new(split.name.clone(), path.to_owned());
             let files = live.files.iter().filter(is_kept);
             (log.files, log.is_followed) = (Vec::with_capacity(live.files.len()), live.is_followed);
+            log.namesakes_in.clone_from(&live.namesakes_in);
             log.files.extend(files.map(|file| Tracked::new(file.seen.clone())));
             let mut key = keys.of(path);
             // Two names may have come to mean the same. One of them is then no longer followed.
@@ -97,7 +99,7 @@ impl<M: Default> Lookout<M> {
         }
         let (next_sweep, next_survey, paths) = (i64::MIN, i64::MIN, paths.to_owned());
         let (deferrals, failing_since, memory) = Default::default();
-        let below = Some(Below::new(intake.since));
+        let below = Below::new(intake.since);
         Self {
             paths,
             watching,
@@ -119,8 +121,6 @@ impl<M: Default> Lookout<M> {
         listed: Vec<Listed>,
         handover: &Handover,
     ) -> Result<Vec<FileSplit<M>>, BoxError> {
-        // At the very first start, all that is there is from before it.
-        self.below.take_if(|_| self.intake.knows_nothing);
         let mut listed = Some(listed);
         for attempts_left in (0..=MOST_DEFERRALS).rev() {
             match self.survey(0, true, listed.take())? {
@@ -137,14 +137,14 @@ impl<M: Default> Lookout<M> {
     fn survey(&mut self, now: i64, is_start: bool, listed: Option<Vec<Listed>>) -> Result<Doubts, BoxError> {
         let (watching, follows) = (self.watching, self.watching.follows);
         let mut sight = match listed {
-            Some(listed) => Sight::of(listed, &self.logs, follows, self.below.as_mut()),
-            None => Sight::take(&self.paths, &self.logs, follows, self.below.as_mut())?,
+            Some(listed) => Sight::of(listed, &self.logs, follows, &mut self.below),
+            None => Sight::take(&self.paths, &self.logs, follows, &mut self.below)?,
         };
         if std::mem::take(&mut self.is_new) && !self.logs.keys().all(|key| sight.named.contains_key(key)) {
             for (key, log) in &mut self.logs {
                 log.is_wanted = sight.named.contains_key(key) || would_list(&self.paths, &log.path);
             }
-            sight = Sight::take(&self.paths, &self.logs, follows, self.below.as_mut())?;
+            sight = Sight::take(&self.paths, &self.logs, follows, &mut self.below)?;
         }
         let (logs, ids) = (&mut self.logs, if follows { sight.ids() } else { Vec::new() });
         let mut survey = Survey {
@@ -163,14 +163,15 @@ impl<M: Default> Lookout<M> {
         let may_wait = follows && self.deferrals < MOST_DEFERRALS && is_rotation(&newcomers, survey.logs);
         if may_wait
             && (survey.doubts.is_unsettled
-                || Sight::take(&self.paths, survey.logs, follows, self.below.as_mut())?.ids() != ids)
+                || Sight::take(&self.paths, survey.logs, follows, &mut self.below)?.ids() != ids)
         {
             (self.deferrals, survey.doubts.is_unsettled) = (self.deferrals + 1, true);
         } else {
             self.deferrals = 0;
             survey.adopt(newcomers, &mut self.intake);
         }
-        let Survey { sight, doubts, taken, .. } = survey;
+        let Survey { mut sight, doubts, taken, .. } = survey;
+        sight.effort += note_namesakes(&mut self.logs, &sight.subfolders);
         for (key, log) in &mut self.logs {
             log.current = sight.named.get(key).copied();
             log.is_current_known = log.current.and_then(|id| sight.find(id)).is_some_and(|at| taken[at]);

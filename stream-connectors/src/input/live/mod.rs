@@ -1,6 +1,6 @@
 //! Files that are watched or followed, and so may grow, be renamed, copied, truncated, compressed and deleted.
 //!
-//! - A file is known by its id and its content, never by its name.
+//! - A file is known by its id and its content. Its name only says which log it belongs to.
 //! - One [`Lookout`] decides what has become of each file, and which are new. A split is a name with the files that have
 //!   had it, so a log keeps its order, its subtask and its watermark through rotations.
 //! - A [`LiveReader`] reads only what the lookout has seen, and checks after each read that the file still holds it.
@@ -11,6 +11,7 @@ mod adopt;
 mod below;
 mod candidate;
 mod copies;
+mod folders;
 mod handover;
 mod key;
 mod log;

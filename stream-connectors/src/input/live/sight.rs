@@ -6,8 +6,9 @@ use std::path::PathBuf;
 
 use stream_operators::BoxError;
 
-use super::below::{Below, Home, files_in_and_below};
+use super::below::Below;
 use super::candidate::Candidate;
+use super::folders::{Subfolders, files_in_and_below, is_folder};
 use super::key::{Key, Keys, folder_of};
 use super::log::Log;
 use super::names::{family_of, logs_of};
@@ -18,6 +19,9 @@ use crate::input::sighting::Sighting;
 
 pub(super) type Logs = BTreeMap<Key, Log>;
 
+/// A path after which a log's older files are named, and the key of that log.
+pub(super) type Home = (PathBuf, Key);
+
 #[derive(Default)]
 pub(super) struct Sight {
     /// Each file once.
@@ -27,17 +31,19 @@ pub(super) struct Sight {
     pub named: HashMap<Key, FileId>,
     /// How many names were looked at.
     pub effort: usize,
+    /// Of the folders in which it looked for older files.
+    pub subfolders: Subfolders,
     keys: Keys,
     /// The key of each followed log, by each path after which its older files may be named.
     homes: HashMap<Key, Key>,
 }
 
 impl Sight {
-    pub fn take(paths: &[PathBuf], logs: &Logs, follows: bool, below: Option<&mut Below>) -> Result<Self, BoxError> {
+    pub fn take(paths: &[PathBuf], logs: &Logs, follows: bool, below: &mut Below) -> Result<Self, BoxError> {
         Ok(Self::of(list(paths, MayLack::Anything)?.files, logs, follows, below))
     }
 
-    pub fn of(listed: Vec<Listed>, logs: &Logs, follows: bool, below: Option<&mut Below>) -> Self {
+    pub fn of(listed: Vec<Listed>, logs: &Logs, follows: bool, below: &mut Below) -> Self {
         let (mut sight, mut homes, count) = (Self::default(), Vec::new(), listed.len());
         (sight.candidates, sight.by_id, sight.named) =
             (Vec::with_capacity(count), HashMap::with_capacity(count), HashMap::with_capacity(count));
@@ -72,14 +78,30 @@ impl Sight {
         self.candidates.iter().map(|candidate| (candidate.path.clone(), candidate.stat.id)).collect()
     }
 
-    fn add_older_files(&mut self, mut homes: Vec<Home>, logs: &Logs, below: Option<&mut Below>) {
-        let by_name = below.map(|below| below.homes(&homes, logs, &mut self.effort)).unwrap_or_default();
+    fn add_older_files(&mut self, mut homes: Vec<Home>, logs: &Logs, below: &mut Below) {
         // Where one older file has gone, as with logrotate's `olddir`, the next ones will go too.
         for (key, log) in logs.iter().filter(|(_, log)| log.is_wanted) {
             let elsewhere = log.files.iter().map(|file| file.seen.path()).filter(|it| it.parent() != log.path.parent());
             homes.extend(elsewhere.map(|path| (folder_of(path).join(family_of(path)), key.clone())));
         }
-        homes.extend(by_name);
+        self.look_in(homes);
+        let by_name = below.homes(&self.untraced(logs, below.first_start), logs, &mut self.effort);
+        self.look_in(by_name);
+    }
+
+    /// The path of each log, known or new, for which no file shows where its older ones go.
+    fn untraced(&self, logs: &Logs, first_start: u64) -> BTreeMap<Key, PathBuf> {
+        let known = logs.iter().filter(|(_, log)| log.is_wanted && log.has_left_no_trace());
+        let listed = self.candidates.iter().filter(|it| it.older_of.is_none()).filter_map(|it| it.listed_as.as_ref());
+        let new = listed.filter(|(_, key)| !logs.contains_key(key)).map(|(path, key)| (key.clone(), path.clone()));
+        let mut untraced: BTreeMap<_, _> = known.map(|(key, log)| (key.clone(), log.path.clone())).chain(new).collect();
+        for key in self.candidates.iter().filter(|it| it.stat.modified >= first_start).flat_map(|it| &it.older_of) {
+            untraced.remove(key);
+        }
+        untraced
+    }
+
+    fn look_in(&mut self, homes: Vec<Home>) {
         let folders: BTreeSet<_> = homes.iter().map(|(home, _)| folder_of(home).to_owned()).collect();
         for (home, key) in homes {
             let home = self.keys.of(&home);
@@ -89,7 +111,9 @@ impl Sight {
             // A log may be readable in a folder that is not.
             let entries = entries_of(&folder).unwrap_or_default();
             self.effort += entries.len();
-            entries.into_iter().for_each(|(name, _)| self.add_if_older(folder.join(name)));
+            let (below, files): (Vec<_>, Vec<_>) = entries.into_iter().partition(|(_, entry)| is_folder(entry));
+            files.into_iter().for_each(|(name, _)| self.add_if_older(folder.join(name)));
+            self.subfolders.insert(folder, below.into_iter().map(|(name, _)| name).collect());
         }
     }
 

@@ -55,7 +55,8 @@ pub(super) fn to_live<F: Parse>(
         number += 1;
         file.iter_mut().for_each(|file| file.seen.number = number);
         times.insert(name.clone(), file.as_ref().map_or(u64::MAX, |file| file.seen.modified));
-        let live = Live { is_followed: false, since: nanoseconds(SystemTime::now()), files: Vec::from_iter(file) };
+        let (since, files) = (nanoseconds(SystemTime::now()), Vec::from_iter(file));
+        let live = Live { is_followed: false, since, namesakes_in: Default::default(), files };
         splits.push(Split::new(name, FilePosition::of_live(&path, live)));
     }
     Ok((splits, times))
