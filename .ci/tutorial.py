@@ -6,7 +6,7 @@ The arguments take the place of `--git URL` in `cargo add stream-dsl`.
 A block of the page is acted on by its tag:
     sh              is run
     console         is run, and each `$` line must print the lines below it
-    console varies  the same, but numbers may differ
+    console varies  the same, but numbers may differ by half
     rust            becomes src/main.rs
     diff            changes src/main.rs
 """
@@ -24,6 +24,7 @@ from pathlib import Path
 PAGE = Path(__file__).resolve().parent.parent / "docs/tutorial.md"
 DEADLINE_SECONDS = 900
 SEPARATOR = "-- next step --"
+NUMBER = re.compile(r"\d+")
 
 
 @dataclass
@@ -35,10 +36,11 @@ class Step:
     def accepts(self, printed: str) -> bool:
         if self.shown is None:
             return True
-        pattern = re.escape(self.shown.strip())
-        if self.numbers_vary:
-            pattern = re.sub(r"\d+", r"\\d+", pattern)
-        return re.fullmatch(pattern, printed.strip()) is not None
+        shown, printed = self.shown.strip(), printed.strip()
+        if not self.numbers_vary:
+            return shown == printed
+        numbers = zip(map(int, NUMBER.findall(shown)), map(int, NUMBER.findall(printed)))
+        return NUMBER.split(shown) == NUMBER.split(printed) and all(abs(a - b) <= a / 2 for a, b in numbers)
 
 
 def patched(program: str, diff: str) -> str:
