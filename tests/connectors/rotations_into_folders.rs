@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use stream_dsl::prelude::*;
 
-use crate::rotations::{follow, start};
-use crate::support::{Folder, Said, append};
+use crate::rotations::{follow, rename, start};
+use crate::support::{Folder, Said, append, eventually};
 
 /// Dates it so many seconds from now, since a file system's clock is coarse.
 fn put(folder: &Folder, name: &str, text: &str, seconds: u64) {
@@ -25,12 +25,13 @@ fn a_log_that_was_empty_is_read_whole() {
     earlier.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000)).unwrap();
     put(&folder, "other/app.log", "another log\n", 1);
     put(&folder, "other/app.log.1", "its older file\n", 1);
+    put(&folder, "dated/app.2024-03-01.log", "another program's\n", 1);
     put(&folder, "old/app.log.1", "one\n", 1);
     put(&folder, "app.log", "two\n", 2);
     let said = Said::listen();
     let mut job = follow(&folder);
     assert_eq!(job.next(2), ["one", "two"]);
-    said.wait_for(&["old/app.log.1` as an older file of", "app.log`"]);
+    said.wait_for(&["old` for older files of `app.log`", "`app.log.1`"]);
     job.stop();
 }
 
@@ -38,8 +39,12 @@ fn a_log_that_was_empty_is_read_whole() {
 fn a_log_is_read_on_when_the_last_file_that_was_read_has_been_deleted() {
     for newest in ["", "four\n"] {
         let folder = Folder::new();
-        let path = folder.file("logs/app.log", "one\n");
+        let path = folder.file("logs/app.log", "zero\n");
         let mut job = follow(&folder);
+        assert_eq!(job.next(1), ["zero"]);
+        // This one stays, and says nothing of where later ones go.
+        rename(&folder, "app.log", "app.log.1");
+        folder.file("logs/app.log", "one\n");
         assert_eq!(job.next(1), ["one"]);
         job.stop();
 
@@ -151,5 +156,49 @@ fn old_files_in_a_folder_below_do_not_tie_it_to_the_log() {
     append(&path, "two\n");
     let mut job = follow(&folder);
     assert_eq!(job.next(1), ["two"]);
+    job.stop();
+}
+
+#[test]
+fn a_log_that_only_grows_takes_nothing_that_was_there_while_it_was_empty() {
+    let folder = Folder::new();
+    let path = folder.file("logs/app.log", "");
+    File::open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    put(&folder, "dated/app.log.2024-03-01", "another program's\n", 100);
+    let made = folder.path("logs/dated/app.log.2024-03-01").metadata().unwrap().created().unwrap();
+    eventually(|| made.elapsed().is_ok_and(|age| age > Duration::from_secs(1)));
+    let mut job = start(&folder, text_files(folder.path("logs/*.log")).follow().watch(Millis::new(5))).started();
+    folder.file("logs/new.log", "new\n");
+    assert_eq!(job.next(1), ["new"]);
+
+    append(&path, "one\n");
+    assert_eq!(job.next(1), ["one"]);
+    job.stop();
+}
+
+#[test]
+fn a_file_that_was_read_and_given_up_is_not_read_again_from_below() {
+    let folder = Folder::new();
+    folder.file("logs/app.log", "");
+    follow(&folder).started().stop();
+    put(&folder, "app.log", "one\n", 1);
+    let mut job = follow(&folder);
+    assert_eq!(job.next(1), ["one"]);
+    job.stop();
+
+    rename(&folder, "app.log", "../away");
+    let said = Said::listen();
+    let mut job = follow(&folder);
+    said.wait_for(&["app.log`", "removed"]);
+    put(&folder, "app.log", "two\n", 2);
+    assert_eq!(job.next(1), ["two"]);
+    job.stop();
+
+    fs::create_dir(folder.path("logs/old")).unwrap();
+    rename(&folder, "../away", "old/app.log.1");
+    fs::remove_file(folder.path("logs/app.log")).unwrap();
+    put(&folder, "app.log", "three\n", 3);
+    let mut job = follow(&folder);
+    assert_eq!(job.next(1), ["three"]);
     job.stop();
 }

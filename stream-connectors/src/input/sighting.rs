@@ -19,6 +19,9 @@ pub(super) struct Live<M> {
     pub is_followed: bool,
     /// When the job first started, in nanoseconds since the epoch.
     pub since: u64,
+    /// The files that were read and are gone were all last changed before this.
+    #[serde(default)]
+    pub forgotten_before: u64,
     /// The folders just below that have held another log of this name.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub namesakes_in: BTreeSet<OsString>,
@@ -145,7 +148,8 @@ impl<M> LiveFile<M> {
 impl<M> Live<M> {
     /// Returns whether the split has something to do.
     pub fn amend(&mut self, news: Self) -> bool {
-        (self.is_followed, self.namesakes_in) = (news.is_followed, news.namesakes_in);
+        self.is_followed = news.is_followed;
+        (self.forgotten_before, self.namesakes_in) = (news.forgotten_before, news.namesakes_in);
         for file in news.files {
             match self.files.binary_search_by_key(&file.seen.number, |known| known.seen.number) {
                 Ok(at) => self.files[at].seen = file.seen,

@@ -124,7 +124,7 @@ impl Survey<'_> {
         let (path, Stat { id, length, modified }) = (&candidate.path, candidate.stat);
         let log = self.logs.get(key);
         let is_first_sight = log.is_none() && self.is_start && intake.knows_nothing;
-        let reads_from = log.and_then(|log| log.reads_from(path)).unwrap_or(intake.since);
+        let reads_from = log.map_or(intake.since, |log| log.reads_from(path, intake.since));
         let is_passed_over = candidate.listed_as.is_none() && (is_first_sight || modified < reads_from);
         let seen = match open(path, id).and_then(|file| probe(&file, path)) {
             Err(_) if is_passed_over && path.exists() => {

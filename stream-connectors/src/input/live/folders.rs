@@ -50,7 +50,7 @@ pub(super) fn note_namesakes(logs: &mut Logs, subfolders: &Subfolders) -> usize 
             } else {
                 entries_of(&place).unwrap_or_default().into_iter().map(|(name, _)| name).collect()
             };
-            effort += names.len().max(1);
+            effort += names.len().max(logs.len().min(MOST_ASKED_FOR));
             for name in names {
                 if let Some(log) = logs.get_mut(&name) {
                     log.has_news |= log.namesakes_in.insert(below.clone());

@@ -31,6 +31,8 @@ pub(super) struct Log {
     pub is_named: bool,
     /// An older file that the paths do not lead to is passed over if it was changed before this.
     pub passes_over_before: u64,
+    /// The files that were read and are gone were all last changed before this.
+    pub forgotten_before: u64,
     /// The folders just below that have held another log of its name.
     pub namesakes_in: BTreeSet<OsString>,
     pub is_followed: bool,
@@ -51,6 +53,7 @@ impl Log {
             is_wanted: true,
             is_named: false,
             passes_over_before: 0,
+            forgotten_before: 0,
             namesakes_in: BTreeSet::new(),
             is_followed: false,
             is_truncated: false,
@@ -62,19 +65,28 @@ impl Log {
         self.files.iter().any(|file| file.is_busy(now))
     }
 
-    /// The time from which on an older file at this place is read, if the log's own files show that.
-    pub fn reads_from(&self, older: &Path) -> Option<u64> {
-        // Those beside the log were all noted at the start. A folder of older files is found only later.
-        if older.parent() == self.path.parent() {
-            return Some(self.passes_over_before);
-        }
-        let read = self.files.iter().filter(|file| !file.seen.is_passed_over).map(|file| file.seen.modified);
-        read.min().map(|earliest| earliest.max(self.passes_over_before))
+    fn read_files(&self) -> impl DoubleEndedIterator<Item = &Tracked> {
+        self.files.iter().filter(|file| !file.seen.is_passed_over)
     }
 
-    /// Whether no file that was read is left to show where its older files go.
+    /// The time from which on an older file at this place is read, given when the job first started.
+    pub fn reads_from(&self, older: &Path, first_start: u64) -> u64 {
+        // Those beside the log were all noted at the start. A folder of older files is found only later.
+        if older.parent() == self.path.parent() {
+            return self.passes_over_before;
+        }
+        let earliest = self.read_files().map(|file| file.seen.modified).min();
+        earliest.unwrap_or(first_start.max(self.forgotten_before)).max(self.passes_over_before)
+    }
+
+    /// A time just after the last line that was seen.
+    pub fn unread_from(&self) -> u64 {
+        self.read_files().map(|file| file.seen.modified.saturating_add(1)).fold(self.forgotten_before, u64::max)
+    }
+
+    /// Whether it lacks a latest file that could show where its older ones go.
     pub fn has_left_no_trace(&self) -> bool {
-        self.files.iter().all(|file| file.seen.is_passed_over || file.missing_since.is_some())
+        self.read_files().next_back().is_none_or(|file| file.missing_since.is_some())
     }
 
     pub fn has_had_namesake_in(&self, folder: &Path) -> bool {
@@ -143,8 +155,12 @@ impl Log {
         if !std::mem::take(&mut self.has_news) && files.is_empty() {
             return None;
         }
+        let gone = self.read_files().filter(|file| file.seen.is_gone && self.is_followed);
+        self.forgotten_before =
+            gone.map(|file| file.seen.modified.saturating_add(1)).fold(self.forgotten_before, u64::max);
         self.files.retain(|file| !file.seen.is_gone);
-        let live = Live { is_followed: self.is_followed, since, namesakes_in: self.namesakes_in.clone(), files };
+        let (forgotten_before, namesakes_in) = (self.forgotten_before, self.namesakes_in.clone());
+        let live = Live { is_followed: self.is_followed, since, forgotten_before, namesakes_in, files };
         Some(Split::new(&self.split, FilePosition::of_live(&self.path, live)))
     }
 }

@@ -46,6 +46,7 @@ pub struct Lookout<M> {
     below: Below,
     next_sweep: i64,
     next_survey: i64,
+    next_look_below: i64,
     deferrals: u32,
     failing_since: Option<i64>,
     /// Whether it has yet to see which logs the paths still lead to.
@@ -88,7 +89,7 @@ impl<M: Default> Lookout<M> {
             let mut log = Log::new(split.name.clone(), path.to_owned());
             let files = live.files.iter().filter(is_kept);
             (log.files, log.is_followed) = (Vec::with_capacity(live.files.len()), live.is_followed);
-            log.namesakes_in.clone_from(&live.namesakes_in);
+            (log.forgotten_before, log.namesakes_in) = (live.forgotten_before, live.namesakes_in.clone());
             log.files.extend(files.map(|file| Tracked::new(file.seen.clone())));
             let mut key = keys.of(path);
             // Two names may have come to mean the same. One of them is then no longer followed.
@@ -97,7 +98,7 @@ impl<M: Default> Lookout<M> {
             }
             logs.insert(key, log);
         }
-        let (next_sweep, next_survey, paths) = (i64::MIN, i64::MIN, paths.to_owned());
+        let ([next_sweep, next_survey, next_look_below], paths) = ([i64::MIN; 3], paths.to_owned());
         let (deferrals, failing_since, memory) = Default::default();
         let below = Below::new(intake.since);
         Self {
@@ -108,6 +109,7 @@ impl<M: Default> Lookout<M> {
             below,
             next_sweep,
             next_survey,
+            next_look_below,
             deferrals,
             failing_since,
             is_new: true,
@@ -170,8 +172,11 @@ impl<M: Default> Lookout<M> {
             self.deferrals = 0;
             survey.adopt(newcomers, &mut self.intake);
         }
-        let Survey { mut sight, doubts, taken, .. } = survey;
-        sight.effort += note_namesakes(&mut self.logs, &sight.subfolders);
+        let Survey { sight, doubts, taken, .. } = survey;
+        if is_start || self.next_look_below <= now {
+            let effort = note_namesakes(&mut self.logs, &sight.subfolders);
+            self.next_look_below = now + MILLISECONDS_FOR_A_SURVEYED_NAME * effort as i64;
+        }
         for (key, log) in &mut self.logs {
             log.current = sight.named.get(key).copied();
             log.is_current_known = log.current.and_then(|id| sight.find(id)).is_some_and(|at| taken[at]);

@@ -95,8 +95,14 @@ impl Sight {
         let listed = self.candidates.iter().filter(|it| it.older_of.is_none()).filter_map(|it| it.listed_as.as_ref());
         let new = listed.filter(|(_, key)| !logs.contains_key(key)).map(|(path, key)| (key.clone(), path.clone()));
         let mut untraced: BTreeMap<_, _> = known.map(|(key, log)| (key.clone(), log.path.clone())).chain(new).collect();
-        for key in self.candidates.iter().filter(|it| it.stat.modified >= first_start).flat_map(|it| &it.older_of) {
-            untraced.remove(key);
+        for Candidate { stat, older_of, .. } in self.candidates.iter().filter(|it| it.stat.modified >= first_start) {
+            let is_known = |log: &Log| log.files.iter().any(|file| file.seen.id == stat.id);
+            if let Some(key) = older_of
+                && untraced.contains_key(key)
+                && !logs.get(key).is_some_and(is_known)
+            {
+                untraced.remove(key);
+            }
         }
         untraced
     }

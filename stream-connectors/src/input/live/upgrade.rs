@@ -56,7 +56,7 @@ pub(super) fn to_live<F: Parse>(
         file.iter_mut().for_each(|file| file.seen.number = number);
         times.insert(name.clone(), file.as_ref().map_or(u64::MAX, |file| file.seen.modified));
         let (since, files) = (nanoseconds(SystemTime::now()), Vec::from_iter(file));
-        let live = Live { is_followed: false, since, namesakes_in: Default::default(), files };
+        let live = Live { is_followed: false, since, forgotten_before: 0, namesakes_in: Default::default(), files };
         splits.push(Split::new(name, FilePosition::of_live(&path, live)));
     }
     Ok((splits, times))
