@@ -3,6 +3,7 @@
 //! A *sweep* asks each known file whether it has changed, and costs one `stat` each. A [`Survey`] reads the folders. It
 //! comes at the watch's interval, and whenever a sweep finds something other than growth.
 
+use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -14,7 +15,7 @@ use super::adopt::{Intake, Newcomers};
 use super::below::Below;
 use super::folders::note_namesakes;
 use super::handover::Handover;
-use super::key::Keys;
+use super::key::{Key, Keys};
 use super::log::Log;
 use super::sight::{Logs, Sight};
 use super::survey::{Doubts, Survey};
@@ -35,8 +36,10 @@ const MILLISECONDS_FOR_A_SURVEYED_NAME: i64 = 5;
 const LISTED_IN_A_MILLISECOND: usize = 40;
 /// The most files that are held open, by the lookout and again by their readers.
 const MOST_HELD: usize = 64;
-/// How often new files may wait for a folder to stand still.
-const MOST_DEFERRALS: u32 = 5;
+/// How often a look is repeated because of a doubt.
+const MOST_RETRIES: u32 = 5;
+/// How often the new files of a log may wait for its rotation to end.
+const MOST_DEFERRALS: u32 = 100;
 
 pub struct Lookout<M> {
     paths: Vec<PathBuf>,
@@ -124,10 +127,11 @@ impl<M: Default> Lookout<M> {
         handover: &Handover,
     ) -> Result<Vec<FileSplit<M>>, BoxError> {
         let mut listed = Some(listed);
-        for attempts_left in (0..=MOST_DEFERRALS).rev() {
+        for retries in 0.. {
             match self.survey(0, true, listed.take())? {
-                Doubts { error: Some(error), .. } if attempts_left == 0 => return Err(error),
-                Doubts { is_unsettled: true, .. } => {}
+                _ if self.deferrals > 0 => {}
+                Doubts { is_unsettled: true, .. } if retries < MOST_RETRIES => {}
+                Doubts { error: Some(error), .. } => return Err(error),
                 _ => break,
             }
         }
@@ -148,10 +152,9 @@ impl<M: Default> Lookout<M> {
             }
             sight = Sight::take(&self.paths, &self.logs, follows, &mut self.below)?;
         }
-        let (logs, ids) = (&mut self.logs, if follows { sight.ids() } else { Vec::new() });
         let mut survey = Survey {
             paths: &self.paths,
-            logs,
+            logs: &mut self.logs,
             sight,
             watching,
             now,
@@ -162,11 +165,13 @@ impl<M: Default> Lookout<M> {
         survey.find_known_files();
         let newcomers = survey.newcomers(&mut self.intake);
         // A file that was missed in the middle of a rotation would be read after a newer one.
-        let may_wait = follows && self.deferrals < MOST_DEFERRALS && is_rotation(&newcomers, survey.logs);
-        if may_wait
-            && (survey.doubts.is_unsettled
-                || Sight::take(&self.paths, survey.logs, follows, &mut self.below)?.ids() != ids)
-        {
+        let rotated = if follows { rotated_logs(&newcomers, survey.logs) } else { HashSet::new() };
+        let must_wait = !rotated.is_empty()
+            && self.deferrals < MOST_DEFERRALS
+            && ((survey.doubts.is_unsettled && self.deferrals < MOST_RETRIES)
+                || Sight::take(&self.paths, survey.logs, follows, &mut self.below)?.outline(&rotated)
+                    != survey.sight.outline(&rotated));
+        if must_wait {
             (self.deferrals, survey.doubts.is_unsettled) = (self.deferrals + 1, true);
         } else {
             self.deferrals = 0;
@@ -231,8 +236,10 @@ impl<M: Default> Lookout<M> {
     }
 }
 
-fn is_rotation(newcomers: &Newcomers, logs: &Logs) -> bool {
-    newcomers.iter().any(|(key, (_, files))| files.len() + usize::from(logs.contains_key(key)) > 1)
+/// Those that will have more than one file.
+fn rotated_logs<'a>(newcomers: &'a Newcomers, logs: &Logs) -> HashSet<&'a Key> {
+    let rotated = newcomers.iter().filter(|(key, (_, files))| files.len() + usize::from(logs.contains_key(key)) > 1);
+    rotated.map(|(key, _)| key).collect()
 }
 
 impl<M: Default> Tracker<FileSplit<M>> for Lookout<M> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs::DirEntry;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use stream_operators::BoxError;
 
@@ -73,9 +73,13 @@ impl Sight {
         self.by_id.get(&id).copied()
     }
 
-    /// The same for two looks between which no file was made, moved or removed.
-    pub fn ids(&self) -> Vec<(PathBuf, FileId)> {
-        self.candidates.iter().map(|candidate| (candidate.path.clone(), candidate.stat.id)).collect()
+    /// The same for two looks between which no file of these logs was made, moved or removed, and no copy was begun.
+    pub fn outline(&self, logs: &HashSet<&Key>) -> HashSet<(&Path, FileId, bool)> {
+        let is_theirs = |file: &&Candidate| {
+            file.older_of.iter().chain(file.listed_as.iter().map(|(_, key)| key)).any(|key| logs.contains(key))
+        };
+        let files = self.candidates.iter().filter(is_theirs);
+        files.map(|file| (&*file.path, file.stat.id, file.older_of.is_some() && file.stat.length == 0)).collect()
     }
 
     fn add_older_files(&mut self, mut homes: Vec<Home>, logs: &Logs, below: &mut Below) {
