@@ -34,6 +34,8 @@ pub(super) struct Intake {
     fresh: HashMap<FileId, Stat>,
     /// Copies of files that are still there, and whether the user has been told.
     copies: HashMap<Stat, bool>,
+    /// Those that the last survey found. Unless it adopts their originals, these may be truncated unread.
+    new_copies: Vec<Stat>,
 }
 
 /// New files by the key of their log, and the path of that.
@@ -42,6 +44,7 @@ pub(super) type Newcomers = BTreeMap<Key, (PathBuf, Vec<Tracked>)>;
 impl Survey<'_> {
     pub fn newcomers(&mut self, intake: &mut Intake) -> Newcomers {
         let (fresh, copies) = (std::mem::take(&mut intake.fresh), std::mem::take(&mut intake.copies));
+        intake.new_copies.clear();
         let mut unknown: Vec<_> = (0..self.taken.len()).filter(|&at| !self.taken[at]).collect();
         // Originals come before their copies.
         unknown.sort_by_cached_key(|&at| {
@@ -89,7 +92,7 @@ impl Survey<'_> {
             let mut known = places.iter().filter_map(|place| originals.get(place)?.as_ref());
             let is_copy = known.try_fold(false, |found, original| Ok(found || is_copy_of(original, &seen)?));
             match self.doubts.note(&candidate.path, is_copy) {
-                Some(true) => _ = intake.copies.insert(stat, false),
+                Some(true) => intake.new_copies.push(stat),
                 Some(false) => {
                     originals.get_mut(&candidate.path).into_iter().for_each(|original| *original = Some(seen.clone()));
                     newcomers.entry(key).or_insert_with(|| (path, Vec::with_capacity(1))).1.push(Tracked::new(seen));
@@ -157,6 +160,7 @@ impl Survey<'_> {
     }
 
     pub fn adopt(&mut self, newcomers: Newcomers, intake: &mut Intake) {
+        intake.copies.extend(intake.new_copies.drain(..).map(|stat| (stat, false)));
         for (key, (path, mut files)) in newcomers {
             let current = self.sight.named.get(&key).copied();
             files.sort_by_cached_key(|Tracked { seen, .. }| {
