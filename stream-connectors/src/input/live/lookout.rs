@@ -51,6 +51,8 @@ pub struct Lookout<M> {
     next_survey: i64,
     next_look_below: i64,
     deferrals: u32,
+    /// How many looks in a row had a doubt although no file moved. Such a doubt may last.
+    doubts_at_rest: u32,
     failing_since: Option<i64>,
     /// Whether it has yet to see which logs the paths still lead to.
     is_new: bool,
@@ -102,7 +104,7 @@ impl<M: Default> Lookout<M> {
             logs.insert(key, log);
         }
         let ([next_sweep, next_survey, next_look_below], paths) = ([i64::MIN; 3], paths.to_owned());
-        let (deferrals, failing_since, memory) = Default::default();
+        let (deferrals, doubts_at_rest, failing_since, memory) = Default::default();
         let below = Below::new(intake.since);
         Self {
             paths,
@@ -114,6 +116,7 @@ impl<M: Default> Lookout<M> {
             next_survey,
             next_look_below,
             deferrals,
+            doubts_at_rest,
             failing_since,
             is_new: true,
             memory,
@@ -166,15 +169,15 @@ impl<M: Default> Lookout<M> {
         let newcomers = survey.newcomers(&mut self.intake);
         // A file that was missed in the middle of a rotation would be read after a newer one.
         let rotated = if follows { rotated_logs(&newcomers, survey.logs) } else { HashSet::new() };
-        let must_wait = !rotated.is_empty()
-            && self.deferrals < MOST_DEFERRALS
-            && ((survey.doubts.is_unsettled && self.deferrals < MOST_RETRIES)
-                || Sight::take(&self.paths, survey.logs, follows, &mut self.below)?.outline(&rotated)
-                    != survey.sight.outline(&rotated));
-        if must_wait {
+        let may_wait = !rotated.is_empty() && self.deferrals < MOST_DEFERRALS;
+        let has_moved = may_wait
+            && Sight::take(&self.paths, survey.logs, follows, &mut self.below)?.outline(&rotated)
+                != survey.sight.outline(&rotated);
+        self.doubts_at_rest = if has_moved || !survey.doubts.is_unsettled { 0 } else { self.doubts_at_rest + 1 };
+        if has_moved || (may_wait && (1..=MOST_RETRIES).contains(&self.doubts_at_rest)) {
             (self.deferrals, survey.doubts.is_unsettled) = (self.deferrals + 1, true);
         } else {
-            self.deferrals = 0;
+            (self.deferrals, self.doubts_at_rest) = (0, 0);
             survey.adopt(newcomers, &mut self.intake);
         }
         let Survey { sight, doubts, taken, .. } = survey;
