@@ -30,7 +30,8 @@ type Splits<F> = Vec<FileSplit<<F as Parse>::Memory>>;
 
 impl<F: Parse> Start<'_, F> {
     pub fn afresh(&self) -> Result<Splits<F>, BoxError> {
-        let (mut splits, files) = self.list(self.paths, self.watching.interval.is_some())?;
+        let may_lack = if self.watching.interval.is_some() { MayLack::Matches } else { MayLack::Nothing };
+        let (mut splits, files) = self.list(may_lack)?;
         splits.extend(Lookout::new(self.paths, self.watching, &splits).first_look(files, self.handover)?);
         let files = splits.iter_mut().filter_map(|split| split.position.live.as_mut()).flat_map(|live| &mut live.files);
         for file in files.filter(|file| self.watching.starts_at_end && !file.is_done()) {
@@ -44,8 +45,9 @@ impl<F: Parse> Start<'_, F> {
         let logs: HashSet<_> = saved.iter().map(|split| split.position.path()).collect();
         let may_come =
             |path: &PathBuf| logs.contains(&**path) || (self.watching.interval.is_some() && path.extension().is_some());
-        let others: Vec<_> = self.paths.iter().filter(|path| path.exists() || !may_come(path)).cloned().collect();
-        let (mut pipes, files) = self.list(&others, true)?;
+        let absent: Vec<_> = self.paths.iter().filter(|path| !may_come(path) && !path.exists()).cloned().collect();
+        list(&absent, MayLack::Matches)?;
+        let (mut pipes, files) = self.list(MayLack::Anything)?;
         pipes.retain(|pipe| !logs.contains(pipe.position.path()));
 
         let (mut splits, passed_over) = upgrade::to_live(saved, self.format, self.options)?;
@@ -72,9 +74,9 @@ impl<F: Parse> Start<'_, F> {
         Ok(splits)
     }
 
-    /// The splits of the pipes, and the files. It refuses paths that lead nowhere.
-    fn list(&self, paths: &[PathBuf], may_match_later: bool) -> Result<(Splits<F>, Vec<Listed>), BoxError> {
-        let listing = list(paths, if may_match_later { MayLack::Matches } else { MayLack::Nothing })?;
+    /// The splits of the pipes, and the files.
+    fn list(&self, may_lack: MayLack) -> Result<(Splits<F>, Vec<Listed>), BoxError> {
+        let listing = list(self.paths, may_lack)?;
         listing.tell_remarks();
         let pipes = listing.files.iter().filter(|file| !file.metadata.is_file());
         let pipes = pipes.map(|pipe| Split::new(name_of(&pipe.path), FilePosition::whole(&pipe.path, None))).collect();
