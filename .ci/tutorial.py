@@ -39,8 +39,10 @@ class Step:
         shown, printed = self.shown.strip(), printed.strip()
         if not self.numbers_vary:
             return shown == printed
-        numbers = zip(map(int, NUMBER.findall(shown)), map(int, NUMBER.findall(printed)))
-        return NUMBER.split(shown) == NUMBER.split(printed) and all(abs(a - b) <= a / 2 for a, b in numbers)
+        if NUMBER.split(shown) != NUMBER.split(printed):
+            return False
+        pairs = zip(NUMBER.findall(shown), NUMBER.findall(printed))
+        return all(abs(int(a) - int(b)) <= int(a) / 2 for a, b in pairs)
 
 
 def patched(program: str, diff: str) -> str:
