@@ -17,10 +17,9 @@ use stream_operators::log::tell;
 
 use super::folders::files_in_and_below;
 use super::key::{Key, folder_of};
-use super::log::Log;
+use super::log::{Home, Log, Logs};
 use super::names::logs_of;
 use super::probe::Stat;
-use super::sight::{Home, Logs};
 use super::watching::QUIET_AFTER;
 use crate::input::file_id::{FileId, nanoseconds};
 

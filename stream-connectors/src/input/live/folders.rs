@@ -6,8 +6,7 @@ use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use super::key::folder_of;
-use super::log::Log;
-use super::sight::Logs;
+use super::log::{Log, Logs};
 use crate::input::listing::entries_of;
 
 /// For more logs than these, it is likely to cost less to list a folder than to ask it for each name.

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::sync::{Arc, Mutex};
 
-use super::sight::Logs;
+use super::log::Logs;
 use crate::input::file_id::FileId;
 use crate::lock;
 

@@ -1,11 +1,12 @@
 //! What the lookout knows of one name and its files.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use stream_operators::Split;
 
+use super::key::Key;
 use super::names::is_of_archive;
 use super::probe::{Stat, open};
 use super::tracked::Tracked;
@@ -13,6 +14,11 @@ use super::watching::{QUIET_AFTER, Watching};
 use crate::input::file_id::FileId;
 use crate::input::position::{FilePosition, FileSplit};
 use crate::input::sighting::{Live, LiveFile};
+
+pub(super) type Logs = BTreeMap<Key, Log>;
+
+/// A path after which a log's older files are named, and the key of that log.
+pub(super) type Home = (PathBuf, Key);
 
 pub(super) struct Log {
     pub split: String,

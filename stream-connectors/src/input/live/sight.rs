@@ -10,17 +10,12 @@ use super::below::Below;
 use super::candidate::Candidate;
 use super::folders::{Subfolders, files_in_and_below, is_folder};
 use super::key::{Key, Keys, folder_of};
-use super::log::Log;
+use super::log::{Home, Log, Logs};
 use super::names::{family_of, logs_of};
 use super::probe::Stat;
 use crate::input::file_id::FileId;
 use crate::input::listing::{Listed, MayLack, entries_of, identity, list};
 use crate::input::sighting::Sighting;
-
-pub(super) type Logs = BTreeMap<Key, Log>;
-
-/// A path after which a log's older files are named, and the key of that log.
-pub(super) type Home = (PathBuf, Key);
 
 #[derive(Default)]
 pub(super) struct Sight {
